@@ -1,0 +1,40 @@
+"""Named and timed columns: what every reader gives, and what training and scoring take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+NORMAL = "normal"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Readings in the order they were recorded.
+
+    Attributes:
+        sensors: Column names.
+        values: (rows, sensors). NaN is a missing value.
+        times: (rows,) seconds since the epoch, or None when the source has no time column.
+        labels: (rows,) strings: `normal`, a fault's name, or "" for a row that teaches no class.
+            None when the source has no labels, in which case every row is normal.
+        assets: (rows,) strings, or None for a single asset.
+        name: Where the readings came from, for messages.
+        units: Engineering unit by sensor, where known.
+        advice: What to check, by fault name.
+        notes: What the reader decided or noticed, one sentence each, to be shown to the user.
+    """
+
+    sensors: tuple[str, ...]
+    values: NDArray[np.float64]
+    times: NDArray[np.float64] | None = None
+    labels: NDArray[np.object_] | None = None
+    assets: NDArray[np.object_] | None = None
+    name: str = "readings"
+    units: Mapping[str, str] = field(default_factory=dict)
+    advice: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)

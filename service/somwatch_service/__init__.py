@@ -1,0 +1,1 @@
+"""The somwatch service: store, worker, REST API, dashboard and command line."""
