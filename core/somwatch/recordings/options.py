@@ -1,0 +1,54 @@
+"""What a user can say about a file. All of it is optional."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from somwatch.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read recordings and event lists.
+
+    Attributes:
+        timezone: IANA name of the zone for times that carry none.
+        day_first: Whether 01/02/2025 is 1 February. None works it out, or refuses when it cannot.
+        time_format: A strftime pattern, for times in a form that is not recognised.
+        decimal: The decimal mark, "." or ",". None works it out, or refuses when it cannot.
+        time_column: The column of times, where its name and content do not give it away.
+        label_column: The column of labels, where it is not called `label`.
+        asset_column: The column that names the machine, where it is not called `asset`.
+        ignore: Columns or tags that are not sensors. `*` and `?` are wildcards.
+        since: Keep readings from this time on (ISO 8601).
+        until: Keep readings before this time (ISO 8601).
+        step_s: Seconds between the rows built from a long file. None uses the tags' usual interval.
+        sheet: The worksheet to read. None takes the first with readings.
+    """
+
+    timezone: str = "UTC"
+    day_first: bool | None = None
+    time_format: str | None = None
+    decimal: str | None = None
+    time_column: str | None = None
+    label_column: str | None = None
+    asset_column: str | None = None
+    ignore: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    step_s: float | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.timezone != "UTC":
+            try:
+                ZoneInfo(self.timezone)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise InputError(
+                    f"Unknown time zone {self.timezone!r}. Use a name such as Europe/Berlin or UTC."
+                ) from None
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.step_s is not None and not 0.001 <= self.step_s < float("inf"):
+            raise InputError(f"The step must be at least 0.001 seconds, not {self.step_s}.")
+        if isinstance(self.ignore, str):
+            raise InputError(f"ignore takes a sequence of names: write ({self.ignore!r},).")

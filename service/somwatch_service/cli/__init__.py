@@ -1,0 +1,54 @@
+"""The `somwatch` command. Each module here adds its commands, and imports what is heavy only when one runs."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from somwatch.errors import InputError
+
+# In the order that `--help` lists them.
+_MODULES = [
+    "train",
+    "score",
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"somwatch {version('somwatch')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Plant monitoring on a self-organizing map: names faults, warns of drift, keeps every alarm."""
+
+
+def build_app() -> typer.Typer:
+    # Plain help and tracebacks: loading rich would double the time that `--help` takes.
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    app.callback()(_root)
+    for name in _MODULES:
+        import_module(f"{__name__}.{name}").register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends with one message and exit status 1, not a traceback."""
+    try:
+        build_app()(arguments, prog_name="somwatch")
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        sys.exit(f"Error: {where}{error.strerror or error}")

@@ -1,0 +1,80 @@
+"""The options of every command that reads recordings, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import typer
+
+from somwatch.recordings.options import ReadOptions
+
+
+def _from_command_line(
+    timezone: Annotated[
+        str, typer.Option(metavar="ZONE", help="Zone of times that name none, such as Europe/Berlin.")
+    ] = "UTC",
+    day_first: Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2025."),
+    ] = None,
+    time_format: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="strftime pattern of unusual times.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="Decimal mark: '.' or ','.")] = None,
+    time_column: Annotated[str | None, typer.Option(metavar="NAME", help="Column of times.")] = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Column of labels, if not 'label'.")
+    ] = None,
+    asset_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Column that names the machine, if not 'asset'.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Column that is not a sensor. Repeat it, or use * as a wildcard."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Use readings from this time on.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Use readings before this time.")] = None,
+    step_s: Annotated[
+        float | None, typer.Option("--step", metavar="SECONDS", help="Row interval for a long-form file.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Worksheet of a workbook.")] = None,
+) -> ReadOptions:
+    return ReadOptions(
+        timezone=timezone,
+        day_first=day_first,
+        time_format=time_format,
+        decimal=decimal,
+        time_column=time_column,
+        label_column=label_column,
+        asset_column=asset_column,
+        ignore=tuple(ignore or ()),
+        since=since,
+        until=until,
+        step_s=step_s,
+        sheet=sheet,
+    )
+
+
+def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options. It receives them in its parameter `options: ReadOptions`."""
+    shared = inspect.signature(_from_command_line).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        options = _from_command_line(**{name: given.pop(name) for name in shared})
+        command(**given, options=options)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Print each distinct note once, on stderr, so that stdout holds only a command's result."""
+    for note in dict.fromkeys(notes):
+        typer.echo(f"Note: {note}", err=True)

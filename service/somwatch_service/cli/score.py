@@ -1,0 +1,37 @@
+"""`somwatch score`: a verdict per reading, as CSV."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from somwatch.recordings.options import ReadOptions
+from somwatch_service.cli.reading import reads_recordings, show_notes
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(score)
+
+
+@reads_recordings
+def score(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The readings to judge.")],
+    options: ReadOptions,
+) -> None:
+    """Print a verdict on each reading, as CSV."""
+    from somwatch import load
+    from somwatch.recordings import read_chunks
+    from somwatch_service.cli.verdict_table import verdict_table
+
+    scorer = load(model).scorer()
+    notes: dict[str, None] = {}
+    for index, chunk in enumerate(read_chunks(file, options)):
+        verdicts = scorer.score(chunk)
+        sys.stdout.buffer.write(
+            verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()
+        )
+        notes |= dict.fromkeys((*chunk.notes, *verdicts.notes))
+    sys.stdout.flush()
+    show_notes(notes)
