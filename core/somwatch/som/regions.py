@@ -1,0 +1,104 @@
+"""Areas of a map: clusters of units, their labels, and the rows that fall in them."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from somwatch.errors import InputError
+from somwatch.som.checks import Floats, Ints, as_labels, as_rows, check_count
+from somwatch.som.lattice import Lattice
+from somwatch.som.map import Map
+
+_MOST_CLUSTERS = 12  # when the count is chosen automatically
+
+
+def label_units(som: Map, data: ArrayLike, labels: ArrayLike, *, balanced: bool = False) -> NDArray[Any]:
+    """(units,): the commonest label among the rows that each unit wins.
+
+    A unit that wins no row takes the label of the labelled unit with the nearest weights. With
+    `balanced`, each class has the same total vote, so that a rare one is not outvoted at its borders.
+    """
+    winners = som.bmu(as_rows(data, som.features))
+    matched = winners >= 0
+    if not matched.any():
+        raise InputError("No row has a usable value, so the units cannot be labelled.")
+    classes, codes = np.unique(as_labels(labels, len(winners), "rows")[matched], return_inverse=True)
+    votes = np.zeros((som.lattice.size, len(classes)))
+    np.add.at(votes, (winners[matched], codes), 1.0)
+    if balanced:
+        votes /= votes.sum(axis=0)
+    voted = votes.any(axis=1)
+    choice = votes.argmax(axis=1)
+    labelled = Map(som.weights[voted], Lattice((int(voted.sum()),)))
+    choice[~voted] = choice[voted][labelled.bmu(som.weights[~voted])]
+    return np.asarray(classes[choice])
+
+
+def cluster_units(
+    som: Map, count: int | None = None, *, hits: ArrayLike | None = None, labels: ArrayLike | None = None
+) -> Ints:
+    """(units,): connected clusters by Ward's rule, numbered from 0 in the order of their first unit.
+
+    Args:
+        count: How many clusters. By default, cut where the cost of merging jumps the most.
+        hits: (units,) rows won. Units that win few then hardly count, which sharpens the clusters.
+        labels: (units,). Units with different labels are never merged, so more than `count` may remain.
+    """
+    size = som.lattice.size
+    mass = np.ones(size) if hits is None else as_labels(hits, size, "units") + 1e-3
+    edges = som.lattice.edges
+    if labels is not None:
+        names = as_labels(labels, size, "units")
+        edges = edges[names[edges[:, 0]] == names[edges[:, 1]]]
+    merges, costs = _ward(som.weights, mass, edges)
+    if count is None:
+        done = _natural_cut(costs)
+    else:
+        check_count("The number of clusters", count, most=size)
+        done = min(size - count, len(merges))
+    root = np.arange(size + done)
+    for step in reversed(range(done)):
+        root[list(merges[step])] = root[size + step]
+    _, first, clusters = np.unique(root[:size], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[clusters]
+
+
+def _ward(weights: Floats, unit_mass: Floats, edges: Ints) -> tuple[list[tuple[int, int]], Floats]:
+    """Merge neighbouring clusters, cheapest first. Merge number k makes cluster `units + k`."""
+    centres, mass = list(weights), unit_mass.tolist()
+    touching: dict[int, set[int]] = {unit: set() for unit in range(len(weights))}
+    queue: list[tuple[float, int, int]] = []
+
+    def link(a: int, b: int) -> None:
+        touching[a].add(b)
+        touching[b].add(a)
+        gap = centres[a] - centres[b]
+        heapq.heappush(queue, (mass[a] * mass[b] / (mass[a] + mass[b]) * float(gap @ gap), a, b))
+
+    for a, b in edges.tolist():
+        link(a, b)
+    merges, costs = [], []
+    while queue:
+        cost, a, b = heapq.heappop(queue)
+        if a in touching and b in touching:
+            merges.append((a, b))
+            costs.append(cost)
+            mass.append(mass[a] + mass[b])
+            centres.append((mass[a] * centres[a] + mass[b] * centres[b]) / mass[-1])
+            around = touching.pop(a) | touching.pop(b)
+            touching[len(mass) - 1] = set()
+            for other in around & touching.keys():
+                link(other, len(mass) - 1)
+    return merges, np.array(costs)
+
+
+def _natural_cut(costs: Floats) -> int:
+    """How many merges to make: stop before the one that costs most, relative to all before it."""
+    highest = np.maximum.accumulate(costs)
+    first = max(1, len(costs) - _MOST_CLUSTERS + 1)
+    if first >= len(costs) or highest[-1] == 0:
+        return len(costs)
+    jumps = highest[first:] / np.maximum(highest[first - 1 : -1], 1e-12 * highest[-1])
+    return first + int(jumps.argmax())
