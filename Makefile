@@ -1,0 +1,45 @@
+# Every target does its own set-up. PYTHON names the interpreter, and ARGS passes options on.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
+
+.PHONY: demo test lint bench pins
+
+demo: $(VENV)/.has-somwatch
+	@sh scripts/install-programs.sh redis
+	$(BIN)/somwatch demo $(ARGS)
+
+test: $(VENV)/.has-dev
+	@sh scripts/install-programs.sh git redis chromium prometheus promtool alertmanager
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-dev $(VENV)/.has-bench
+	@sh scripts/install-programs.sh redis
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. Existing pins stay unless ARGS=--upgrade.
+pins:
+	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file pins.txt $(ARGS)
+
+$(VENV)/.has-somwatch: pyproject.toml pins.txt | $(BIN)/pip
+	@echo "Installing somwatch and its pinned dependencies into $(VENV)"
+	@$(INSTALL) pip --editable .
+	@touch $@
+
+$(VENV)/.has-dev $(VENV)/.has-bench: $(VENV)/.has-%: $(VENV)/.has-somwatch
+	@echo "Installing the $* group of pyproject.toml into $(VENV)"
+	@$(INSTALL) --group $*
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("somwatch needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/install-programs.sh venv
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,1 @@
+"""Speed, accuracy and crash benchmarks. `make bench` runs the speed ones."""
