@@ -1,0 +1,134 @@
+# For `promtool test rules`. Values are one minute apart.
+rule_files: [../../deploy/prometheus/health.rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: the API is down only when every replica is
+    interval: 1m
+    input_series:
+      - series: 'up{job="somwatch", instance="a"}'
+        values: 0x10
+      - series: 'up{job="somwatch", instance="b"}'
+        values: 1x4 0x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SomwatchDown, exp_alerts: []}
+      - eval_time: 6m
+        alertname: SomwatchDown
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "No somwatch API answers Prometheus, so new plant alarms do not reach Alertmanager"}
+
+  - name: with nothing to scrape, somwatch is down and the heartbeat goes on
+    interval: 1m
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SomwatchDown
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "No somwatch API answers Prometheus, so new plant alarms do not reach Alertmanager"}
+      - eval_time: 2m
+        alertname: SomwatchHeartbeat
+        exp_alerts:
+          - exp_labels: {severity: none, scope: monitor}
+            exp_annotations: {summary: "Always fires. When it stops arriving, Prometheus or Alertmanager is down"}
+
+  - name: an outage fires, and a restart does not
+    interval: 1m
+    input_series:
+      - series: 'somwatch_redis_up{job="somwatch"}'
+        values: 1 0 1 0x5
+      - series: 'somwatch_worker_up{job="somwatch", stream="s"}'
+        values: 1 0 1 0x5
+      - series: 'somwatch_ready{job="somwatch"}'
+        values: 1 0 1 0x5
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SomwatchRedisDown, exp_alerts: []}
+      - {eval_time: 1m, alertname: SomwatchWorkerDown, exp_alerts: []}
+      - {eval_time: 1m, alertname: SomwatchNotReady, exp_alerts: []}
+      - eval_time: 5m
+        alertname: SomwatchRedisDown
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "somwatch cannot reach Redis, so the plant is not being watched"}
+      - eval_time: 5m
+        alertname: SomwatchWorkerDown
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch, stream: s}
+            exp_annotations: {summary: "No worker is reading s"}
+      - eval_time: 5m
+        alertname: SomwatchNotReady
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "somwatch is not ready to score; /readyz gives the reason"}
+
+  - name: a backlog matters only when it is not shrinking
+    interval: 1m
+    input_series:
+      - series: 'somwatch_stream_lag_entries{job="somwatch", stream="s"}'
+        values: 0+500x15
+      - series: 'somwatch_stream_lag_entries{job="somwatch", stream="draining"}'
+        values: 90000-1000x15
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: SomwatchFallingBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch, stream: s}
+            exp_annotations: {summary: "s has a backlog that is not shrinking, so alarms come late"}
+
+  - name: new losses and rejections fire, and old ones do not
+    interval: 1m
+    input_series:
+      - series: 'somwatch_entries_lost_total{job="somwatch", stream="s"}'
+        values: 7x4 9x30
+      - series: 'somwatch_entries_rejected_total{job="somwatch", stream="s"}'
+        values: 7x4 9x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SomwatchEntriesLost, exp_alerts: []}
+      - {eval_time: 4m, alertname: SomwatchEntriesRejected, exp_alerts: []}
+      - eval_time: 6m
+        alertname: SomwatchEntriesLost
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch, stream: s}
+            exp_annotations: {summary: "Entries of s were removed before they were read"}
+      - eval_time: 6m
+        alertname: SomwatchEntriesRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch, stream: s}
+            exp_annotations: {summary: "Entries of s are being rejected; /v1/dead-letters gives the reasons"}
+      - {eval_time: 30m, alertname: SomwatchEntriesLost, exp_alerts: []}
+
+  - name: Redis is never full without a limit
+    interval: 1m
+    input_series:
+      - series: 'somwatch_redis_memory_used_bytes{job="somwatch"}'
+        values: 90x20
+      - series: 'somwatch_redis_memory_max_bytes{job="somwatch"}'
+        values: 0x9 100x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SomwatchRedisNearlyFull, exp_alerts: []}
+      - eval_time: 16m
+        alertname: SomwatchRedisNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "Redis is over 85% full; at 100% it refuses new readings"}
+
+  - name: a stuck webhook and capped metrics fire when they last
+    interval: 1m
+    input_series:
+      - series: 'somwatch_webhook_backlog_changes{job="somwatch"}'
+        values: 3 0 3x10
+      - series: 'somwatch_metrics_omitted_series{job="somwatch"}'
+        values: 3 0 3x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SomwatchWebhooksStuck, exp_alerts: []}
+      - {eval_time: 5m, alertname: SomwatchMetricsCapped, exp_alerts: []}
+      - eval_time: 8m
+        alertname: SomwatchWebhooksStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "Alarm changes have been waiting for a webhook for 5 minutes"}
+      - eval_time: 8m
+        alertname: SomwatchMetricsCapped
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch}
+            exp_annotations: {summary: "Some assets or alarms are left out of the metrics; raise SOMWATCH_METRICS_MAX_ASSETS"}
