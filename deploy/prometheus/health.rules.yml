@@ -31,19 +31,19 @@ groups:
           summary: somwatch is not ready to score; /readyz gives the reason
 
       - alert: SomwatchFallingBehind
-        expr: |
-          max by (job, stream) (somwatch_stream_lag_entries) > 1000
-          and max by (job, stream) (deriv(somwatch_stream_lag_entries[5m])) >= 0
+        expr: max by (job, stream) (somwatch_stream_lag_seconds) > 60
         for: 5m
         labels: {severity: warning, scope: monitor}
         annotations:
-          summary: "{{ $labels.stream }} has a backlog that is not shrinking, so alarms come late"
+          summary: "{{ $labels.stream }} is being read over a minute late, and so are its alarms"
 
       - alert: SomwatchEntriesLost
-        expr: max by (job, stream) (increase(somwatch_entries_lost_total[15m])) > 0
+        expr: |
+          max by (job, stream) (increase(somwatch_entries_lost_total[15m])) > 0
+          or max by (job, stream) (increase(somwatch_stream_resets_total[15m])) > 0
         labels: {severity: critical, scope: monitor}
         annotations:
-          summary: "Entries of {{ $labels.stream }} were removed before they were read"
+          summary: "Entries of {{ $labels.stream }} were removed unread, or the stream was deleted"
 
       - alert: SomwatchEntriesRejected
         expr: max by (job, stream) (increase(somwatch_entries_rejected_total[15m])) > 0
@@ -58,12 +58,17 @@ groups:
         annotations:
           summary: Redis is over 85% full; at 100% it refuses new readings
 
-      - alert: SomwatchWebhooksStuck
-        expr: max by (job) (somwatch_webhook_backlog_changes) > 0
-        for: 5m
+      - alert: SomwatchWebhookStuck
+        expr: max by (job, webhook) (somwatch_webhook_waiting_seconds) > 300
         labels: {severity: critical, scope: monitor}
         annotations:
-          summary: Alarm changes have been waiting for a webhook for 5 minutes
+          summary: "An alarm has waited 5 minutes for the webhook {{ $labels.webhook }}"
+
+      - alert: SomwatchWebhookDropped
+        expr: max by (job, webhook) (increase(somwatch_webhook_dropped_total[15m])) > 0
+        labels: {severity: critical, scope: monitor}
+        annotations:
+          summary: "An alarm was never delivered to the webhook {{ $labels.webhook }}"
 
       - alert: SomwatchMetricsCapped
         expr: max by (job) (somwatch_metrics_omitted_series) > 0

@@ -61,19 +61,19 @@ tests:
           - exp_labels: {severity: critical, scope: monitor, job: somwatch}
             exp_annotations: {summary: "somwatch is not ready to score; /readyz gives the reason"}
 
-  - name: a backlog matters only when it is not shrinking
+  - name: a backlog matters only when it lasts
     interval: 1m
     input_series:
-      - series: 'somwatch_stream_lag_entries{job="somwatch", stream="s"}'
-        values: 0+500x15
-      - series: 'somwatch_stream_lag_entries{job="somwatch", stream="draining"}'
-        values: 90000-1000x15
+      - series: 'somwatch_stream_lag_seconds{job="somwatch", stream="s"}'
+        values: 0+20x15
+      - series: 'somwatch_stream_lag_seconds{job="somwatch", stream="burst"}'
+        values: 0x9 900 500 100 0x3
     alert_rule_test:
       - eval_time: 12m
         alertname: SomwatchFallingBehind
         exp_alerts:
           - exp_labels: {severity: warning, scope: monitor, job: somwatch, stream: s}
-            exp_annotations: {summary: "s has a backlog that is not shrinking, so alarms come late"}
+            exp_annotations: {summary: "s is being read over a minute late, and so are its alarms"}
 
   - name: new losses and rejections fire, and old ones do not
     interval: 1m
@@ -89,7 +89,7 @@ tests:
         alertname: SomwatchEntriesLost
         exp_alerts:
           - exp_labels: {severity: critical, scope: monitor, job: somwatch, stream: s}
-            exp_annotations: {summary: "Entries of s were removed before they were read"}
+            exp_annotations: {summary: "Entries of s were removed unread, or the stream was deleted"}
       - eval_time: 6m
         alertname: SomwatchEntriesRejected
         exp_alerts:
@@ -115,18 +115,26 @@ tests:
   - name: a stuck webhook and capped metrics fire when they last
     interval: 1m
     input_series:
-      - series: 'somwatch_webhook_backlog_changes{job="somwatch"}'
-        values: 3 0 3x10
+      - series: 'somwatch_webhook_waiting_seconds{job="somwatch", webhook="w"}'
+        values: 3 0 0+60x10
+      - series: 'somwatch_webhook_dropped_total{job="somwatch", webhook="w"}'
+        values: 0x8 1x3
       - series: 'somwatch_metrics_omitted_series{job="somwatch"}'
         values: 3 0 3x10
     alert_rule_test:
-      - {eval_time: 5m, alertname: SomwatchWebhooksStuck, exp_alerts: []}
+      - {eval_time: 5m, alertname: SomwatchWebhookStuck, exp_alerts: []}
       - {eval_time: 5m, alertname: SomwatchMetricsCapped, exp_alerts: []}
       - eval_time: 8m
-        alertname: SomwatchWebhooksStuck
+        alertname: SomwatchWebhookStuck
         exp_alerts:
-          - exp_labels: {severity: critical, scope: monitor, job: somwatch}
-            exp_annotations: {summary: "Alarm changes have been waiting for a webhook for 5 minutes"}
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch, webhook: w}
+            exp_annotations: {summary: "An alarm has waited 5 minutes for the webhook w"}
+      - {eval_time: 8m, alertname: SomwatchWebhookDropped, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SomwatchWebhookDropped
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch, webhook: w}
+            exp_annotations: {summary: "An alarm was never delivered to the webhook w"}
       - eval_time: 8m
         alertname: SomwatchMetricsCapped
         exp_alerts:
