@@ -13,6 +13,11 @@ from somwatch.errors import InputError
 _MODULES = [
     "train",
     "score",
+    "serve",
+    "replay",
+    "models",
+    "alarms",
+    "demo",
 ]
 
 

@@ -1,0 +1,81 @@
+"""The ASGI application: guard, then the classify shortcut, then the routes and pages."""
+
+import threading
+import weakref
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from somwatch_service.api import alarms, assets, classify, errors, health, history, models, readings
+from somwatch_service.api.guard import Guard
+from somwatch_service.settings import ServiceSettings
+from somwatch_service.store import Store
+
+_DASHBOARD = Path(__file__).parents[1] / "dashboard"
+_DOCS_PAGE = Path(__file__).with_name("docs_page")  # FastAPI's own page loads its scripts from the internet
+
+_DESCRIPTION = (
+    "Where tokens are set, `read` may GET and classify, `operate` may also send readings, act on alarms and "
+    "teach, and `admin` may also change models and retire assets. Times are ISO 8601, UTC unless they say."
+)
+
+_pages = APIRouter(include_in_schema=False)
+
+
+@_pages.get("/")
+async def _dashboard() -> FileResponse:
+    return FileResponse(_DASHBOARD / "index.html")
+
+
+@_pages.get("/docs")
+async def _docs() -> FileResponse:
+    return FileResponse(_DOCS_PAGE / "index.html")
+
+
+def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
+    """The service's HTTP side. Setting `stopping` ends the event streams."""
+    app = FastAPI(
+        title="somwatch",
+        version=version("somwatch"),
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.store = store
+    app.state.settings = settings
+    app.state.classifier = classify.Classifier(store)
+    app.state.stopping = stopping or threading.Event()
+    app.state.listeners = weakref.WeakSet()
+    errors.handle_errors(app)
+
+    # Models come before alarms, whose `{action}` would otherwise match `teach`.
+    for module in (classify, readings, assets, models, alarms, history):
+        app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
+    app.include_router(health.router, responses=errors.RESPONSES)
+    app.include_router(health.probes)
+    app.include_router(_pages)
+    app.mount("/static", StaticFiles(directory=_DASHBOARD))
+    app.mount("/docs", StaticFiles(directory=_DOCS_PAGE))
+    _document_tokens(app)
+
+    routes = classify.Shortcut(app, app.state.classifier)
+    return Guard(routes, settings.tokens, settings.served_hosts, settings.allowed_hosts)
+
+
+def _document_tokens(app: FastAPI) -> None:
+    """The guard checks tokens outside FastAPI, which therefore has to be told about them."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, object]:
+        schema = generate()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}, {}]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,138 @@
+"""The fleet, and each asset's recent trend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query
+
+from somwatch.alarms import Alarm
+from somwatch.detection.verdicts import STATE_NAMES
+from somwatch_service.api import limits
+from somwatch_service.api.context import Caller, TheStore
+from somwatch_service.api.replies import Json, fields_of
+from somwatch_service.metrics import worst_first
+from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
+
+router = APIRouter(tags=["Assets"])
+
+TREND_SENSORS = 6
+
+SensorChoice = Annotated[
+    list[str] | None,
+    Query(alias="sensor", description="Sensors to trend, or `*` for all. By default the six most suspect."),
+]
+
+
+@dataclass(frozen=True)
+class SensorTrend:
+    sensor: str
+    unit: str
+    actual: list[float | None]
+    expected: list[float | None]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Readings as columns, oldest first. `t` is seconds since the epoch; `bmu` is the path on the map."""
+
+    model: str
+    t: list[float]
+    bmu: list[int | None]
+    state: list[str]
+    score: list[float | None]
+    drift_progress: list[float | None]
+    drift_eta_s: list[float | None]
+    drift_eta_low_s: list[float | None]
+    drift_eta_high_s: list[float | None]
+    sensors: list[SensorTrend]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    now: datetime
+    assets: list[Asset]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssetDetail(Asset):
+    now: datetime
+    alarms: Sequence[Alarm]
+    trend: Trend
+
+
+def trend_of(store: Store, trail: Trail, blamed: Sequence[str], chosen: Sequence[str] | None) -> Trend:
+    """A trail for charts, with the chosen sensors, else with the blamed ones and the next most suspect."""
+    columns = {sensor: column for column, sensor in enumerate(trail.sensors)}
+    if not chosen:
+        suspects = dict.fromkeys([*blamed, *(trail.sensors[column] for column in _most_suspect(trail))])
+        chosen = [sensor for sensor in suspects if sensor in columns][:TREND_SENSORS]
+    elif "*" in chosen:
+        chosen = trail.sensors
+    if unknown := [sensor for sensor in chosen if sensor not in columns]:
+        raise NotFound(f"The model {trail.model} has no sensor {unknown[0]!r}.")
+    units = _units(store, trail.model)
+    return Trend(
+        model=trail.model,
+        t=trail.times.tolist(),
+        bmu=[None if unit < 0 else unit for unit in trail.bmu.tolist()],
+        state=[STATE_NAMES[code] for code in trail.state.tolist()],
+        score=trail.score.tolist(),
+        drift_progress=trail.drift_progress.tolist(),
+        drift_eta_s=trail.drift_eta_s.tolist(),
+        drift_eta_low_s=trail.drift_eta_low_s.tolist(),
+        drift_eta_high_s=trail.drift_eta_high_s.tolist(),
+        sensors=[
+            SensorTrend(
+                sensor,
+                units.get(sensor, ""),
+                trail.values[:, columns[sensor]].tolist(),
+                trail.expected[:, columns[sensor]].tolist(),
+            )
+            for sensor in dict.fromkeys(chosen)
+        ],
+    )
+
+
+def _most_suspect(trail: Trail) -> list[int]:
+    """Columns by their mean error, in units of that error's own noise from row to row."""
+    with np.errstate(all="ignore"):
+        errors = np.nan_to_num(trail.values - trail.expected)
+        noise = np.abs(np.diff(errors, axis=0)).sum(axis=0)
+        offset = np.nan_to_num(np.abs(errors.sum(axis=0)) / noise)
+    order: list[int] = np.argsort(-offset, kind="stable").tolist()
+    return order
+
+
+def _units(store: Store, model: str) -> dict[str, Any]:
+    name, _, version = model.rpartition(":")
+    try:
+        return dict(store.models.load(name, int(version))[1].units)
+    except (NotFound, ValueError):  # Evidence outlives a deleted model, and an asset can precede any.
+        return {}
+
+
+@router.get("/assets", response_model=Fleet)
+def list_assets(store: TheStore) -> Json:
+    """Every asset with its latest verdict, worst first. The age of its data is `now` minus `heard_at`."""
+    return Json(Fleet(store.now(), worst_first(store.assets())))
+
+
+@router.get("/assets/{asset:path}", response_model=AssetDetail)
+def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json:
+    """One asset, with its open alarms and its recent readings."""
+    found = store.asset(asset)
+    alarms = store.alarms.page(AlarmFilter(asset=asset), limit=limits.PAGE).items
+    # The alarms' blame comes first because it holds still, where a verdict's changes with every reading.
+    blamed = [blame.sensor for alarm in alarms for blame in alarm.blame]
+    blamed += [blame["sensor"] for blame in (found.verdict or {}).get("blamed", ())]
+    trend = trend_of(store, store.trail(asset), blamed, sensors)
+    return Json(AssetDetail(**fields_of(found), now=store.now(), alarms=alarms, trend=trend))
+
+
+@router.delete("/assets/{asset:path}", status_code=202)
+def retire_asset(store: TheStore, caller: Caller, asset: str, reason: str = "") -> None:
+    """Forget an asset that is gone for good, and close its alarms. A new reading brings it back."""
+    store.forget_asset(asset, caller, reason)

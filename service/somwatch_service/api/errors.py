@@ -1,0 +1,49 @@
+"""Every failure as `{"detail": "the cause"}` with a fitting status."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect
+
+from somwatch.alarms import ActionRefused
+from somwatch.errors import InputError
+from somwatch_service.api.replies import Error, Json
+from somwatch_service.store import NotFound, Unavailable
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "The request is refused, for the reason in `detail`."},
+    503: {"model": Error, "description": "Redis is unreachable or full. Try again."},
+}
+_STATUS = {NotFound: 404, ActionRefused: 409, InputError: 422, Unavailable: 503}
+
+
+def describe(problems: Sequence[Mapping[str, Any]]) -> str:
+    """The first of pydantic's complaints. It leaves out the input, which may be huge or not encodable."""
+    return f"{'.'.join(map(str, problems[0]['loc']))}: {problems[0]['msg']}."
+
+
+def _reply(status: int, detail: str) -> Json:
+    headers = {"Retry-After": "2"} if status == 503 else None
+    # A message may quote a lone surrogate from the request.
+    return Json(Error(detail.encode(errors="replace").decode()), status, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(InputError)
+    @app.exception_handler(Unavailable)
+    async def expected(_: Request, error: Exception) -> Json:
+        return _reply(next(status for kind, status in _STATUS.items() if isinstance(error, kind)), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Json:
+        return _reply(422, describe(error.errors()))
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(_: Request, __: Exception) -> Json:
+        return _reply(400, "The connection closed before the body was complete.")
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, __: Exception) -> Json:
+        return _reply(500, "An internal error. The service's log has the details.")

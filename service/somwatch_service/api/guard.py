@@ -1,0 +1,132 @@
+"""Who may ask what. Every request passes here before any of its body is read."""
+
+import hmac
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from somwatch_service.api import limits
+from somwatch_service.settings import Role
+
+_POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    b"font-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    # A cached answer would show a plant as it was, and a cached script would outlive an upgrade.
+    (b"cache-control", b"no-cache"),
+]
+
+
+def required_role(method: str, path: str) -> Role | None:
+    """The least role that may make a request; None for pages and probes, which hold no plant data."""
+    if not path.startswith(("/v1/", "/metrics")):
+        return None
+    if method in ("GET", "HEAD") or path == "/v1/classify":
+        return Role.READ
+    if path.startswith(("/v1/readings", "/v1/alarms/")):
+        return Role.OPERATE
+    return Role.ADMIN
+
+
+class Guard:
+    """ASGI middleware that checks Host, Origin, token and body size, and leaves the role in the scope.
+
+    Args:
+        tokens: With none, every caller is an administrator.
+        hosts: The names that this service answers to; None for any.
+        proxies: Host names whose pages may call the service although a proxy rewrites the Host header.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        tokens: Mapping[Role, str],
+        hosts: Collection[str] | None,
+        proxies: Collection[str] = (),
+    ) -> None:
+        self._app = app
+        self._tokens = [(role, token.encode()) for role, token in tokens.items()]
+        self._hosts = hosts
+        self._proxies = proxies
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        headers = dict(scope["headers"])
+        limit = limits.body_bytes(scope["path"])
+        try:
+            self._check_site(headers)
+            scope["role"] = self._authorise(headers, required_role(scope["method"], scope["path"]))
+            scope["body_bytes"] = size = int(headers.get(b"content-length", -1))
+            if size > limit:
+                raise _too_large(limit)
+        except HTTPException as refusal:
+            reply = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+            return await reply(scope, receive, send_with_policy)
+        return await self._app(scope, receive if size >= 0 else _counted(receive, limit), send_with_policy)
+
+    def _check_site(self, headers: Mapping[bytes, bytes]) -> None:
+        """Stop web pages from reaching a loopback service through a visitor's browser."""
+        host = headers.get(b"host", b"")
+        if self._hosts is not None and _host_name(host) not in self._hosts:
+            raise HTTPException(400, "This Host is not served. Add its name to SOMWATCH_ALLOWED_HOSTS.")
+        if (origin := headers.get(b"origin")) is not None:
+            site = origin.partition(b"://")[2]
+            if site.lower() != host.lower() and _host_name(site) not in self._proxies:
+                raise HTTPException(403, "Requests from the pages of another site are refused.")
+
+    def _authorise(self, headers: Mapping[bytes, bytes], needed: Role | None) -> Role | None:
+        if not self._tokens:
+            return Role.ADMIN
+        scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
+        held = None
+        if scheme.lower() == b"bearer":
+            held = next((role for role, token in self._tokens if hmac.compare_digest(token, offered)), None)
+        if needed is None:
+            return held
+        if held is None:
+            detail = "This needs a valid token in the header `Authorization: Bearer TOKEN`."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if held < needed:
+            raise HTTPException(403, f"This needs the {needed.label} token, not the {held.label} token.")
+        return held
+
+
+@lru_cache(maxsize=64)
+def _host_name(site: bytes) -> str | None:
+    try:
+        return urlsplit("//" + site.decode("latin-1")).hostname
+    except ValueError:
+        return None
+
+
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"The body is larger than this route's limit of {limit:,} bytes.")
+
+
+def _counted(receive: Receive, limit: int) -> Receive:
+    """Apply the limit to a chunked body, whose size is not known in advance."""
+    size = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > limit:
+            raise _too_large(limit)
+        return message
+
+    return receive_within_limit

@@ -1,0 +1,137 @@
+"""What happened to alarms: paged, exported, and live as server-sent events."""
+
+import asyncio
+import csv
+import io
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import StreamingResponse
+
+from somwatch.alarms import AlarmEvent
+from somwatch_service.api import limits
+from somwatch_service.api.context import TheStore, Time
+from somwatch_service.api.health import status_of
+from somwatch_service.api.replies import Json, encode
+from somwatch_service.store import Page, Store, Unavailable
+
+router = APIRouter(tags=["History"])
+
+# Polled, since a blocking read would hold a thread and a Redis connection for every listener.
+POLL_S = 0.1
+STATUS_EVERY_S = 2.0
+
+_EVENT_COLUMNS = ("at", "action", "by", "reason", "refused", "previous")
+_ALARM_COLUMNS = ("state", "id", "asset", "kind", "fault", "raised_at", "model", "message")
+
+
+@dataclass(frozen=True)
+class EventPage:
+    events: Sequence[AlarmEvent]
+    next: str | None
+
+
+async def _filters(
+    alarm: Annotated[str | None, Query(description="An alarm's id.")] = None,
+    asset: str | None = None,
+    action: str | None = None,
+    by: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> dict[str, Any]:
+    return {"alarm": alarm, "asset": asset, "action": action, "by": by, "since": since, "until": until}
+
+
+_Filters = Annotated[dict[str, Any], Depends(_filters)]
+
+
+@router.get("/history", response_model=EventPage)
+def list_history(
+    store: TheStore,
+    filters: _Filters,
+    cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100,
+) -> Json:
+    """Every change to an alarm, newest first: what, who, when and why."""
+    page = store.events.page(cursor, limit, **filters)
+    return Json(EventPage(page.items, page.next))
+
+
+@router.get("/history.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
+def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
+    """The whole of the filtered history, as CSV."""
+
+    def parts(page: Page[AlarmEvent]) -> Iterator[str]:
+        yield ",".join(_EVENT_COLUMNS + _ALARM_COLUMNS) + "\r\n"
+        yield _as_csv(page.items)
+        while page.next:
+            page = store.events.page(page.next, limits.PAGE, **filters)
+            yield _as_csv(page.items)
+
+    # The first page is read now, while a failure can still become the reply's status.
+    first = store.events.page(None, limits.PAGE, **filters)
+    headers = {"Content-Disposition": 'attachment; filename="alarm-history.csv"'}
+    return StreamingResponse(parts(first), media_type="text/csv", headers=headers)
+
+
+def _as_csv(events: Sequence[AlarmEvent]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for event in events:
+        cells = [getattr(event, name) for name in _EVENT_COLUMNS]
+        cells += [getattr(event.alarm, name) for name in _ALARM_COLUMNS]
+        writer.writerow(map(_cell, cells))
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    # A spreadsheet would run such text as a formula.
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+@router.get(
+    "/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def follow_events(
+    request: Request, store: TheStore, last_event_id: Annotated[str | None, Header()] = None
+) -> StreamingResponse:
+    """Server-sent events: `alarm` for each change, and `status` every two seconds.
+
+    A client that reconnects with `Last-Event-ID` misses no change.
+    """
+    if len(request.app.state.listeners) >= limits.EVENT_LISTENERS:
+        raise HTTPException(429, f"This process already has {limits.EVENT_LISTENERS} listeners.")
+    events, cursor = await run_in_threadpool(store.events.follow, last_event_id, 0)
+    messages = _messages(request, store, events, cursor)
+    request.app.state.listeners.add(messages)
+    # The header asks nginx not to buffer the stream.
+    return StreamingResponse(messages, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+async def _messages(
+    request: Request, store: Store, events: list[tuple[str, AlarmEvent]], cursor: str
+) -> AsyncIterator[bytes]:
+    status_due = 0.0
+    while not request.app.state.stopping.is_set():
+        if events:
+            yield b"".join(_message("alarm", position, event) for position, event in events)
+        else:
+            await asyncio.sleep(POLL_S)
+        if time.monotonic() >= status_due:
+            # It has an id too, so that a client can resume from here before its first alarm.
+            yield _message("status", cursor, await run_in_threadpool(status_of, request, store))
+            status_due = time.monotonic() + STATUS_EVERY_S
+        try:
+            events, cursor = await run_in_threadpool(store.events.follow, cursor, 0)
+        except Unavailable:  # The next status says so.
+            events = []
+
+
+def _message(kind: str, position: str, data: object) -> bytes:
+    return b"event: %s\nid: %s\ndata: %s\n\n" % (kind.encode(), position.encode(), encode(data))

@@ -1,0 +1,115 @@
+"""Readings in: the body that two routes share, and the route that appends it to a stream."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from somwatch.errors import InputError
+from somwatch_service.api import limits, telegraf
+from somwatch_service.api.context import RawBody, TheStore
+from somwatch_service.api.errors import describe
+from somwatch_service.api.replies import Json
+from somwatch_service.store import DeadLetter
+
+router = APIRouter(tags=["Readings"])
+
+_METRICS = TypeAdapter(list[telegraf.Metric])
+_OBJECTS_PER_READING = 3  # a Telegraf metric, its tags and its fields
+
+READINGS_SCHEMA = {
+    "type": "object",
+    "required": ["readings"],
+    "properties": {
+        "readings": {
+            "type": "array",
+            "maxItems": limits.READINGS,
+            "items": {
+                "type": "object",
+                "properties": {
+                    "asset": {"type": "string"},
+                    "time": {"type": ["string", "number"], "description": "ISO 8601, or since the epoch."},
+                },
+                "additionalProperties": {"type": ["number", "null"], "description": "A value by sensor."},
+            },
+        }
+    },
+    "examples": [{"readings": [{"asset": "Pump 1", "time": "2025-03-01T08:00:00Z", "flow": 61.2}]}],
+}
+_TELEGRAF_SCHEMA = {
+    "type": "object",
+    "required": ["metrics"],
+    "properties": {"metrics": {"type": "array", "items": telegraf.Metric.model_json_schema()}},
+}
+
+
+def request_body(schema: dict[str, Any], media_type: str = "application/json") -> dict[str, Any]:
+    """The OpenAPI entry for a body that its route reads by itself."""
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+def parse_readings(body: bytes) -> list[dict[str, Any]]:
+    """The readings in a request's body, which is ours or Telegraf's."""
+    too_many = HTTPException(413, f"One request may hold {limits.READINGS:,} readings. Send these in parts.")
+    # Counted before parsing, because megabytes of `{}` would take a hundred times their size in memory.
+    if body.count(b"{") + body.count(b"[") > _OBJECTS_PER_READING * (limits.READINGS + 1):
+        raise too_many
+    try:
+        content = from_json(body)  # NaN and Infinity are accepted, since Python's own json writes them
+    except ValueError as error:
+        raise InputError(f"The body is not JSON: {error}.") from None
+    match content:
+        case {"readings": list(readings)} if all(isinstance(reading, dict) for reading in readings):
+            pass
+        case {"metrics": metrics}:
+            readings = _from_telegraf(metrics)
+        case {"fields": _}:  # Telegraf with use_batch_format = false
+            readings = _from_telegraf([content])
+        case _:
+            raise InputError('The body must have the form {"readings": [{"SENSOR": 1.5, ...}, ...]}.')
+    if len(readings) > limits.READINGS:
+        raise too_many
+    return readings
+
+
+def _from_telegraf(metrics: object) -> list[dict[str, Any]]:
+    try:
+        return telegraf.to_readings(_METRICS.validate_python(metrics))
+    except ValidationError as error:
+        raise InputError(f"Telegraf metric {describe(error.errors())}") from None
+
+
+@dataclass(frozen=True)
+class Accepted:
+    accepted: int
+
+
+@dataclass(frozen=True)
+class DeadLetters:
+    dead_letters: list[DeadLetter]
+
+
+@router.post(
+    "/readings",
+    response_model=Accepted,
+    openapi_extra=request_body({"anyOf": [READINGS_SCHEMA, _TELEGRAF_SCHEMA]}),
+)
+def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -> Json:
+    """Append readings to their assets' streams. If any reading is malformed, none is written.
+
+    Also takes the JSON of Telegraf's HTTP output.
+    """
+    # The key comes from the caller, who must not be able to write to any other key in Redis.
+    if stream is not None and stream not in store.streams():
+        raise HTTPException(
+            404, f"That stream is not watched. The streams are: {', '.join(store.streams())}."
+        )
+    return Json(Accepted(store.append(parse_readings(body), stream)))
+
+
+@router.get("/dead-letters", response_model=DeadLetters)
+def list_dead_letters(store: TheStore, limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100) -> Json:
+    """The newest stream entries that could not be used, each with the reason."""
+    return Json(DeadLetters(store.dead_letters(limit)))

@@ -1,0 +1,126 @@
+"""Puts a process together from its settings: a Redis, a worker and the HTTP server."""
+
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from somwatch.errors import InputError
+from somwatch_service.private_redis import private_redis, url_file
+from somwatch_service.settings import ServiceSettings
+from somwatch_service.store import Store, Unavailable
+from somwatch_service.worker import Webhook, Worker, WorkerOptions
+
+log = logging.getLogger("somwatch")
+
+# Long enough for a Redis that was started at the same moment, short enough for a mistyped URL.
+CONNECT_PATIENCE_S = 5.0
+
+
+@contextmanager
+def long_running() -> Iterator[None]:
+    """Log to stderr, and make SIGTERM and Ctrl-C unwind the block, so that the worker checkpoints."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+@contextmanager
+def open_store(settings: ServiceSettings) -> Iterator[Store]:
+    """The store in the Redis that the settings name, else in a private one started for this block."""
+    with ExitStack() as stack:
+        if settings.redis_url:
+            url = settings.redis_url.get_secret_value()
+        else:
+            memory_mb, port = settings.private_redis_memory_mb, settings.private_redis_port
+            url = stack.enter_context(private_redis(settings.data_dir, memory_mb=memory_mb, port=port))
+        store = Store.connect(url, settings.streams)
+        stack.callback(store.close)
+        for warning in _first_check(store):
+            log.warning(warning)
+        yield store
+
+
+def _first_check(store: Store) -> list[str]:
+    deadline = time.monotonic() + CONNECT_PATIENCE_S
+    while True:
+        try:
+            return store.check()
+        except Unavailable as error:
+            if time.monotonic() > deadline:
+                raise InputError(str(error)) from None
+            time.sleep(0.25)
+
+
+def running_redis_url(settings: ServiceSettings) -> str:
+    """The Redis to join: the one named, else the private one of a `somwatch serve` on this machine."""
+    if settings.redis_url:
+        return settings.redis_url.get_secret_value()
+    file = url_file(settings.data_dir)
+    if not file.exists():
+        raise InputError(
+            f"No `somwatch serve` has used {settings.data_dir}. Start one, or give --redis or its --data-dir."
+        )
+    return file.read_text().strip()
+
+
+def make_worker(store: Store, settings: ServiceSettings) -> Worker:
+    names = {"no_data_after_s", "tag_max_age_s", "lease_s", "max_assets", "trim"}
+    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
+    webhooks = tuple(Webhook(url.get_secret_value(), secret) for url in settings.webhooks)
+    options = WorkerOptions(webhooks=webhooks, **settings.model_dump(include=names, exclude_none=True))
+    return Worker(store, options)
+
+
+def listen(settings: ServiceSettings) -> socket.socket:
+    """Take the HTTP port. This comes first, so that a taken port is reported before anything has started."""
+    settings.check_exposure()
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        # Not yet listening: until the service can answer, a client is better refused than kept waiting.
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        where = f"{settings.host} port {settings.port}"
+        raise InputError(f"Cannot listen on {where}: {error.strerror}. Try another --port.") from None
+    return listener
+
+
+def serve_http(
+    store: Store, settings: ServiceSettings, listener: socket.socket, started: Callable[[str], None]
+) -> None:
+    """Answer requests until a signal arrives. `started` gets the service's URL once it can be reached."""
+    import uvicorn
+
+    from somwatch_service.api.app import create_app
+
+    stopping = threading.Event()
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            stopping.set()  # Event streams never end by themselves, and would hold the shutdown up.
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        create_app(store, settings, stopping),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_graceful_shutdown=5,
+        ssl_certfile=settings.tls_certificate,
+        ssl_keyfile=settings.tls_key,
+    )
+    config.load()
+    listener.listen(config.backlog)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    started(f"{'https' if config.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}/")
+    Server(config).run([listener])
