@@ -62,5 +62,5 @@ def check_number(name: str, value: object, most: float = math.inf) -> None:
 def as_labels(labels: ArrayLike, count: int, of: str) -> NDArray[Any]:
     array = np.asarray(labels)
     if array.shape != (count,):
-        raise InputError(f"Expected one label for each of the {count} {of}, not the shape {array.shape}.")
+        raise InputError(f"Expected one entry for each of the {count} {of}, not the shape {array.shape}.")
     return array

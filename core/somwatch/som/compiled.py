@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,7 +17,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 Array = TypeVar("Array", bound=NDArray[Any])
 
-_BLAS_LOCK = threading.RLock()
+_BLAS_LOCK = threading.Lock()
+_blas_limits: list[Any] = []  # one for each caller inside `one_blas_thread`; the first knows the old setting
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
@@ -53,6 +55,15 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous copy that starts on a cache line. A vector that straddles two costs double to load."""
+    raw = np.empty(array.nbytes + 64, np.uint8)
+    first = -raw.ctypes.data % 64
+    copy = raw[first : first + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def thread_count() -> int:
     """The cores this process may use, or NUMBA_NUM_THREADS when that is set."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
@@ -84,5 +95,10 @@ def _blas() -> Any:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Make matrix algebra round the same way on any number of cores."""
-    with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
+    with _BLAS_LOCK:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _BLAS_LOCK:  # the setting is the whole process's, so the last caller out restores it
+            _blas_limits.pop().restore_original_limits()

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from somwatch.errors import InputError
 from somwatch.som.checks import Floats, Ints, check_choice, check_count
@@ -89,21 +90,28 @@ class Lattice:
         steps: Floats = self.positions[np.asarray(end)] - self.positions[np.asarray(start)]
         return steps - self.period * np.round(steps / self.period) if self.toroidal else steps
 
+    def surroundings(self) -> tuple[Ints, NDArray[np.bool_]]:
+        """(units, 3 ** dims): the block of cells around each unit, and which of them lie on the map.
+
+        A cell beyond the edge holds the nearest unit that is not.
+        """
+        dims = len(self.shape)
+        cells = self.cells[:, None] + np.indices((3,) * dims).reshape(dims, -1).T - 1
+        inside = ((cells >= 0) & (cells < self.shape)).all(axis=2) | self.toroidal
+        mode: Literal["wrap", "clip"] = "wrap" if self.toroidal else "clip"
+        return np.asarray(np.ravel_multi_index(tuple(cells.transpose(2, 0, 1)), self.shape, mode)), inside
+
     @cached_property
     def edges(self) -> Ints:
         """(links, 2): each pair of neighbours once, the lower unit first."""
-        dims = len(self.shape)
-        units = np.arange(self.size)
-        reach = np.indices((3,) * dims).reshape(dims, -1).T - 1
-        cells = (self.cells[:, None] + reach).transpose(2, 0, 1)
-        near = np.ravel_multi_index(tuple(cells), self.shape, mode="wrap" if self.toroidal else "clip")
-        steps = self.offsets(units[:, None], near)
+        near = self.surroundings()[0]
+        steps = self.offsets(np.arange(self.size)[:, None], near)
         squares = (steps**2).sum(axis=2)
         linked = squares <= 1 + ROUNDING
         if self.kind == "random":
             # Gabriel's rule: linked unless a third unit lies in the sphere that has the pair as its diameter.
             linked[:] = True
-            for third in range(len(reach)):
+            for third in range(near.shape[1]):
                 linked &= (steps * steps[:, third, None]).sum(axis=2) <= squares[:, third, None] + ROUNDING
         pairs = np.sort(np.column_stack([np.nonzero(linked)[0], near[linked]]), axis=1)
         return read_only(np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).astype(np.int64))
