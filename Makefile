@@ -21,7 +21,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
-	@sh scripts/install-programs.sh redis
+	@sh scripts/install-programs.sh redis chromium
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Needs uv. Existing pins stay unless ARGS=--upgrade.
