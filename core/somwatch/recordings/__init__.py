@@ -4,21 +4,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from somwatch.recordings.event_file import read_events
+    from somwatch.recordings.events import Event, apply_events, label_recordings
     from somwatch.recordings.options import ReadOptions
     from somwatch.recordings.reader import read, read_chunks
     from somwatch.recordings.recording import Recording
     from somwatch.recordings.sources import Source, as_recordings
 
-__all__ = ["ReadOptions", "Recording", "Source", "as_recordings", "read", "read_chunks"]
+__all__ = [
+    "Event",
+    "ReadOptions",
+    "Recording",
+    "Source",
+    "apply_events",
+    "as_recordings",
+    "label_recordings",
+    "read",
+    "read_chunks",
+    "read_events",
+]
 
 # Imported on first use: the service needs Recording without polars, and `--help` ReadOptions without numpy.
 _HOMES = {
+    "Event": "events",
     "ReadOptions": "options",
     "Recording": "recording",
     "Source": "sources",
+    "apply_events": "events",
     "as_recordings": "sources",
+    "label_recordings": "events",
     "read": "reader",
     "read_chunks": "reader",
+    "read_events": "event_file",
 }
 
 

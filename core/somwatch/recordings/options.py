@@ -18,11 +18,13 @@ class ReadOptions:
         time_column: The column of times, where its name and content do not give it away.
         label_column: The column of labels, where it is not called `label`.
         asset_column: The column that names the machine, where it is not called `asset`.
+        tag_column: In a table with a row per tag and time, the column that names the tag.
+        value_column: In such a table, the column of values.
         ignore: Columns or tags that are not sensors. `*` and `?` are wildcards.
         since: Keep readings from this time on (ISO 8601).
         until: Keep readings before this time (ISO 8601).
         step_s: Seconds between the rows built from a long file. None uses the tags' usual interval.
-        sheet: The worksheet to read. None takes the first with readings.
+        sheet: The worksheet to read. None takes the longest.
     """
 
     timezone: str = "UTC"
@@ -32,6 +34,8 @@ class ReadOptions:
     time_column: str | None = None
     label_column: str | None = None
     asset_column: str | None = None
+    tag_column: str | None = None
+    value_column: str | None = None
     ignore: tuple[str, ...] = ()
     since: str | None = None
     until: str | None = None
@@ -52,3 +56,8 @@ class ReadOptions:
             raise InputError(f"The step must be at least 0.001 seconds, not {self.step_s}.")
         if isinstance(self.ignore, str):
             raise InputError(f"ignore takes a sequence of names: write ({self.ignore!r},).")
+
+    def no_readings(self, source: str) -> InputError:
+        """The error for a source that has nothing in the time asked for."""
+        limits = [f" {word} {time}" for word, time in (("from", self.since), ("before", self.until)) if time]
+        return InputError(f"{source}: there are no readings{' and'.join(limits)}.")

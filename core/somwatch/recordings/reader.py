@@ -1,28 +1,62 @@
-"""A file to a recording."""
+"""A file to a recording, whole or in chunks."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import polars as pl
+import numpy as np
 
+from somwatch.recordings.columns import assign_roles
+from somwatch.recordings.files import open_table
+from somwatch.recordings.long_form import read_long
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.table import Table
+from somwatch.recordings.wide_form import read_wide
 
 
 def read(path: str | PathLike[str], options: ReadOptions | None = None) -> Recording:
-    """Read a CSV file with ISO times."""
-    return from_frame(pl.read_csv(path, infer_schema=False), Path(path).name)
+    """Read an export: text (plain or gzipped), Parquet or a workbook, in wide or long form."""
+    return join_chunks(read_chunks(path, options))
 
 
-def from_frame(frame: pl.DataFrame, name: str) -> Recording:
-    sensors = [c for c in frame.columns if c not in ("time", "label", "asset")]
-    times = None
-    if "time" in frame:
-        times = frame["time"].str.to_datetime(time_zone="UTC").dt.epoch("us").to_numpy() / 1e6
-    values = frame.select(pl.col(sensors).cast(pl.Float64, strict=False)).to_numpy(order="c", writable=True)
-    labels, assets = (frame[c].fill_null("").to_numpy() if c in frame else None for c in ("label", "asset"))
-    return Recording(tuple(sensors), values, times, labels, assets, name)
+def read_chunks(path: str | PathLike[str], options: ReadOptions | None = None) -> Iterator[Recording]:
+    """Read an export a few megabytes at a time. The last chunk carries the notes.
+
+    Memory stays flat, except for a workbook, a long-form file, or one whose newest row comes first.
+    """
+    options = options or ReadOptions()
+    for chunk in file_chunks(Path(path), options):
+        if not len(chunk):
+            raise options.no_readings(chunk.name)
+        yield chunk
 
 
-def read_chunks(path: str | PathLike[str], options: ReadOptions | None = None) -> list[Recording]:
-    return [read(path, options)]
+def file_chunks(path: Path, options: ReadOptions) -> Iterator[Recording]:
+    """As `read_chunks`, but a file with nothing in the time asked for gives one empty chunk."""
+    with open_table(path, options.sheet) as table:
+        yield from table_chunks(table, options)
+
+
+def table_chunks(table: Table, options: ReadOptions) -> Iterator[Recording]:
+    roles = assign_roles(table, options)
+    if roles.tag or roles.own_times:
+        yield read_long(table, roles, options)
+    else:
+        yield from read_wide(table, roles, options)
+
+
+def join_chunks(chunks: Iterator[Recording]) -> Recording:
+    """One recording. The matrix grows in place, since a second copy of it may not fit in memory."""
+    values = np.empty((0, 0))
+    columns: dict[str, list[np.ndarray]] = {"times": [], "labels": [], "assets": []}
+    for chunk in chunks:
+        rows = len(values)
+        values.resize((rows + len(chunk), len(chunk.sensors)), refcheck=False)
+        values[rows:] = chunk.values
+        for name, parts in columns.items():
+            if (part := getattr(chunk, name)) is not None:
+                parts.append(part)
+    times, labels, assets = (np.concatenate(parts) if parts else None for parts in columns.values())
+    return replace(chunk, values=values, times=times, labels=labels, assets=assets)

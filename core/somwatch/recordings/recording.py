@@ -24,6 +24,7 @@ class Recording:
         units: Engineering unit by sensor, where known.
         advice: What to check, by fault name.
         notes: What the reader decided or noticed, one sentence each, to be shown to the user.
+        status: By sensor, how often each text (such as "Bad") stood in for a value.
     """
 
     sensors: tuple[str, ...]
@@ -35,6 +36,17 @@ class Recording:
     units: Mapping[str, str] = field(default_factory=dict)
     advice: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    status: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
+
+
+def rows_by_asset(assets: NDArray[np.object_] | None) -> dict[str, NDArray[np.intp] | slice]:
+    """Each asset's rows, in order of first appearance. Without assets, all rows, under ""."""
+    if assets is None:
+        return {"": slice(None)}
+    codes: dict[str, int] = {}
+    coded = np.fromiter((codes.setdefault(name, len(codes)) for name in assets), np.intp, len(assets))
+    groups = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
+    return dict(zip(codes, groups, strict=False))

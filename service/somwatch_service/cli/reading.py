@@ -29,6 +29,12 @@ def _from_command_line(
     asset_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Column that names the machine, if not 'asset'.")
     ] = None,
+    tag_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Column of tag names in a long-form file.")
+    ] = None,
+    value_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Column of values in a long-form file.")
+    ] = None,
     ignore: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Column that is not a sensor. Repeat it, or use * as a wildcard."),
@@ -50,6 +56,8 @@ def _from_command_line(
         time_column=time_column,
         label_column=label_column,
         asset_column=asset_column,
+        tag_column=tag_column,
+        value_column=value_column,
         ignore=tuple(ignore or ()),
         since=since,
         until=until,

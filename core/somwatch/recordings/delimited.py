@@ -1,0 +1,203 @@
+"""Text files with one row a line: CSV, TSV and blank-separated, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from somwatch.recordings.header import SAMPLE_ROWS, Header, find_header
+from somwatch.recordings.notes import Notes
+from somwatch.recordings.patterns import CLOCK, is_number, is_time
+from somwatch.recordings.table import ROW, Table, block_rows, numbered
+
+BLOCK_CHARACTERS = 8_000_000
+MAX_LINE = 1_000_000  # characters
+_HEAD_BYTES = 1 << 18
+_BLANK = " "
+_SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses, since it may be a decimal mark
+
+
+def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
+    file = _TextFile(path, zipped, _encoding(path, zipped, notes), notes)
+    with file.open() as text:
+        lines = [line for _, line in zip(range(SAMPLE_ROWS), file.lines(text), strict=False)]
+    separator = _separator(lines)
+    rows, line_after = [], [0]
+    reader = csv.reader(_tidy(lines, separator), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        line_after.append(reader.line_num)
+    if separator == _BLANK:
+        rows = [row[1:] if row[:1] == ["#"] and len(row) == len(rows[-1]) + 1 else row for row in rows]
+    header = find_header(rows, notes)
+    if separator == _BLANK:
+        header = _align(header, rows[-1])
+    blocks = partial(file.blocks, separator, line_after[header.first_row])
+    return Table(header.names, header.units, blocks, notes)
+
+
+def _open(path: Path, zipped: bool) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.GzipFile(path) if zipped else path.open("rb")
+
+
+def _encoding(path: Path, zipped: bool, notes: Notes) -> str:
+    with _open(path, zipped) as file:
+        head = file.read(_HEAD_BYTES)
+    if len(head) == _HEAD_BYTES:  # end on a whole character
+        end = head.rfind(b"\n")
+        head = head[: end + end % 2]
+    # A table of numbers has too few words to tell more code pages apart, or to count as tidy prose.
+    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if match is None or "\0" in str(match):
+        raise notes.error("it is not CSV or other text, gzip, Parquet or xlsx. Save it as CSV in UTF-8.")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that gives the most lines the same number of cells."""
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+
+    def agreement(separator: str) -> int:
+        widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        split = [width for width in widths if width > 1]
+        return max(Counter(split).values()) if split and 2 * len(split) >= min(len(widths), 40) else 0
+
+    best = max(_SEPARATORS, key=agreement)
+    if not agreement(best):
+        return _BLANK if any(len(line.split()) > 1 for line in lines[len(lines) // 2 :]) else ";"
+    if best == "," and not any("," in line for line in lines[:1]):
+        # Blank-separated numbers with decimal commas, or one column of them.
+        words = lines[-1].split()
+        if all(word.count(",") < 2 and not word.endswith(",") and _is_value(word) for word in words):
+            return _BLANK
+    return best
+
+
+def _is_value(word: str) -> bool:
+    return is_number(word) or is_time(word) or bool(re.fullmatch(r"[\d:]+", word))
+
+
+def _tidy(lines: list[str], separator: str) -> list[str]:
+    return [" ".join(line.split()) + "\n" for line in lines] if separator == _BLANK else lines
+
+
+def _align(header: Header, row: list[str]) -> Header:
+    """Between blanks, a date and its clock time are two cells under one name, and row numbers have none."""
+    if len(row) != len(header.names) + 1:
+        return header
+    at = next((k for k in range(1, len(row)) if is_time(row[k - 1]) and re.match(CLOCK, row[k])), 0)
+    names, units = ([*cells[:at], "", *cells[at:]] for cells in (header.names, header.units))
+    return replace(header, names=names, units=units)
+
+
+@dataclass(frozen=True)
+class _TextFile:
+    path: Path
+    zipped: bool
+    encoding: str
+    notes: Notes
+
+    def open(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(_open(self.path, self.zipped), self.encoding, errors="replace")
+
+    def lines(self, text: io.TextIOWrapper) -> Iterator[str]:
+        while line := text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise self.notes.error(f"it has a line of more than {MAX_LINE:,} characters.")
+            yield line
+
+    def blocks(self, separator: str, skip: int, columns: list[str]) -> Iterator[pl.DataFrame]:
+        with self.open() as text:
+            rest = self.lines(text)
+            for _ in range(skip):
+                next(rest)
+            line = skip + 1
+            while block := text.read(BLOCK_CHARACTERS) + next(rest, ""):
+                if separator == _BLANK:
+                    block = "".join(_tidy(block.removesuffix("\n").split("\n"), separator))
+                frame = _read_regular(block, separator, columns)
+                if frame is None:
+                    lines = io.StringIO(block).readlines()
+                    reader = csv.reader(
+                        chain(lines, rest), delimiter=separator, skipinitialspace=True, strict=True
+                    )
+                    yield from self._read_irregular(reader, len(lines), line, columns)
+                    line += reader.line_num
+                else:
+                    yield from numbered(iter([frame]), line)
+                    line += block.count("\n")
+
+    def _read_irregular(
+        self, reader: "csv.Reader", lines: int, first_line: int, columns: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        """Row by row, to know each one's line. A quoted cell may run on past the block's `lines`."""
+        width = len(columns)
+        rows: list[list[str]] = []
+        numbers: list[int] = []
+        while reader.line_num < lines:
+            line = first_line + reader.line_num
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                raise self.notes.error(f"its quotes do not pair up ({error}).", line) from None
+            if len(row) != width or width == 1:
+                row = self._fit(row, width, line, reader.dialect.delimiter)
+            if row:
+                rows.append(row)
+                numbers.append(line)
+            if rows and (len(rows) == block_rows(width) or reader.line_num >= lines):
+                cells = {name: cells for name, cells in zip(columns, zip(*rows, strict=True), strict=True)}
+                frame = pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String))
+                yield frame.select(pl.all().replace("", None)).hstack([pl.Series(ROW, numbers)])
+                rows, numbers = [], []
+
+    def _fit(self, row: list[str], width: int, line: int, separator: str) -> list[str]:
+        """A row of the table's width, or none for a blank line or a comment."""
+        if len(row) < 2 and not "".join(row).strip():
+            return []
+        if len(row) == width:
+            return row
+        if row[0].startswith(("#", "```")):
+            self.notes.tally("skipped as comments: {rows}.", [line])
+            return []
+        has_values = sum(map(_is_value, row)) > 1
+        if has_values and (any(map(str.strip, row[width:])) or separator == _BLANK):
+            remedy = (
+                "Write NaN for a missing value" if len(row) < width else "Quote cells that hold the separator"
+            )
+            raise self.notes.error(f"it has {len(row)} cells, but the header has {width}. {remedy}.", line)
+        if len(row) < width:
+            self.notes.tally("cells are lacking in {rows}; the last columns count as empty there.", [line])
+        elif any(map(str.strip, row[width:])):
+            self.notes.tally("text beyond the last column was left out of {rows}.", [line])
+        return row[:width] + [""] * (width - len(row))
+
+
+def _read_regular(block: str, separator: str, columns: list[str]) -> pl.DataFrame | None:
+    """The block's cells if every line is one full row, else None. polars reads these ten times as fast."""
+    block = block.rstrip("\n")
+    lines = block.count("\n") + 1
+    if block.count(separator) != lines * (len(columns) - 1) or len(columns) == 1:
+        return None
+    if '"' in block and (f'{separator} "' in block or block.count('"') % 2):
+        return None
+    try:
+        frame = pl.read_csv(
+            io.BytesIO(block.encode()),
+            has_header=False,
+            separator=separator,
+            schema=dict.fromkeys(columns, pl.String),
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return frame if frame.height == lines else None

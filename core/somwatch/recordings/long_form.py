@@ -1,0 +1,179 @@
+"""Tables in which each value has its own time: a row per tag and time, or a time column per sensor."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somwatch.recordings.columns import Roles, is_ignored
+from somwatch.recordings.notes import Notes, counted, listed
+from somwatch.recordings.header import MAX_COLUMNS
+from somwatch.recordings.numbers import NumberReader, count_status
+from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.quality import BAD_QUALITY, QualityReader
+from somwatch.recordings.recording import Recording
+from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
+from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.wide_form import note_status, unit_of
+
+MAX_CELLS = 500_000_000  # of the assembled table: 4 GB
+_HOLD_INTERVALS = 3  # how long a periodic tag's value stands, in its own intervals
+
+Floats = NDArray[np.float64]
+
+
+def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
+    """Assemble rows of all sensors. The whole table is needed, since it may be sorted by tag."""
+    notes = table.notes
+    reader = _EntryReader(table, roles, options)
+    entries = pl.concat(part for block in table.blocks() for part in reader.read(block))
+    tags = entries.group_by("tag", maintain_order=True).agg(pl.col("value").is_not_nan().any()).rows()
+    if ignored := [tag for tag, _ in tags if is_ignored(tag, options)]:
+        notes.add(f"left out as asked: {listed(ignored)}.")
+    if dead := [tag for tag, alive in tags if not alive and not is_ignored(tag, options)]:
+        notes.add(f"left out for having no good value: {listed(dead)}.")
+    sensors = [tag for tag, alive in tags if alive and not is_ignored(tag, options)]
+    if not 0 < len(sensors) <= MAX_COLUMNS:
+        raise notes.error(f"it has {len(sensors):,} tags with good values; 1 to {MAX_COLUMNS:,} can be read.")
+    entries = _without_repeats(entries.filter(pl.col("tag").cast(pl.String).is_in(sensors)), notes)
+
+    since, until = time_range(options)
+    machines = entries.partition_by("asset", maintain_order=True)
+    grids = [_grid(own, options.step_s, notes) for own in machines]
+    wanted = [grid[(grid >= since) & (grid < until)] for grid in grids]
+    times = np.concatenate(wanted)
+    if outside := sum(map(len, grids)) - len(times):
+        notes.add(f"outside the time asked for: {counted(outside, 'row')}.")
+    if len(times) * len(sensors) > MAX_CELLS:
+        raise notes.error(f"it makes {len(times):,} rows of {len(sensors):,} tags. Give a longer --step.")
+    values = np.full((len(times), len(sensors)), np.nan)
+    labels, assets = np.empty(len(times), object), np.empty(len(times), object)
+    position = {tag: k for k, tag in enumerate(sensors)}
+    held: dict[str, None] = {}
+    start = 0
+    for own, grid, kept in zip(machines, grids, wanted, strict=True):
+        rows = slice(start, start := start + len(kept))
+        for (tag,), series in own.partition_by("tag", as_dict=True).items():
+            values[rows, position[str(tag)]], holds = _sample(series, grid, kept)
+            if holds:
+                held[str(tag)] = None
+        assets[rows] = own["asset"][0]
+        if roles.label:
+            latest = np.searchsorted(own["time"].to_numpy(), kept, "right") - 1
+            labels[rows] = read_labels(own["label"].gather(latest).alias(roles.label))
+    if held:
+        notes.add(f"logged less often than the rows, so held between their values: {listed(held)}.")
+    status = {tag: reader.status[tag] for tag in sensors if reader.status.get(tag)}
+    note_status(status, notes)
+    return Recording(
+        tuple(sensors),
+        values,
+        times,
+        labels if roles.label else None,
+        read_assets(pl.Series(assets.tolist(), dtype=pl.String)) if roles.asset else None,
+        notes.source,
+        {tag: reader.units[tag] for tag in sensors if reader.units.get(tag)},
+        notes=notes.sentences(),
+        status=status,
+    )
+
+
+class _EntryReader:
+    """Turns blocks into entries: tag, time, value (NaN if bad), asset and label."""
+
+    def __init__(self, table: Table, roles: Roles, options: ReadOptions) -> None:
+        self.status: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.units = {name: unit_of(table, name) for name in roles.own_times}
+        self._roles = roles
+        self._notes = table.notes
+        self._numbers = NumberReader(options.decimal, table.notes)
+        self._qualities = {name: QualityReader(table.notes) for name in roles.quality}
+        self._rows = {
+            name: RowReader(table, roles, options, name) for name in roles.own_times.values() or [roles.time]
+        }
+
+    def read(self, block: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        roles = self._roles
+        for sensor, column in roles.own_times.items():
+            rows = self._rows[column].read(block)
+            yield self._entries(rows, pl.repeat(sensor, rows.cells.height, eager=True), [sensor])
+        if roles.tag:
+            rows = self._rows[roles.time].read(block)
+            nameless = as_text(rows.cells[roles.tag]) == ""
+            self._notes.tally(
+                "left out for naming no tag: {rows}.", rows.cells[ROW].filter(nameless).to_list()
+            )
+            rows = rows.where(~nameless.to_numpy())
+            tags = as_text(rows.cells[roles.tag])
+            if roles.unit:
+                units = pl.DataFrame({"tag": tags, "unit": as_text(rows.cells[roles.unit])})
+                self.units |= dict(units.filter(pl.col("unit") != "").unique(maintain_order=True).rows())
+            yield self._entries(rows, tags, roles.values)
+
+    def _entries(self, rows: Rows, tags: pl.Series, columns: list[str]) -> pl.DataFrame:
+        cells = rows.cells
+        values = np.fmax.reduce(self._numbers.read(cells, columns), axis=1)  # the one that is filled
+        words = cells.select(pl.coalesce(pl.col(columns).cast(pl.String))).to_series()
+        words = as_text(words).alias("word")
+        flags = words.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=np.nan)
+        values = np.where(np.isnan(values), flags.to_numpy(), values)
+        for name, reader in self._qualities.items():
+            bad = reader.bad(cells[name])
+            values[bad] = np.nan
+            words = pl.Series("word", [BAD_QUALITY]).zip_with(pl.Series(bad), words)
+        missing = pl.DataFrame({"tag": tags, "word": words}).filter(np.isnan(values), pl.col("word") != "")
+        for (tag,), own in missing.partition_by("tag", as_dict=True).items():
+            count_status(self.status[str(tag)], own["word"])
+        named = {"asset": self._roles.asset, "label": self._roles.label}
+        return pl.DataFrame(
+            {"tag": tags.cast(pl.Categorical), "time": rows.times, "value": values}
+        ).with_columns(
+            (as_text(cells[column]) if column else pl.lit("")).cast(pl.Categorical).alias(name)
+            for name, column in named.items()
+        )
+
+
+def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Sorted by time, with the last of the values that share a tag and a time."""
+    single = entries.unique(["asset", "tag", "time"], keep="last", maintain_order=True)
+    if repeats := entries.height - single.height:
+        if entries.n_unique(["asset", "tag", "time", "value"]) > 1.2 * single.height:
+            raise notes.error(
+                "its tags have several values at a time. Name the machines with --asset-column."
+            )
+        notes.add(f"{counted(repeats, 'value')} repeated a tag and time; the last of each was kept.")
+    return single.sort("time", maintain_order=True)
+
+
+def _grid(entries: pl.DataFrame, step: float | None, notes: Notes) -> Floats:
+    """The rows' times: those that the tags share, or else even steps. Where no tag speaks, there is no row."""
+    times = np.unique(entries["time"].to_numpy())
+    if step is None:
+        tags = entries.group_by("tag").agg(pl.len(), pl.col("time").diff().median()).sort("len", "time")
+        if len(times) <= 1.1 * tags["len"][-1]:
+            return times
+        # The interval of the tag that holds the middle entry, so that a few slow or fast tags do not set it.
+        typical = tags.filter(pl.col("len").cum_sum() >= entries.height / 2)["time"][0] or 1.0
+        step = max(round(typical) if typical > 5 else float(f"{typical:.1g}"), 0.001)
+        notes.add(f"its tags are logged at different times, so rows were made every {step:g} s (see --step).")
+    # Rounded up, so that no row holds a value from its future.
+    ticks = np.unique(np.ceil((times / step).round(6)))
+    return (ticks * step).round(6)
+
+
+def _sample(series: pl.DataFrame, grid: Floats, kept: Floats) -> tuple[Floats, bool]:
+    """One tag's value at the times `kept` of the grid, and whether it is held from row to row."""
+    times, values = series["time"].to_numpy(), series["value"].to_numpy()
+    latest = np.searchsorted(times, kept + 1e-6, "right") - 1
+    age = kept - times[latest]
+    if len(times) >= 0.9 * len(grid) and np.isin(times, grid).all():
+        longest = 0.0  # logged with every row, so a row without it lacks it
+    else:
+        gaps = np.diff(times)
+        periodic = len(gaps) >= 3 and np.quantile(gaps, 0.9) <= 1.5 * np.quantile(gaps, 0.1)
+        # A tag that is logged on change stands until it changes.
+        longest = _HOLD_INTERVALS * float(np.median(gaps)) if periodic else np.inf
+        longest = max(longest, float(np.diff(grid).min(initial=np.inf)))
+    return np.where((latest >= 0) & (age <= longest), values[latest], np.nan), len(times) < 0.9 * len(grid)

@@ -1,0 +1,170 @@
+"""Cells to numbers. Whatever is not a number is a missing value, and is counted under its text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somwatch.recordings.notes import Notes, listed, quoted
+from somwatch.recordings.patterns import is_unit
+from somwatch.recordings.table import ROW, as_text
+
+MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together
+OTHER_TEXT = "other text"
+
+_SWITCH = {
+    word: float(state)
+    for pair in ("false true", "off on", "closed open", "stopped running", "no yes", "falsch wahr", "aus ein")
+    for state, word in enumerate(pair.split())
+}
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?$"
+_GROUPS = r"^[-+]?[1-9][0-9]{0,2}(?:\%s[0-9]{3})"
+_UNCLEAR = {mark: _GROUPS % mark + "$" for mark in ".,"}  # 1.234 or 1,234
+_GROUPED = {".": _GROUPS % "." + r"+(?:,[0-9]*)?$", ",": _GROUPS % "," + r"+(?:\.[0-9]*)?$"}
+_FRACTION = {mark: rf"^[-+]?[0-9]*\{mark}[0-9]+{_EXPONENT}" for mark in ".,"}
+_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*) ?([^0-9 .,:+-].{0,11})$"
+
+
+class NumberReader:
+    """Reads the blocks of one table, keeping what it learns of each column for the next block.
+
+    Attributes:
+        status: By column, how often each text stood in for a number.
+        units: By column, a unit that was typed beside its numbers.
+    """
+
+    def __init__(self, decimal: str | None, notes: Notes) -> None:
+        self.status: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.units: dict[str, str] = {}
+        self._decimal = decimal
+        self._notes = notes
+        self._marks: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._all_marks: Counter[str] = Counter()
+        self._numeric: set[str] = set()
+        self._switches: dict[str, None] = {}
+
+    def read(self, block: pl.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
+        """(rows, columns) values, NaN where missing."""
+        cells = block[list(columns)]
+        plain = cells.select(pl.all().cast(pl.Float64, strict=False))
+        values = plain.to_numpy(order="c", writable=True)
+        failed = np.subtract(plain.null_count().row(0), cells.null_count().row(0))
+        text = {name for name, dtype in cells.schema.items() if dtype == pl.String}
+        odd = {k: _tidy(cells[name]) for k, name in enumerate(columns) if failed[k] and name in text}
+        self._numeric.update(np.array(columns, object)[~np.isnan(values).all(axis=0)])
+
+        if self._decimal == "," or self._all_marks[","] or any(map(_has_comma, odd.values())):
+            # Now 1.234 may be a thousand and more, so every column of text needs a second look.
+            odd = {k: odd[k] if k in odd else _tidy(cells[c]) for k, c in enumerate(columns) if c in text}
+            odd = {k: self._without_unit(column) for k, column in odd.items()}
+            self._weigh_marks(list(odd.values()))
+            pointed = {k: self._with_points(column, block[ROW]) for k, column in odd.items()}
+        else:
+            pointed = {k: self._without_unit(column) for k, column in odd.items()}
+        for k, column in pointed.items():
+            values[:, k] = self._convert(column, cells[columns[k]])
+
+        infinite = np.isinf(values)
+        if infinite.any():
+            values[infinite] = np.nan
+            for k in np.flatnonzero(infinite.any(axis=0)):
+                self.status[columns[k]]["inf"] += int(infinite[:, k].sum())
+        return values
+
+    def finish(self) -> None:
+        if self._switches:
+            self._notes.add(f"words such as on and off were read as 1 and 0 in {listed(self._switches)}.")
+
+    def _convert(self, column: pl.Series, written: pl.Series) -> NDArray[np.float64]:
+        name = column.name
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.is_finite().any():
+            self._numeric.add(name)
+        elif name not in self._numeric or name in self._switches:
+            # Only in a column without numbers: among them, "Off" is a status and must not become a zero.
+            numbers = column.str.to_lowercase().replace_strict(_SWITCH, default=None)
+            if numbers.count():
+                self._switches[name] = None
+        words = as_text(written.filter(numbers.is_null() & (column != "")))
+        if len(words):
+            count_status(self.status[name], words)
+        return numbers.to_numpy()
+
+    def _without_unit(self, column: pl.Series) -> pl.Series:
+        """Take off a unit that most of the cells carry."""
+        name = column.name
+        if name not in self.units and name not in self._numeric:
+            ends = column.filter(column != "").head(200).str.extract(_WITH_UNIT, 2).to_list()
+            for unit, count in Counter(ends).most_common(1):
+                if unit and 2 * count > len(ends) and is_unit(unit):
+                    self.units[name] = unit
+        return column.str.strip_suffix(self.units[name]).str.strip_chars() if name in self.units else column
+
+    def _weigh_marks(self, columns: list[pl.Series]) -> None:
+        """Count the cells that show which mark is the decimal one, in each column that has yet to show it."""
+        for column in columns:
+            seen = self._marks[column.name]
+            if self._decimal or seen["."] + seen[","] > 100:
+                continue
+            found: Counter[str] = Counter()
+            for mark, other in (".,", ",."):
+                clear = column.str.contains(f"{_FRACTION[mark]}|{_GROUPED[other]}")
+                unclear = column.str.contains(f"{_UNCLEAR['.']}|{_UNCLEAR[',']}")
+                found[mark] = int((clear & ~unclear).sum())
+            found["unclear point"] = int(column.str.contains(_UNCLEAR["."]).sum())
+            seen.update(found)
+            self._all_marks.update(found)
+
+    def _with_points(self, column: pl.Series, rows: pl.Series) -> pl.Series:
+        """Rewrite numbers with a decimal point and no grouping. 1,234 follows its column, or else its file."""
+        own = self._marks[column.name]
+        seen = own if own["."] or own[","] else self._all_marks
+        unclear_comma = column.str.contains(_UNCLEAR[","])
+        if self._decimal:
+            comma_groups, point_groups = self._decimal == ".", self._decimal == ","
+        elif not (seen["."] or seen[","]) and unclear_comma.any():
+            at = int(unclear_comma.arg_true()[0])
+            problem = (
+                f"{quoted(column[at])} can be read two ways. Give --decimal , or --decimal . to say which."
+            )
+            raise self._notes.error(problem, rows[at], column.name)
+        else:
+            comma_groups = not seen[","]
+            point_groups = not seen["."] and 10 * seen[","] > seen["unclear point"]
+        cell = pl.first()
+        by_commas = cell.str.contains(_GROUPED[","]) & (comma_groups | ~cell.str.contains(_UNCLEAR[","]))
+        by_points = cell.str.contains(_GROUPED["."]) & (point_groups | ~cell.str.contains(_UNCLEAR["."]))
+        ungrouped = (
+            pl.when(by_commas)
+            .then(cell.str.replace_all(",", "", literal=True))
+            .when(by_points)
+            .then(cell.str.replace_all(".", "", literal=True))
+            .otherwise(cell)
+        )
+        return column.to_frame().select(ungrouped.str.replace(",", ".", literal=True)).to_series()
+
+
+def count_status(counts: Counter[str], words: pl.Series) -> None:
+    common = words.alias("word").value_counts().sort("count", "word", descending=[True, False])
+    rest = len(words)
+    for word, count in common.head(MAX_STATUS_TEXTS).rows():
+        if word in counts or len(counts) < MAX_STATUS_TEXTS:
+            counts[word] += count
+            rest -= count
+    if rest:
+        counts[OTHER_TEXT] += rest
+
+
+def _has_comma(column: pl.Series) -> bool:
+    return bool(column.str.contains(r"^[-+]?[0-9.]*,[0-9]").any())
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    """Without blanks around, blanks or apostrophes between thousands, or a typographic minus."""
+    text = as_text(cells)
+    spaced = text.str.contains(r"^[-+−]?[0-9]{1,3}(?:[\s'’][0-9]{3})+(?:[.,][0-9]*)?$")
+    if spaced.any():
+        text = text.str.replace_all(r"[\s'’]", "").zip_with(spaced, text)
+    return text.str.replace("−", "-", literal=True)

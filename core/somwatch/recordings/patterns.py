@@ -1,0 +1,68 @@
+"""What numbers, times, units and the special columns look like. The patterns suit both `re` and polars."""
+
+import re
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+_MONTH = r"[a-zäéû]{3,9}"
+_DATE = (
+    rf"{_WEEKDAY}(?P<a>[0-9]{{1,4}}|{_MONTH})(?P<mark>[-/. ]) ?"
+    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+(?P<c>[0-9]{{1,4}})"
+)
+_CLOCK = (
+    r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+)
+_ZONE = (
+    r"(?P<zone>[a-z]{1,5})? ?"
+    r"(?:(?P<sign>[-+])(?P<offset_hours>[0-9]{1,2}):?(?P<offset_minutes>[0-9]{2})?(?: [a-z]{3,5})?)?"
+)
+
+# These four expect lower case, without blanks around.
+TIME = rf"^{_DATE}(?:[t ,_-]+{_CLOCK} ?{_ZONE})?$"
+COMPACT_TIME = (
+    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:[t _]?([0-2][0-9])([0-5][0-9])([0-5][0-9])?(.*))?$"
+)
+CLOCK = r"^(?:1899-12-3[01] )?([0-9]{1,2}:[0-9]{2}.*)$"  # a workbook dates a bare clock time in 1899
+NUMBER = r"^[-+−]?(?:[0-9][0-9.,' \xa0]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?$"
+
+# Best first. Compared with `key(name)`.
+TIME_NAMES = (
+    "time", "timestamp", "datetime", "tstamp", "ts", "timestring", "date", "zeit", "zeitstempel", "datum",
+    "datumzeit", "epoch", "unixtime", "eventtime", "sourcetimestamp", "elapsed", "elapsedtime",
+)  # fmt: skip
+EVENT_NAMES = {
+    "start": ("start", "starttime", "startdate", "begin", "from", "started", "beginn", "von"),
+    "end": ("end", "endtime", "enddate", "stop", "to", "until", "finish", "ended", "ende", "bis"),
+    "label": ("label", "fault", "event", "failure"),
+    "asset": ("asset", "machine", "equipment"),
+    "advice": ("advice", "action"),
+}
+
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.{0,6}[°%µμ³²Ω].{0,6}|[a-z]{1,4}[23]?/[a-z]{1,4}[23]?|-|deg ?[cf]?|[kmu]?"
+    r"(?:g|m|m3|l|s|pa|bar[ag]?|psi[ag]?|v|a|w|wh|va|var|j|n|nm|hz|ohm)|[cfkht]|min|sec|rpm|pp[mb]|ph|gpm|pct|units?"
+)
+
+
+def is_time(cell: str) -> bool:
+    cell = cell.lower()
+    return bool(re.match(TIME, cell) or (re.match(COMPACT_TIME, cell) and not is_number(cell)))
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.match(NUMBER, cell.lower()))
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell.lower()))
+
+
+def bracketed(name: str) -> str:
+    """What stands in brackets at the end of a name, such as the unit in `flow [m3/h]`."""
+    found = re.search(r"[\[(]([^\[\]()]*)[\])]$", name)
+    return found[1].strip() if found else ""
+
+
+def key(name: str) -> str:
+    """A column's name without case, punctuation, or a bracketed ending."""
+    return re.sub(r"[\[(][^\[\]()]*[\])]$|[\W_]", "", name.casefold())

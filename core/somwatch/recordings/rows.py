@@ -1,0 +1,127 @@
+"""The time, label and asset of each row of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somwatch.recordings.columns import Roles, time_unit
+from somwatch.recordings.notes import quoted
+from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.patterns import CLOCK, key
+from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.times import TimeReader, parse_moment
+
+DEFAULT_ASSET = "default"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block's rows that hold readings, with their times in seconds since the epoch."""
+
+    cells: pl.DataFrame
+    times: NDArray[np.float64] | None
+    newest_first: bool = False
+
+    def where(self, keep: NDArray[np.bool_]) -> "Rows":
+        if keep.all():
+            return self
+        times = None if self.times is None else self.times[keep]
+        return Rows(self.cells.filter(keep), times, self.newest_first)
+
+
+class RowReader:
+    """Times the rows of a table by one of its columns, and leaves out those that have no time."""
+
+    def __init__(self, table: Table, roles: Roles, options: ReadOptions, column: str | None) -> None:
+        self._table = table
+        self._roles = roles
+        self._column = column
+        self._found = False
+        self._reader = TimeReader(options, table.notes, self._all_cells, time_unit(table, column or ""))
+
+    def read(self, block: pl.DataFrame) -> Rows:
+        if self._column is None:
+            return Rows(block, None)
+        cells = self._cells(block)
+        owners = [as_text(block[name]) for name in (self._roles.asset, self._roles.tag) if name]
+        series = owners[0] + "\0" + owners[-1] if owners else None
+        times = self._reader.read(cells, block[ROW], series)
+        timed = ~np.isnan(times)
+        if not timed.all():
+            self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
+        self._found |= bool(timed.any())
+        return Rows(block, times, self._reader.newest_first).where(timed)
+
+    def _cells(self, block: pl.DataFrame) -> pl.Series:
+        cells = block[str(self._column)]
+        if self._roles.clock is None:
+            return cells
+        dates = as_text(cells).str.replace(r"[ T]00:00:00[.0]*$", "")
+        return dates + " " + as_text(block[self._roles.clock]).str.replace(CLOCK, "${1}")
+
+    def _all_cells(self) -> Iterator[pl.Series]:
+        return map(self._cells, self._table.look_ahead())
+
+    def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> None:
+        """Footers and repeated headers are left out with a note. Times in a form not understood are an error."""
+        notes, columns = self._table.notes, self._table.columns
+        own = self._roles.own_times
+        used = [name for name in columns if not own or self._column in (name, own.get(name))]
+        text = pl.DataFrame([as_text(untimed[n]) for n in used if not untimed[n].dtype.is_nested()])
+        filled = text.select(pl.any_horizontal(pl.all() != "")).to_series()
+        names = text.select(pl.sum_horizontal(pl.all().is_in(columns))).to_series()
+        in_place = text.select(pl.sum_horizontal(pl.col(n) == n for n in text.columns)).to_series()
+        if (names > in_place + 1).any():
+            problem = "the header comes again with its columns in another order. Split the file there."
+            raise notes.error(problem, untimed[ROW].filter(names > in_place + 1)[0])
+        unread = filled & (in_place == 0) & ~text.to_series().str.starts_with("#")
+        written = unread & (as_text(cells) != "")
+        if written.sum() > max(timed / 10, 10) or (written.any() and not timed and not self._found):
+            at = int(written.arg_true()[0])
+            problem = (
+                f"{quoted(cells[at])} is not a time in a known form. Give its pattern with --time-format."
+            )
+            raise notes.error(problem, untimed[ROW][at], self._column)
+        notes.tally("left out for having no readable time: {rows}.", untimed[ROW].filter(unread).to_list())
+        notes.tally("left out as a repeated header: {rows}.", untimed[ROW].filter(filled & ~unread).to_list())
+
+
+def time_range(options: ReadOptions) -> tuple[float, float]:
+    """The times to keep, from the first up to but not including the second."""
+    return (
+        -np.inf if options.since is None else parse_moment(options.since, options.timezone),
+        np.inf if options.until is None else parse_moment(options.until, options.timezone),
+    )
+
+
+def read_labels(cells: pl.Series) -> NDArray[np.object_]:
+    """Labels. In a column of flags or codes, 0 and false are normal."""
+
+    def label(text: str) -> str:
+        word = text.lower().removesuffix(".0")
+        if word in (NORMAL, "0", "false"):
+            return NORMAL
+        if word == "true":
+            return cells.name
+        if word.isdecimal():
+            return word if key(cells.name) == "label" else f"{cells.name}_{word}"
+        return "" if word == "nan" else text
+
+    names, codes = encode(cells)
+    return np.array([label(name) for name in names], object)[codes]
+
+
+def read_assets(cells: pl.Series) -> NDArray[np.object_]:
+    names, codes = encode(cells)
+    return np.array([name or DEFAULT_ASSET for name in names], object)[codes]
+
+
+def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
+    """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
+    text = as_text(cells)
+    names = text.unique(maintain_order=True)
+    return names.to_list(), text.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy()

@@ -1,0 +1,98 @@
+"""Named columns of cells, a block of rows at a time: the form that every kind of source is brought to."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+import polars as pl
+
+from somwatch.recordings.notes import Notes, quoted
+
+ROW = "\0row"  # the column of a block that holds each row's number in its source
+BLOCK_CELLS = 1_000_000
+_SAMPLE_CELLS = 50
+
+# Takes the names to give the columns. Yields blocks: those columns, then ROW.
+BlockReader = Callable[[list[str]], Iterator[pl.DataFrame]]
+
+
+class Table:
+    """A source's cells, as text unless the source has types of its own.
+
+    Attributes:
+        columns: Unique names.
+        unnamed: The columns whose names were made up.
+        units: By column, from a row of units.
+        first: The first block, from which the columns' roles are judged.
+    """
+
+    def __init__(self, names: Sequence[str], units: Sequence[str], reader: BlockReader, notes: Notes) -> None:
+        self.notes = notes
+        self.columns = _unique(names, notes)
+        self.unnamed = {column for column, name in zip(self.columns, names, strict=True) if not name}
+        self.units = {column: unit for column, unit in zip(self.columns, units, strict=False) if unit}
+        self._reader = reader
+        self._rest = (block for block in reader(self.columns) if block.height)
+        first = next(self._rest, None)
+        if first is None:
+            raise notes.error("it has no rows of data.")
+        self.first = first
+        self._samples: dict[str, list[str]] = {}
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """Every block. Good for one pass."""
+        yield self.first
+        yield from self._rest
+
+    def look_ahead(self) -> Iterator[pl.DataFrame]:
+        """Every block, read anew, for a question that the first does not settle."""
+        return self._reader(self.columns)
+
+    def sample(self, column: str) -> list[str]:
+        """Some of a column's filled cells, as text, from all over the first block."""
+        if column not in self._samples:
+            cells = self.first[column].drop_nulls()
+            picked = cells.gather_every(len(cells) // _SAMPLE_CELLS + 1).to_list()
+            self._samples[column] = [text for cell in picked if (text := str(cell).strip())]
+        return self._samples[column]
+
+
+def frame_table(
+    frame: pl.DataFrame, names: Sequence[str], notes: Notes, units: Sequence[str] = (), first_row: int = 1
+) -> Table:
+    """A table of cells that are already in memory."""
+
+    def reader(columns: list[str]) -> Iterator[pl.DataFrame]:
+        named = frame.rename(dict(zip(frame.columns, columns, strict=True)))
+        return numbered(named.iter_slices(block_rows(frame.width)), first_row)
+
+    return Table(names, units, reader, notes)
+
+
+def block_rows(width: int) -> int:
+    return max(BLOCK_CELLS // max(width, 1), 1)
+
+
+def numbered(frames: Iterator[pl.DataFrame], first_row: int) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        yield frame.hstack([pl.int_range(first_row, first_row + frame.height, eager=True).alias(ROW)])
+        first_row += frame.height
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells as stripped text, with "" for an empty one."""
+    return cells.cast(pl.String).str.strip_chars().fill_null("")
+
+
+def _unique(names: Sequence[str], notes: Notes) -> list[str]:
+    columns: dict[str, None] = {}
+    suffixes: dict[str, Iterator[int]] = {}
+    for position, written in enumerate(names, start=1):
+        # polars reads `*` and `^...$` as patterns wherever it takes a column's name.
+        name = " ".join(written.replace("\0", "").split()).lstrip("^")
+        column = name = name if name.strip("*") else f"column_{position}"
+        while column in columns:
+            column = f"{name} ({next(suffixes.setdefault(name, count(2)))})"
+        if column != name:
+            notes.add(f"several columns are called {quoted(name)}; the later ones are numbered from (2).")
+        columns[column] = None
+    return list(columns)

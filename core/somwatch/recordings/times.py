@@ -1,0 +1,277 @@
+"""Cells to seconds since the epoch."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somwatch.errors import InputError
+from somwatch.recordings.notes import Notes, quoted
+from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.patterns import COMPACT_TIME, TIME, is_number
+from somwatch.recordings.table import as_text
+from somwatch.recordings.zones import LocalClock
+
+Seconds = NDArray[np.float64]
+
+DAY = 86_400
+_EARLIEST, _LATEST = -2_208_988_800, 32_503_680_000  # the years 1900 and 3000
+_SERIAL_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's count of days
+_SECONDS_IN = {
+    "ms": 1e-3,
+    "s": 1,
+    "sec": 1,
+    "min": 60,
+    "h": 3600,
+    "hr": 3600,
+    "hours": 3600,
+    "d": DAY,
+    "days": DAY,
+}
+_MONTHS = {
+    name: str(number)
+    for number, names in enumerate(
+        ["jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun", "jul", "aug aoû ago", "sep",
+         "oct okt", "nov", "dec dez déc dic"], start=1,
+    )
+    for name in names.split()
+}  # fmt: skip
+
+
+class TimeReader:
+    """Reads the blocks of one time column.
+
+    Attributes:
+        newest_first: Whether the first block ran backwards.
+    """
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        notes: Notes,
+        everything: Callable[[], Iterable[pl.Series]],
+        unit: str = "",
+    ) -> None:
+        """`everything` gives the whole column again, should the first dates not show which part is the day."""
+        self.newest_first = False
+        self._options = options
+        self._notes = notes
+        self._everything = everything
+        self._unit = unit
+        self._day_first = options.day_first
+        self._clock = LocalClock(options.timezone, notes)
+        self._started = False
+        self._scale: tuple[float, float, bool] | None = None  # ticks a second, seconds to add, zoned
+
+    def read(self, cells: pl.Series, rows: pl.Series, series: pl.Series | None = None) -> Seconds:
+        """Seconds, NaN where a cell is no time. `series` names each row's asset or tag."""
+        shown, offset = self._as_shown(cells, rows)
+        shown[~((shown >= _EARLIEST) & (shown < _LATEST))] = np.nan
+        if not self._started:
+            steps = np.diff(shown)
+            self.newest_first = (steps < 0).sum() > 4 * (steps > 0).sum() + 1
+            self._started = True
+        local = np.isnan(offset) & ~np.isnan(shown)
+        times = shown - offset
+        if local.any():
+            pick = pl.Series(local)
+            owners = None if series is None else series.filter(pick)
+            times[local] = self._clock.to_utc(shown[local], rows.filter(pick), owners, self.newest_first)
+        return times
+
+    def _as_shown(self, cells: pl.Series, rows: pl.Series) -> tuple[Seconds, Seconds]:
+        """What the clock showed, and its offset from UTC: NaN where the cell does not give one."""
+        if cells.dtype == pl.Duration:
+            return _seconds(cells.dt.total_microseconds()), np.zeros(len(cells))
+        if cells.dtype in (pl.Datetime, pl.Date):
+            return _from_datetimes(cells)
+        text = as_text(cells)
+        if pattern := self._options.time_format:
+            try:
+                return _from_datetimes(text.str.to_datetime(pattern, strict=False))
+            except pl.exceptions.PolarsError:
+                raise InputError(
+                    f"{pattern!r} is not a pattern of a date, such as '%d/%m/%Y %H:%M'."
+                ) from None
+        if not self._started:
+            self._scale = self._find_scale(text)
+        if self._scale:
+            ticks, shift, zoned = self._scale
+            seconds = _as_numbers(text) / ticks + shift
+            # A spreadsheet's fraction of a day is good to a millisecond at best.
+            return (seconds, np.zeros(len(text))) if zoned else (seconds.round(3), np.full(len(text), np.nan))
+        return _from_iso(text) or self._from_text(text, rows)
+
+    def _find_scale(self, text: pl.Series) -> tuple[float, float, bool] | None:
+        """For a column of numbers, what they count. Their size tells."""
+        sample = text.filter(text != "").head(200)
+        if 2 * sum(map(is_number, sample.head(9))) <= min(len(sample), 9):
+            return None
+        if sample.str.contains(f"{COMPACT_TIME.replace('(.*)', '')}|{TIME}").all():
+            return None
+        numbers = _as_numbers(sample)
+        numbers = numbers[np.isfinite(numbers)]
+        size = np.median(numbers) if len(numbers) else 0
+        for ticks in (1e9, 1e6, 1e3, 1):
+            if size > 3e8 * ticks:  # after 1979
+                return ticks, 0, True
+        steps = np.abs(np.diff(np.unique(numbers)))
+        in_days = "dat" in text.name.lower() or (len(steps) and np.median(steps) < 0.05 and not self._unit)
+        if 32_874 < size < 73_050 and in_days:  # 1990 to 2099
+            self._notes.add(f"{quoted(text.name)} was read as a spreadsheet's count of days.")
+            return 1 / DAY, -_SERIAL_EPOCH * DAY, False
+        unit = self._unit if self._unit in _SECONDS_IN else "s"
+        self._notes.add(
+            f"{quoted(text.name)} was read as time elapsed, in {unit}, and is shown from 1970-01-01."
+        )
+        return 1 / _SECONDS_IN[unit], 0, True
+
+    def _from_text(self, text: pl.Series, rows: pl.Series) -> tuple[Seconds, Seconds]:
+        parts = _split(text)
+        day_first = True
+        if parts["unclear"].any():
+            day_first = self._settle_order(parts, text, rows)
+        zone, sign = pl.col("zone"), pl.col("sign")
+        east = pl.col("offset_hours") * 3600.0 + pl.col("offset_minutes").fill_null(0) * 60
+        universal = pl.when(zone.is_in(["z", "utc", "gmt"])).then(0.0)
+        offset = parts.select(
+            pl.when(sign == "-").then(-east).when(sign == "+").then(east).otherwise(universal)
+        )
+        unknown = parts["zone"].is_not_null() & offset.to_series().is_null()
+        if self._options.timezone == "UTC" and unknown.any():
+            at = int(unknown.arg_true()[0])
+            problem = f"{quoted(text[at])} abbreviates its zone. Name the zone with --timezone."
+            raise self._notes.error(problem, rows[at], text.name)
+        return _assemble(parts, day_first), offset.to_series().to_numpy()
+
+    def _settle_order(self, parts: pl.DataFrame, text: pl.Series, rows: pl.Series) -> bool:
+        """Whether the day comes first. A number past 12 shows it, and so do times that run on past midnight."""
+        unclear = parts.filter("unclear")
+        at = int(parts["unclear"].arg_true()[0])
+
+        def refuse(reason: str, remedy: str = "Give --day-first or --month-first.") -> InputError:
+            return self._notes.error(f"{quoted(text[at])} {reason}. {remedy}", rows[at], text.name)
+
+        if self._day_first is not None:
+            return self._day_first
+        if (unclear["mark"] == ".").all():  # no country writes the month first with points
+            return True
+        if ((unclear["mark"] == "-") & (unclear["c"] < 100)).all():
+            raise refuse(
+                "may begin or end with its year", "Give --day-first, --month-first or --time-format."
+            )
+        if not any(_orders_shown(unclear)):
+            hours = [_split(as_text(cells)).filter("unclear") for cells in self._everything()]
+            unclear = pl.concat(part.unique(["a", "b", "c", "hour", "half"]) for part in hours)
+        day_first, month_first = _orders_shown(unclear)
+        if day_first and month_first:
+            raise refuse(
+                "is among dates of which some begin with the day and some with the month", "Mend them."
+            )
+        if not (day_first or month_first):
+            one, other = (_assemble(unclear, order) for order in (True, False))
+            if np.array_equal(one, other, equal_nan=True):
+                return True
+            day_first, month_first = (
+                np.diff(np.sort(t[t == t])).max(initial=0) <= DAY / 2 for t in (one, other)
+            )
+            if day_first == month_first:
+                raise refuse("may begin with the day or with the month")
+        self._day_first = bool(day_first)
+        self._notes.add_general(f"Dates were read with the {'day' if day_first else 'month'} first.")
+        return self._day_first
+
+
+def parse_moment(text: str, timezone: str) -> float:
+    """A time that the user typed, as seconds since the epoch."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))).timestamp()
+    except ValueError:
+        raise InputError(
+            f"{quoted(text)} is not a time. Write it as 2025-03-13 or 2025-03-13T06:00."
+        ) from None
+
+
+def _seconds(micros: pl.Series) -> Seconds:
+    return micros.cast(pl.Float64).to_numpy() / 1e6
+
+
+def _as_numbers(text: pl.Series) -> Seconds:
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+
+
+def _from_datetimes(cells: pl.Series) -> tuple[Seconds, Seconds]:
+    zoned = getattr(cells.dtype, "time_zone", None) is not None
+    return _seconds(cells.dt.epoch("us")), np.full(len(cells), 0.0 if zoned else np.nan)
+
+
+def _from_iso(text: pl.Series) -> tuple[Seconds, Seconds] | None:
+    """The commonest form, ten times as fast as by its parts. None unless every cell has it."""
+    form = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(Z?)", text[0])
+    if not form or (text.str.len_bytes() != len(text[0])).any():
+        return None
+    moments = text.str.to_datetime(f"%Y-%m-%d{form[1]}%H:%M:%S{form[2]}", strict=False, cache=False)
+    if moments.has_nulls():
+        return None
+    return _seconds(moments.dt.epoch("us")), np.full(len(text), 0.0 if form[2] else np.nan)
+
+
+def _split(text: pl.Series) -> pl.DataFrame:
+    """The parts of each time. Those of the date are a, b and c, as written; `unclear` if a or b may be the day."""
+    text = text.str.to_lowercase().str.replace_all(r"\s+", " ")
+    if text.str.contains(COMPACT_TIME).any():
+        text = text.str.replace(COMPACT_TIME, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
+        text = text.str.replace(r" ::$|:$", "")
+    a, b = pl.col("a"), pl.col("b")
+    a_named, b_named = (part.str.contains("^[a-z]") for part in (a, b))
+    year_first = (a.str.len_bytes() == 4) & ~a_named
+    whole = ("c", "hour", "minute", "second", "offset_hours", "offset_minutes")
+    return (
+        text.str.extract_groups(TIME)
+        .struct.unnest()
+        .with_columns(
+            year_first=year_first,
+            month_first=a_named,
+            unclear=(~(year_first | a_named | b_named)).fill_null(False),
+            short_year=pl.col("c").str.len_bytes() == 2,
+        )
+        .with_columns(
+            pl.col(whole).cast(pl.Int64),
+            *(
+                pl.coalesce(
+                    part.cast(pl.Int64, strict=False),
+                    part.str.head(3).replace_strict(_MONTHS, default=None).cast(pl.Int64),
+                )
+                for part in (a, b)
+            ),
+            ("0." + pl.col("fraction")).cast(pl.Float64).alias("fraction"),
+        )
+    )
+
+
+def _orders_shown(parts: pl.DataFrame) -> tuple[bool, bool]:
+    """Whether any date can only have its day first, and whether any can only have its month first."""
+    a, b = parts["a"], parts["b"]
+    return (a.is_between(13, 31) & (b <= 12)).any(), (b.is_between(13, 31) & (a <= 12)).any()
+
+
+def _assemble(parts: pl.DataFrame, day_first: bool) -> Seconds:
+    """Seconds that the clock showed, NaN where the parts make no time."""
+    a, b, c, year_first = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("year_first")
+    month_first = pl.col("month_first") | (pl.col("unclear") & (not day_first))
+    century = pl.when(~pl.col("short_year")).then(0).when(c < 70).then(2000).otherwise(1900)
+    year = pl.when(year_first).then(a).otherwise(c + century)
+    month = pl.when(month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    hour, minute, second = (pl.col(name).fill_null(0) for name in ("hour", "minute", "second"))
+    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
+    clock = hour * 3600 + minute * 60 + second
+    seconds = date.dt.epoch("s") + clock + pl.col("fraction").fill_null(0)
+    valid = (clock <= DAY) & (minute < 60) & (second <= 60)
+    return parts.select(pl.when(valid).then(seconds)).to_series().to_numpy(writable=True)

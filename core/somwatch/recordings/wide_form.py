@@ -1,0 +1,92 @@
+"""Tables with a column per sensor, read a block at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from somwatch.recordings.columns import Roles
+from somwatch.recordings.notes import Notes, counted, listed
+from somwatch.recordings.numbers import NumberReader
+from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.patterns import bracketed, is_unit
+from somwatch.recordings.quality import BAD_QUALITY, QualityReader
+from somwatch.recordings.recording import Recording
+from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
+from somwatch.recordings.table import ROW, Table
+from somwatch.recordings.timeline import Timeline
+
+
+def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Recording]:
+    """The table in chunks, oldest first. The last carries the notes and the status counts of them all."""
+    notes, sensors = table.notes, roles.values
+    numbers = NumberReader(options.decimal, notes)
+    qualities = {name: QualityReader(notes) for name in roles.quality}
+    position = {name: k for k, name in enumerate(sensors)}
+    units = {name: unit for name in sensors if (unit := unit_of(table, name))}
+    timeline = Timeline(notes)
+    has_values = np.zeros(len(sensors), bool)
+    chunk = Recording(tuple(sensors), np.empty((0, len(sensors))), name=notes.source)
+    for rows in _wanted_rows(table, roles, options):
+        if len(chunk):
+            yield chunk
+        cells = rows.cells
+        values = numbers.read(cells, sensors)
+        for name, reader in qualities.items():
+            bad = reader.bad(cells[name])
+            for sensor in roles.quality[name] if bad.any() else ():
+                values[bad, position[sensor]] = np.nan
+                numbers.status[sensor][BAD_QUALITY] += int(bad.sum())
+        has_values |= ~np.isnan(values).all(axis=0)
+        labels = read_labels(cells[roles.label]) if roles.label else None
+        assets = read_assets(cells[roles.asset]) if roles.asset else None
+        if rows.times is not None:
+            timeline.check(rows.times, assets, cells[ROW].to_numpy())
+        chunk = Recording(
+            chunk.sensors, values, rows.times, labels, assets, chunk.name, numbers.units | units
+        )
+    numbers.finish()
+    if len(chunk) and not has_values.all():
+        notes.add(f"there are no numbers in {listed([sensors[k] for k in np.flatnonzero(~has_values)])}.")
+    note_status(numbers.status, notes)
+    yield replace(chunk, notes=notes.sentences(), status=dict(numbers.status))
+
+
+def unit_of(table: Table, column: str) -> str:
+    """From the row of units, or else from brackets in the name."""
+    in_name = bracketed(column)
+    return table.units.get(column) or (in_name if is_unit(in_name) else "")
+
+
+def note_status(status: Mapping[str, Counter[str]], notes: Notes) -> None:
+    texts: Counter[str] = Counter()
+    for counts in status.values():
+        texts.update(counts)
+    if texts:
+        common = [text for text, _ in texts.most_common()]
+        notes.add(f"{counted(texts.total(), 'value')} counted as missing for {listed(common, 4)}.")
+
+
+def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Rows]:
+    since, until = time_range(options)
+    if roles.time is None and (options.since or options.until):
+        raise table.notes.error("--from and --until need a column of times. Name it with --time-column.")
+    reader = RowReader(table, roles, options, roles.time)
+    backwards: list[Rows] = []
+    for block in table.blocks():
+        rows = reader.read(block)
+        if rows.times is not None:
+            inside = (rows.times >= since) & (rows.times < until)
+            table.notes.tally(
+                "outside the time asked for: {rows}.", rows.cells[ROW].filter(~inside).to_list()
+            )
+            rows = rows.where(inside)
+        if rows.cells.height and rows.newest_first and rows.times is not None:
+            backwards.append(Rows(rows.cells.reverse(), rows.times[::-1].copy()))
+        elif rows.cells.height:
+            yield rows
+    if backwards:
+        table.notes.add("the newest reading comes first, so the rows were reversed.")
+    while backwards:
+        yield backwards.pop()
