@@ -76,7 +76,8 @@ def test_kernels_run_where_no_cache_can_be_written_and_plotting_is_not_loaded():
     # Numba can no more cache a function without a source file than one on a read-only disk.
     script = (
         "import sys, somwatch.som\n"
-        "print(somwatch.som.compiled.jit(lambda x: x + 1)(1), 'matplotlib' in sys.modules, 'sklearn' in sys.modules)"
+        "print(somwatch.som.compiled.jit(lambda x: x + 1)(1))\n"
+        "print('matplotlib' in sys.modules, 'sklearn' in sys.modules)"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["2", "False", "False"]

@@ -56,7 +56,7 @@ def _compete(
     dot: bool,
     normalize: bool,
 ) -> None:
-    """`record` holds, by unit: its share of recent wins (1 is fair), its wins, and its recent squared error."""
+    """`record` has three rows by unit: share of recent wins (1 is fair), wins, and recent squared error."""
     count = len(weights)
     costs = np.empty(count)
     for step in range(len(rows)):

@@ -36,7 +36,8 @@ def stiffness(lattice: Lattice, stretching: float, bending: float) -> sparse.csc
     dims = max(1, sum(side > 1 for side in lattice.shape))
     side = lattice.size ** (1 / dims)
     stretch = _assemble(lattice.size, lattice.edges, stretching * side ** (2 - dims) * springs)
-    return (stretch + _assemble(lattice.size, patches, bending * side ** (4 - dims) * departures)).tocsc()
+    bend = _assemble(lattice.size, patches, bending * side ** (4 - dims) * departures)
+    return sparse.csc_array(stretch + bend)
 
 
 def train_elastic(som: Map, rows: Rows, options: MapOptions, *, resumed: bool) -> Map:

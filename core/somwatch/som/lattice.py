@@ -97,7 +97,7 @@ class Lattice:
         """
         dims = len(self.shape)
         cells = self.cells[:, None] + np.indices((3,) * dims).reshape(dims, -1).T - 1
-        inside = ((cells >= 0) & (cells < self.shape)).all(axis=2) | self.toroidal
+        inside = np.asarray(((cells >= 0) & (cells < self.shape)).all(axis=2) | self.toroidal)
         mode: Literal["wrap", "clip"] = "wrap" if self.toroidal else "clip"
         return np.asarray(np.ravel_multi_index(tuple(cells.transpose(2, 0, 1)), self.shape, mode)), inside
 

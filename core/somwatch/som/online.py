@@ -16,6 +16,7 @@ from somwatch.som.schedule import feed, radius_span, two_phases
 MAX_UNITS = 10_000  # the table of grid distances then takes 400 MB
 CUTOFF = 8.0  # of the Gaussian's exponent: beyond four radii the pull, under 0.04%, is dropped
 _GAUSSIAN, _BUBBLE, _MATRIX = range(3)
+_LANES = 32  # units in one turn of a vectorised loop
 _SINGLE_RANGE = 1e4  # float32 serves while no value is farther out than this many typical deviations
 
 Reals = NDArray[np.floating[Any]]
@@ -39,6 +40,7 @@ def _learn(
     real = columns.dtype.type
     features, padded = columns.shape
     count = len(table)
+    lanes = padded // (padded // _LANES)  # _LANES, but a loop to a constant is unrolled, not vectorised
     for step in range(len(rows)):
         present = real(0)
         for f in range(features):
@@ -46,7 +48,7 @@ def _learn(
         if present == 0:
             continue
         for unit in range(padded):
-            costs[unit] = 0
+            costs[unit] = real(0) if unit < count else real(np.inf)
         for group in range(features // 4):  # four features a pass, for a quarter of the traffic on `costs`
             f = 4 * group
             x0, x1, x2, x3 = rows[step, f], rows[step, f + 1], rows[step, f + 2], rows[step, f + 3]
@@ -60,10 +62,19 @@ def _learn(
                     a, b = x0 - m0 * columns[f, unit], x1 - m1 * columns[f + 1, unit]
                     c, d = x2 - m2 * columns[f + 2, unit], x3 - m3 * columns[f + 3, unit]
                     costs[unit] += a * a + b * b + c * c + d * d
-        winner, least = 0, costs[0]
-        for unit in range(count):
-            if costs[unit] < least:
-                winner, least = unit, costs[unit]
+        # The least cost in each of 32 lanes, which vectorises, and then the first unit that has the least.
+        for lane in range(_LANES):
+            pull[lane] = costs[lane]
+        for group in range(padded // _LANES):
+            for lane in range(lanes):
+                pull[lane] = min(pull[lane], costs[group * _LANES + lane])
+        winner, least = count - 1, pull[0]
+        for lane in range(_LANES):
+            least = min(least, pull[lane])
+        for lane in range(_LANES):
+            if pull[lane] == least:
+                for unit in range(lane, winner, _LANES):
+                    winner = min(winner, unit) if costs[unit] == least else winner
 
         # Only the stretch of units that the neighbourhood reaches is touched.
         rate, square = real(rates[step]), (radii[step] + ROUNDING) ** 2
@@ -75,21 +86,25 @@ def _learn(
             while table[winner, high - 1] > reach:
                 high -= 1
         # Unsigned, since the check for a negative index would keep these loops from vectorising.
-        first, last = np.uint64(low & -8), np.uint64(high)
-        whole = np.uint64(min(padded, (low & -8) + (high - (low & -8) + 31 & -32)))
+        low -= low % 8
+        first, last = np.uint64(low), np.uint64(high)
+        whole = np.uint64(min(padded, high + (low - high) % _LANES))
         for unit in range(last, whole):
             pull[unit] = 0
-        steepness = real(1 / (32 * square))
-        for unit in range(first, last):
-            gap = table[winner, unit]
-            # exp(-16 t) as a series for exp(-t) squared four times, which unlike np.exp vectorises.
-            t = gap * steepness
-            h = real(1 / 24) - t * (real(1 / 120) - t * real(1 / 720))
-            h = real(1) - t * (real(1) - t * (real(1 / 2) - t * (real(1 / 6) - t * h)))
-            for _ in range(4):
+        if shape == _MATRIX:
+            for unit in range(first, last):
+                pull[unit] = rate * table[winner, unit]
+        else:
+            steepness = real(1 / (32 * square) if shape == _GAUSSIAN else 0.0)
+            for unit in range(first, last):
+                # exp(-16 t) as a series for exp(-t) squared four times, which unlike np.exp vectorises.
+                t = min(table[winner, unit], reach) * steepness
+                h = real(1 / 24) - t * (real(1 / 120) - t * real(1 / 720))
+                h = real(1) - t * (real(1) - t * (real(1 / 2) - t * (real(1 / 6) - t * h)))
                 h *= h
-            within = (h if shape == _GAUSSIAN else real(1)) if gap <= reach else real(0)
-            pull[unit] = rate * (gap if shape == _MATRIX else within)
+                h *= h
+                h *= h
+                pull[unit] = h * h * (rate if table[winner, unit] <= reach else real(0))
         for f in range(features):
             if usable[step, f]:
                 value = rows[step, f]
@@ -127,7 +142,7 @@ def _frame(som: Map, rows: Rows, sample: Floats) -> tuple[Floats, float, type[np
     ends = np.vstack([np.fmin.reduce(rows, axis=0), np.fmax.reduce(rows, axis=0), som.weights])
     if np.nanmax(np.abs(ends - origin)) > _SINGLE_RANGE * typical:
         return np.zeros(som.features), 1.0, np.float64
-    return origin, 2.0 ** np.round(np.log2(typical)), np.float32  # a power of two scales without rounding
+    return origin, 2.0 ** round(np.log2(typical)), np.float32  # a power of two scales without rounding
 
 
 def train_online(som: Map, rows: Rows, sample: Floats, options: MapOptions) -> Map:
@@ -144,7 +159,7 @@ def train_online(som: Map, rows: Rows, sample: Floats, options: MapOptions) -> M
     radii, rates = radius_span(options, lattice, lattice.diameter / 2), span(options.rate, 0.9, 0.01)
     origin, length, real = _frame(som, rows, sample)
     spare = -som.features % 4
-    columns = np.pad(((som.weights - origin) / length).T, ((0, spare), (0, -lattice.size % 16)))
+    columns = np.pad(((som.weights - origin) / length).T, ((0, spare), (0, -lattice.size % _LANES)))
     columns = aligned(columns.astype(real))
     costs, pull = aligned(columns[0]), aligned(columns[0])
     for progress, drawn in feed(som, rows, sample, options, som.steps, stop):

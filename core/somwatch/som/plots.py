@@ -64,7 +64,8 @@ def cell_outlines(lattice: Lattice) -> list[Floats]:
 
 
 def _polygons(ax: Axes, outlines: Any, **style: Any) -> PolyCollection:
-    shapes = PolyCollection(outlines, **({"edgecolors": "face", "linewidths": 0.3} | style))
+    edges: dict[str, Any] = {"edgecolors": "face", "linewidths": 0.3}
+    shapes = PolyCollection(outlines, **(edges | style))
     ax.add_collection(shapes)
     ax.margins(0.01)
     ax.autoscale_view()
@@ -192,11 +193,11 @@ def plot_weights(som: Map, data: ArrayLike | None = None, ax: Axes | None = None
         view = np.pad(axes, ((0, 2 - len(axes)), (0, 0))).T
         ax.set(xlabel="first principal component", ylabel="second principal component")
     if rows is not None:
-        ax.scatter(*(rows @ view).T, s=5, color="#a9c8b0", linewidths=0)
+        ax.scatter(rows @ view[:, 0], rows @ view[:, 1], s=5, color="#a9c8b0", linewidths=0)
     points = som.weights @ view
     links: Any = points[som.lattice.edges]
     ax.add_collection(LineCollection(links, colors="#c2452d", linewidths=0.8))
-    ax.scatter(*points.T, s=min(14, 2500 / len(points)), color=_INK, linewidths=0, zorder=3)
+    ax.scatter(points[:, 0], points[:, 1], s=min(14, 2500 / len(points)), color=_INK, linewidths=0, zorder=3)
     ax.set_aspect("equal", adjustable="datalim")
     return figure
 

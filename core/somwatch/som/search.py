@@ -7,7 +7,8 @@ is that of a brute-force search, whatever the batch or the number of threads.
 The vector instructions share this file with their caller because numba's cache watches one file only.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from llvmlite import ir
@@ -33,7 +34,8 @@ _TAIL = 0.25  # the length left out by the projection, relative to the gap betwe
 _F32, _I16, _I32, _I64 = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_F32, _BLOCK), ir.VectorType(_I32, _BLOCK)
 _cgutils: Any = cgutils
-_intrinsic: Any = intrinsic
+_intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
+_trailing_zeros: Any = trailing_zeros
 
 
 class Index(NamedTuple):
@@ -291,7 +293,7 @@ def _search(
                 for first in range(0, count, _WORD):
                     chosen = _at_most(bounds, slot * padded + first, limit)
                     while chosen:
-                        unit = first + trailing_zeros(chosen)
+                        unit = first + _trailing_zeros(chosen)
                         chosen &= chosen - 1
                         if unit >= count:
                             break
