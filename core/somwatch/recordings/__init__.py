@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from somwatch.recordings.reader import read, read_chunks
     from somwatch.recordings.recording import Recording
     from somwatch.recordings.sources import Source, as_recordings
+    from somwatch.recordings.surveying import survey
 
 __all__ = [
     "Event",
@@ -22,6 +23,7 @@ __all__ = [
     "read",
     "read_chunks",
     "read_events",
+    "survey",
 ]
 
 # Imported on first use: the service needs Recording without polars, and `--help` ReadOptions without numpy.
@@ -36,6 +38,7 @@ _HOMES = {
     "read": "reader",
     "read_chunks": "reader",
     "read_events": "event_file",
+    "survey": "surveying",
 }
 
 

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.recordings.columns import Roles, is_ignored
-from somwatch.recordings.notes import Notes, counted, listed
 from somwatch.recordings.header import MAX_COLUMNS
+from somwatch.recordings.notes import Notes, counted, listed
 from somwatch.recordings.numbers import NumberReader, count_status
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader

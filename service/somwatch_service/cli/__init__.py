@@ -11,13 +11,17 @@ from somwatch.errors import InputError
 
 # In the order that `--help` lists them.
 _MODULES = [
+    "inspection",
     "train",
     "score",
+    "backtest",
+    "teach",
     "serve",
     "replay",
     "models",
     "alarms",
     "demo",
+    "sample",
     "maps",
 ]
 

@@ -201,12 +201,12 @@ def match(map_file: _MapFile, files: _Files, options: ReadOptions) -> None:
     import polars as pl
 
     from somwatch_service.cli.named_map import NamedMap
-    from somwatch_service.cli.verdict_table import _as_text
+    from somwatch_service.cli.verdict_table import spreadsheet_text
 
     named = NamedMap.load(map_file)
     units, distances = named.map.match(named.read(files, options))
     winners = pl.Series(units).replace(-1, None)
-    regions = _as_text(pl.Series(named.unit_labels).cast(pl.String)).gather(winners)
+    regions = spreadsheet_text(pl.Series(named.unit_labels).cast(pl.String)).gather(winners)
     table = pl.DataFrame({"unit": winners, "distance": distances, "region": regions}, nan_to_null=True)
     sys.stdout.write(table.write_csv())
 

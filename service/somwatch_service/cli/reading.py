@@ -2,12 +2,38 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from somwatch.recordings.options import ReadOptions
+
+_SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+def _seconds(text: str) -> float:
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?(s|m|min|h|d)|0", text)
+    if not found:
+        raise typer.BadParameter("write a number and a unit, such as 90s, 30min, 2h or 1d")
+    return float(found[1]) * _SECONDS_IN[found[2]] if found[1] else 0.0
+
+
+EventsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A table of start, end, label, and optionally asset and advice."),
+]
+MarginOption = Annotated[
+    float | None,
+    typer.Option(
+        metavar="TIME",
+        parser=_seconds,
+        help="Time around each event that counts as neither normal nor faulty, such as 90s, 30min, 2h or 1d.",
+        show_default="half the event, at most a day",
+    ),
+]
 
 
 def _from_command_line(
@@ -44,7 +70,10 @@ def _from_command_line(
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Use readings before this time.")] = None,
     step_s: Annotated[
-        float | None, typer.Option("--step", metavar="SECONDS", help="Row interval for a long-form file.")
+        float | None,
+        typer.Option(
+            "--step", metavar="TIME", parser=_seconds, help="Row interval for a long-form file, such as 10s."
+        ),
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Worksheet of a workbook.")] = None,
 ) -> ReadOptions:

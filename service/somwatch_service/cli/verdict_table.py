@@ -35,7 +35,7 @@ def verdict_table(verdicts: Verdicts, assets: NDArray[np.object_] | None) -> pl.
         "reason": _names(verdicts.reason, REASON_NAMES),
     }
     if assets is not None:
-        columns["asset"] = _as_text(pl.Series(assets.tolist(), dtype=pl.String))
+        columns["asset"] = spreadsheet_text(pl.Series(assets.tolist(), dtype=pl.String))
     rows = np.arange(len(verdicts))
     for rank, blamed in enumerate(verdicts.blamed.T, start=1):
         columns[f"blamed_{rank}"] = _names(blamed, sensors)
@@ -45,10 +45,10 @@ def verdict_table(verdicts: Verdicts, assets: NDArray[np.object_] | None) -> pl.
 
 
 def _names(codes: NDArray[np.int32], names: Sequence[str | None]) -> pl.Series:
-    return _as_text(pl.Series(names, dtype=pl.String)).gather(codes % len(names))
+    return spreadsheet_text(pl.Series(names, dtype=pl.String)).gather(codes % len(names))
 
 
-def _as_text(names: pl.Series) -> pl.Series:
+def spreadsheet_text(names: pl.Series) -> pl.Series:
     """A spreadsheet would run a name that begins like a formula; a leading apostrophe keeps it text."""
     return names.str.replace(r"^([=+\-@\t\r])", "'$1")
 
