@@ -105,3 +105,11 @@ def test_mistakes_get_one_line_and_lose_nothing(run, table, trained, tmp_path):
     ]:
         assert message in run(*arguments)
     assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["regions", "hits", "components", "path"])
+def test_the_map_inside_a_monitoring_model_is_drawn(run, plant_model, plant_model_path, tmp_path, kind):
+    readings = write(tmp_path / "now.csv", plant_model.sensors, plant_model.unit_values[:20])
+    sensor, picture = plant_model.sensors[0], tmp_path / "picture.svg"
+    run("plot", plant_model_path, readings, "--kind", kind, "--column", sensor, "-o", picture)
+    assert {"hits": "Hits", "components": sensor}.get(kind, plant_model.faults[0]) in picture.read_text()

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -117,3 +120,15 @@ def test_a_row_has_the_same_answer_alone_in_a_batch_and_from_several_threads():
         assert distances[::90].tolist() == [distance[0] for _, distance in alone]
     assert som.bmu(rows[:0]).shape == (0,)
     assert rows.flags.writeable
+
+
+def test_the_search_runs_on_a_processor_without_vector_extensions(tmp_path):
+    # Virtual machines often present one, and there a misaligned vector load is a crash.
+    script = (
+        "import numpy as np, somwatch.som as som\n"
+        "for features in (7, 53):\n"
+        "    weights = np.linspace(0, 1, 99)[:, None] + np.arange(features)\n"
+        "    assert (som.Map(weights, som.Lattice((99,))).bmu(weights) == np.arange(99)).all()\n"
+    )
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", script], env=os.environ | plain, check=False).returncode == 0

@@ -40,7 +40,6 @@ def _learn(
     real = columns.dtype.type
     features, padded = columns.shape
     count = len(table)
-    lanes = padded // (padded // _LANES)  # _LANES, but a loop to a constant is unrolled, not vectorised
     for step in range(len(rows)):
         present = real(0)
         for f in range(features):
@@ -48,7 +47,7 @@ def _learn(
         if present == 0:
             continue
         for unit in range(padded):
-            costs[unit] = real(0) if unit < count else real(np.inf)
+            costs[unit] = 0
         for group in range(features // 4):  # four features a pass, for a quarter of the traffic on `costs`
             f = 4 * group
             x0, x1, x2, x3 = rows[step, f], rows[step, f + 1], rows[step, f + 2], rows[step, f + 3]
@@ -62,19 +61,10 @@ def _learn(
                     a, b = x0 - m0 * columns[f, unit], x1 - m1 * columns[f + 1, unit]
                     c, d = x2 - m2 * columns[f + 2, unit], x3 - m3 * columns[f + 3, unit]
                     costs[unit] += a * a + b * b + c * c + d * d
-        # The least cost in each of 32 lanes, which vectorises, and then the first unit that has the least.
-        for lane in range(_LANES):
-            pull[lane] = costs[lane]
-        for group in range(padded // _LANES):
-            for lane in range(lanes):
-                pull[lane] = min(pull[lane], costs[group * _LANES + lane])
-        winner, least = count - 1, pull[0]
-        for lane in range(_LANES):
-            least = min(least, pull[lane])
-        for lane in range(_LANES):
-            if pull[lane] == least:
-                for unit in range(lane, winner, _LANES):
-                    winner = min(winner, unit) if costs[unit] == least else winner
+        winner, least = 0, costs[0]
+        for unit in range(count):
+            if costs[unit] < least:
+                winner, least = unit, costs[unit]
 
         # Only the stretch of units that the neighbourhood reaches is touched.
         rate, square = real(rates[step]), (radii[step] + ROUNDING) ** 2

@@ -28,6 +28,8 @@ _TILE = 4  # rows multiplied at once: 4 rows by 16 units fill eight 256-bit regi
 _BLOCK = 16
 _WORD = 64  # units compared at once, a bit each
 _FULL_SCALE = 32_000.0  # of int16, with room for rounding
+# Rounds by truncating. np.rint would do, but LLVM compiles it to a faulting load on processors without AVX.
+_HALF_UP = np.float32(32_768.5)
 _WORTH_PROJECTING = 32  # features; with fewer, the projection costs as much as it saves
 _TAIL = 0.25  # the length left out by the projection, relative to the gap between neighbouring weights
 
@@ -255,7 +257,7 @@ def _search(
             if projected:
                 head = 0.0
                 for f in range(depth - 1):
-                    whole[slot, f] = np.int32(np.rint(heads[slot, f]))
+                    whole[slot, f] = np.int32(heads[slot, f] + _HALF_UP) - 32_768
                     head += np.float64(heads[slot, f]) ** 2
                 # Rounded up: by Cauchy-Schwarz, a longer tail can only lower the bounds.
                 tail = _FULL_SCALE**2 * (1 + 2.4e-7 * features * np.sqrt(depth)) - head
@@ -263,7 +265,7 @@ def _search(
             else:
                 whole[slot, depth - 1] = 0
                 for f in range(features):
-                    whole[slot, f] = np.int32(np.rint(directions[slot, f]))
+                    whole[slot, f] = np.int32(directions[slot, f] + _HALF_UP) - 32_768
             scale[slot] = -min(lengths[slot], 1e30) / _FULL_SCALE**2
         _multiply(pairs, table, scale, bias, bounds, lowest)
 
