@@ -1,0 +1,99 @@
+"""What operators and timers do to an alarm."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, State, record
+from somwatch.errors import InputError
+
+MAX_SHELF_S = 7 * 24 * 3600
+MAX_NAME, MAX_REASON = 200, 2000  # characters
+
+_RELEASES = {
+    Action.UNSHELVE: State.SHELVED,
+    Action.UNSUPPRESS: State.SUPPRESSED,
+    Action.RETURN_TO_SERVICE: State.OUT_OF_SERVICE,
+}
+
+
+class ActionRefused(InputError):
+    """An action that the alarm's state does not allow."""
+
+
+def act(
+    alarm: Alarm, action: Action, by: str, reason: str, now: datetime, duration_s: float | None = None
+) -> AlarmEvent:
+    """An operator's action. One that the state does not allow gives an event marked `refused`.
+
+    Asking for what already holds succeeds, so that two operators can press the same button at once.
+    """
+    check_signature(by, reason)
+    until = now + _shelf_time(duration_s) if action is Action.SHELVE else None
+    state = _next_state(alarm.state, action, alarm.active)
+    if state is None or (state is alarm.state and until is None):
+        return record(action, alarm, alarm, now, by=by, reason=reason, refused=state is None)
+    seen = tuple(sorted({*alarm.seen, *alarm.subjects()})) if action is Action.ACK else ()
+    after = replace(alarm, state=state, shelved_until=until, seen=seen, by=by, reason=reason)
+    return record(action, alarm, after, now, by=by, reason=reason)
+
+
+def allowed(state: State) -> tuple[Action, ...]:
+    """The actions that would change an alarm in this state."""
+    results = {action: _next_state(state, action, active=True) for action in Action}
+    return tuple(
+        action
+        for action, result in results.items()
+        if result and (result is not state or action is Action.SHELVE)
+    )
+
+
+def expire(alarm: Alarm, now: datetime) -> AlarmEvent | None:
+    """Bring back a shelved alarm whose time is up."""
+    if alarm.shelved_until is None or now < alarm.shelved_until:
+        return None
+    after = replace(alarm, state=_released(alarm.active), shelved_until=None)
+    return record("shelf_expired", alarm, after, now)
+
+
+def retire(alarm: Alarm, by: str, reason: str, now: datetime) -> AlarmEvent:
+    """Close an alarm because its asset is no longer watched."""
+    after = replace(alarm, state=State.NORMAL, active=False, shelved_until=None, by=by, reason=reason)
+    return record("retired", alarm, after, now, by=by, reason=reason)
+
+
+def check_signature(by: str, reason: str) -> None:
+    """Refuse a name or a reason that is too long to keep, or is not valid text."""
+    for what, text, limit in (("name", by, MAX_NAME), ("reason", reason, MAX_REASON)):
+        if len(text) > limit:
+            raise InputError(f"The {what} has {len(text)} characters; the limit is {limit}.")
+        if text.encode(errors="replace").decode() != text:
+            raise InputError(f"The {what} is not valid Unicode text.")
+
+
+def _next_state(state: State, action: Action, active: bool) -> State | None:
+    """The state that an action leads to, or None if it is not allowed."""
+    match action:
+        case Action.ACK if state not in HELD:
+            return {State.UNACKNOWLEDGED: State.ACKNOWLEDGED, State.RETURNED: State.NORMAL}.get(state, state)
+        case Action.UNACK if state not in HELD:
+            return {State.ACKNOWLEDGED: State.UNACKNOWLEDGED, State.NORMAL: State.RETURNED}.get(state, state)
+        # A weaker hold never replaces a stronger one: its end would undo what someone else decided.
+        case Action.SHELVE if state not in (State.SUPPRESSED, State.OUT_OF_SERVICE):
+            return State.SHELVED
+        case Action.SUPPRESS if state is not State.OUT_OF_SERVICE:
+            return State.SUPPRESSED
+        case Action.REMOVE_FROM_SERVICE:
+            return State.OUT_OF_SERVICE
+    if _RELEASES.get(action) is state:
+        return _released(active)
+    return state if action in _RELEASES and state not in HELD else None
+
+
+def _released(active: bool) -> State:
+    return State.UNACKNOWLEDGED if active else State.NORMAL
+
+
+def _shelf_time(duration_s: float | None) -> timedelta:
+    if duration_s is None or not 0 < duration_s <= MAX_SHELF_S:
+        raise InputError(f"Shelving needs a duration of up to {MAX_SHELF_S} s (7 days), not {duration_s}.")
+    return timedelta(seconds=duration_s)

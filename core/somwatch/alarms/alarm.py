@@ -1,0 +1,143 @@
+"""An alarm, the condition behind it, and the record of one change to it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+SYSTEM = "somwatch"  # who makes the changes that no operator asked for
+
+
+class Kind(StrEnum):
+    FAULT = "fault"
+    UNKNOWN = "unknown"
+    DRIFT = "drift"
+    SENSOR = "sensor"
+    NO_DATA = "no_data"
+
+
+class State(StrEnum):
+    """The states of ISA-18.2. An alarm is open in all but NORMAL."""
+
+    UNACKNOWLEDGED = "unacknowledged"
+    ACKNOWLEDGED = "acknowledged"
+    RETURNED = "returned_unacknowledged"
+    NORMAL = "normal"
+    SHELVED = "shelved"
+    SUPPRESSED = "suppressed"
+    OUT_OF_SERVICE = "out_of_service"
+
+
+class Action(StrEnum):
+    """What an operator can do."""
+
+    ACK = "ack"
+    UNACK = "unack"
+    SHELVE = "shelve"
+    UNSHELVE = "unshelve"
+    SUPPRESS = "suppress"
+    UNSUPPRESS = "unsuppress"
+    REMOVE_FROM_SERVICE = "remove_from_service"
+    RETURN_TO_SERVICE = "return_to_service"
+
+
+# In these an alarm stays open and silent, whether or not its condition holds.
+HELD = frozenset({State.SHELVED, State.SUPPRESSED, State.OUT_OF_SERVICE})
+
+
+@dataclass(frozen=True, slots=True)
+class Blame:
+    sensor: str
+    actual: float | None
+    expected: float | None
+    unit: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Condition:
+    """Something that is wrong with an asset, as one reading showed it."""
+
+    kind: Kind
+    fault: str = ""
+    sensors: tuple[str, ...] = ()  # the failed ones, for a sensor alarm
+    message: str = ""
+    advice: str = ""
+    model: str = ""
+    score: float | None = None
+    bmu: int | None = None
+    drift_progress: float | None = None
+    drift_eta_s: float | None = None
+    blame: tuple[Blame, ...] = ()
+
+    def subjects(self) -> frozenset[str]:
+        """What an operator has been told, once told of this. A fault includes the drift toward it."""
+        if self.kind is Kind.SENSOR:
+            return frozenset(f"sensor:{sensor}" for sensor in self.sensors)
+        kinds = (Kind.FAULT, Kind.DRIFT) if self.kind is Kind.FAULT else (self.kind,)
+        return frozenset(f"{kind}:{self.fault}" for kind in kinds)
+
+    def covers(self, other: "Condition") -> bool:
+        return other.subjects() <= self.subjects()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alarm(Condition):
+    """One event on one asset. The condition's fields are those of its last raising or update."""
+
+    id: str
+    stream: str
+    asset: str
+    state: State
+    active: bool  # whether the condition holds
+    raised_at: datetime  # these two are the readings' times
+    returned_at: datetime | None = None
+    created_at: datetime  # these three are by the clock
+    updated_at: datetime
+    shelved_until: datetime | None = None
+    occurrences: int = 1  # including the unacknowledged ones that it replaced, and those while held
+    by: str = ""  # who last acted on it, and why
+    reason: str = ""
+    seen: tuple[str, ...] = ()  # subjects that have been acknowledged
+    revision: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class AlarmEvent:
+    """One line of the audit history.
+
+    Attributes:
+        action: An `Action`, or raised, escalated, updated, returned, superseded, shelf_expired or retired.
+        previous: The state before; None for a new alarm.
+        refused: The action was not allowed in that state, and changed nothing.
+        announce: There is something new for an operator to acknowledge, so a pager should sound.
+        alarm: The alarm after the change.
+    """
+
+    id: str
+    at: datetime
+    action: str
+    by: str
+    reason: str
+    previous: State | None
+    refused: bool
+    announce: bool
+    alarm: Alarm
+
+
+def record(
+    action: str,
+    before: Alarm | None,
+    after: Alarm,
+    now: datetime,
+    *,
+    by: str = SYSTEM,
+    reason: str = "",
+    refused: bool = False,
+    news: bool = False,
+) -> AlarmEvent:
+    """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
+    alarm = replace(after, revision=after.revision + 1, updated_at=now)
+    previous = before.state if before else None
+    announce = alarm.state is State.UNACKNOWLEDGED and (news or previous is not State.UNACKNOWLEDGED)
+    return AlarmEvent(
+        f"{alarm.id}-{alarm.revision}", now, action, by, reason, previous, refused, announce, alarm
+    )

@@ -1,0 +1,99 @@
+"""A verdict as alarm conditions, each with a sentence for the operator."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from somwatch.alarms.alarm import Blame, Condition, Kind
+from somwatch.detection.verdicts import KINDS_BY_MASK, Verdicts
+
+NAMED_SENSORS = 5  # in a sentence
+
+
+def conditions(
+    verdicts: Verdicts, row: int, asset: str, model: str, units: Mapping[str, str], advice: Mapping[str, str]
+) -> tuple[Condition, ...]:
+    """The conditions that hold at one reading, after the detector's delays and deadband."""
+    found = []
+    for kind in map(Kind, KINDS_BY_MASK[verdicts.alarms[row]]):
+        fault, culprits, progress, eta_s = "", [], None, None
+        if kind is Kind.SENSOR:
+            culprits = np.flatnonzero(verdicts.failed[row]).tolist()
+        elif kind is not Kind.NO_DATA:
+            fault = verdicts.fault_name(verdicts.alarm_fault[row]) or "unknown"
+            culprits = [sensor for sensor in verdicts.blamed[row].tolist() if sensor >= 0]
+        if kind is Kind.DRIFT:
+            progress, eta_s = _number(verdicts.drift_progress[row]), _number(verdicts.drift_eta_s[row])
+        blame = tuple(_blame(verdicts, row, sensor, units) for sensor in culprits)
+        found.append(
+            Condition(
+                kind=kind,
+                fault=fault,
+                sensors=tuple(culprit.sensor for culprit in blame) if kind is Kind.SENSOR else (),
+                message=_sentence(asset, kind, fault, eta_s, blame),
+                advice=advice.get(fault, ""),
+                model=model,
+                score=_number(verdicts.score[row]),
+                bmu=int(verdicts.bmu[row]) if verdicts.bmu[row] >= 0 else None,
+                drift_progress=progress,
+                drift_eta_s=eta_s,
+                blame=blame,
+            )
+        )
+    return tuple(found)
+
+
+def silence(asset: str, model: str) -> Condition:
+    """The condition of an asset whose feed has stopped."""
+    return Condition(kind=Kind.NO_DATA, model=model, message=_sentence(asset, Kind.NO_DATA, "", None, ()))
+
+
+def _blame(verdicts: Verdicts, row: int, sensor: int, units: Mapping[str, str]) -> Blame:
+    name = verdicts.sensors[sensor]
+    actual, expected = verdicts.actual[row, sensor], verdicts.expected[row, sensor]
+    return Blame(name, _number(actual), _number(expected), units.get(name, ""))
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tuple[Blame, ...]) -> str:
+    if kind is Kind.NO_DATA:
+        return f"{asset} is sending no usable readings, so it is not being watched."
+    if kind is Kind.SENSOR:
+        names = ", ".join(_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
+        more = f" and {len(blame) - NAMED_SENSORS} more" if len(blame) > NAMED_SENSORS else ""
+        return f"{asset} has {'a faulty sensor' if len(blame) == 1 else 'faulty sensors'}: {names}{more}."
+    if kind is Kind.DRIFT:
+        text = f"{asset} is drifting toward {_words(fault)}"
+        text += f", about {_duration(eta_s)} away" if eta_s else ""
+    elif kind is Kind.FAULT:
+        text = f"{asset} has {_words(fault)}"
+    else:
+        text = f"{asset} is behaving abnormally, unlike any known fault"
+    if blame and blame[0].actual is not None and blame[0].expected is not None:
+        actual, expected = _distinct(blame[0].actual, blame[0].expected)
+        text += f"; {_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, expected {expected}"
+    return text + "."
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _distinct(actual: float, expected: float) -> tuple[str, str]:
+    """Two numbers, with just the decimals that show two digits of their difference."""
+    difference = abs(actual - expected)
+    if not 1e-9 < difference < 1e12:
+        return f"{actual:.4g}", f"{expected:.4g}"
+    decimals = max(0, 1 - math.floor(math.log10(difference)))
+    return f"{actual:.{decimals}f}", f"{expected:.{decimals}f}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{round(seconds / size)} {unit}"
+    return f"{max(2, round(seconds))} seconds"

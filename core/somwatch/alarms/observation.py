@@ -1,0 +1,131 @@
+"""What the plant does to an asset's alarms: raising, escalating, updating and returning them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+
+from somwatch.alarms.alarm import HELD, Alarm, AlarmEvent, Condition, Kind, State, record
+
+# An asset has at most one active alarm from each family.
+_FAMILIES = ((Kind.FAULT, Kind.UNKNOWN, Kind.DRIFT), (Kind.SENSOR,), (Kind.NO_DATA,))
+MAX_RETURNED = 20  # returned but unacknowledged alarms in one family, so that the open list is bounded
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """The conditions that hold on an asset at one moment.
+
+    Attributes:
+        reading: How many readings the asset has sent. With `time`, it makes an alarm's id.
+        silent: No reading came. That says nothing of the plant, so only `no_data` can change.
+    """
+
+    stream: str
+    asset: str
+    reading: int
+    time: datetime
+    conditions: tuple[Condition, ...]
+    silent: bool = False
+
+
+def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) -> list[AlarmEvent]:
+    """The changes to an asset's open alarms. Observing the same conditions again changes nothing."""
+    events: list[AlarmEvent] = []
+    for kinds in _FAMILIES:
+        condition = next((found for found in observation.conditions if found.kind in kinds), None)
+        if condition or not observation.silent:
+            events += _follow([alarm for alarm in alarms if alarm.kind in kinds], condition, observation, now)
+    return events
+
+
+def _follow(
+    alarms: list[Alarm], condition: Condition | None, observation: Observation, now: datetime
+) -> Iterator[AlarmEvent]:
+    current = next((alarm for alarm in alarms if alarm.active), None)
+    if condition is None:
+        if current:
+            yield _return(current, observation, now)
+        return
+    if current and current.covers(condition):
+        # A fault that eases back into its own drift is still that fault. Only a list of sensors shrinks.
+        if current.sensors != condition.sensors and current.state not in HELD:
+            yield record("updated", current, replace(current, **_details(condition)), now)
+        return
+
+    held = next((alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition)), None)
+    returned = [alarm for alarm in alarms if alarm.state is State.RETURNED]
+    # Someone who has not acknowledged the last occurrence needs one line for it, not one for each.
+    replaced = [alarm for alarm in returned if condition.covers(alarm)]
+    others = sorted((alarm for alarm in returned if alarm not in replaced), key=lambda alarm: alarm.raised_at)
+    earlier = sum(alarm.occurrences for alarm in replaced)
+
+    if current and not held and _continues(current, condition):
+        event = _update(replace(current, occurrences=current.occurrences + earlier), condition, now)
+    else:
+        if current:
+            yield _return(current, observation, now)
+        if held:
+            yield _raise_held(held, condition, now)
+            return
+        event = _raise(condition, earlier + 1, observation, now)
+    yield event
+    for alarm in replaced + others[:-MAX_RETURNED]:
+        after = replace(alarm, state=State.NORMAL)
+        yield record("superseded", alarm, after, now, reason=f"replaced by {event.alarm.id}")
+
+
+def _continues(alarm: Alarm, condition: Condition) -> bool:
+    """Whether a changed condition belongs to this alarm.
+
+    A hold applies to what was held and nothing else. A drift toward some other fault, after a fault,
+    is the start of something new.
+    """
+    return alarm.state not in HELD and (condition.kind is not Kind.DRIFT or alarm.kind is Kind.DRIFT)
+
+
+def _raise(condition: Condition, occurrences: int, observation: Observation, now: datetime) -> AlarmEvent:
+    source = (observation.stream, observation.asset, str(condition.kind), observation.reading)
+    alarm = Alarm(
+        id=hashlib.sha256(repr((*source, observation.time.isoformat())).encode()).hexdigest()[:16],
+        stream=observation.stream,
+        asset=observation.asset,
+        state=State.UNACKNOWLEDGED,
+        active=True,
+        raised_at=observation.time,
+        created_at=now,
+        updated_at=now,
+        occurrences=occurrences,
+        **_details(condition),
+    )
+    return record("raised", None, alarm, now)
+
+
+def _raise_held(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent:
+    """The condition is back while its alarm is held. It will be announced if it outlasts the hold."""
+    scope = {"kind": alarm.kind, "sensors": alarm.sensors}  # what the hold covers must not shrink
+    details = _details(condition) | scope
+    after = replace(alarm, active=True, returned_at=None, occurrences=alarm.occurrences + 1, **details)
+    return record("raised", alarm, after, now)
+
+
+def _update(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent:
+    escalated = alarm.kind is Kind.DRIFT and condition.kind is not Kind.DRIFT
+    # An acknowledgement covers what the operator saw, so names that alternate ask for one each, once.
+    state = alarm.state if condition.subjects() <= set(alarm.seen) else State.UNACKNOWLEDGED
+    after = replace(alarm, state=state, **_details(condition))
+    return record("escalated" if escalated else "updated", alarm, after, now, news=escalated)
+
+
+def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent:
+    state = {State.UNACKNOWLEDGED: State.RETURNED, State.ACKNOWLEDGED: State.NORMAL}.get(
+        alarm.state, alarm.state
+    )
+    return record(
+        "returned", alarm, replace(alarm, state=state, active=False, returned_at=observation.time), now
+    )
+
+
+def _details(condition: Condition) -> dict[str, Any]:
+    return {field.name: getattr(condition, field.name) for field in fields(Condition)}

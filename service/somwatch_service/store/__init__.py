@@ -1,0 +1,37 @@
+"""The only code that talks to Redis: keys, entries, lease, commit and queries."""
+
+from somwatch_service.store.alarms import AlarmFilter
+from somwatch_service.store.catalog import Catalog, ModelVersion
+from somwatch_service.store.entries import parse_time, parse_value
+from somwatch_service.store.errors import Full, NotFound, Unavailable
+from somwatch_service.store.health import Health, StreamStatus
+from somwatch_service.store.keys import DEFAULT_STREAM
+from somwatch_service.store.outbox import WebhookStatus
+from somwatch_service.store.records import Asset, Counts, DeadLetter, Page, Retention
+from somwatch_service.store.roster import WorkerInfo
+from somwatch_service.store.store import Store
+from somwatch_service.store.trails import Evidence, Trail
+
+__all__ = [
+    "DEFAULT_STREAM",
+    "AlarmFilter",
+    "Asset",
+    "Catalog",
+    "Counts",
+    "DeadLetter",
+    "Evidence",
+    "Full",
+    "Health",
+    "ModelVersion",
+    "NotFound",
+    "Page",
+    "Retention",
+    "Store",
+    "StreamStatus",
+    "Trail",
+    "Unavailable",
+    "WebhookStatus",
+    "WorkerInfo",
+    "parse_time",
+    "parse_value",
+]

@@ -1,0 +1,156 @@
+"""Which models there are, which version of each is active, and which assets use it."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from somwatch.errors import InputError
+from somwatch_service.store.errors import NotFound
+from somwatch_service.store.keys import check_name
+
+VERSIONS_KEPT = 20  # of each model, besides the active one and the one before it
+MAX_MODELS = 1000
+MAX_ASSIGNMENTS = 20_000
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    name: str
+    version: int
+    digest: str
+    added_at: datetime
+    by: str
+    note: str
+    size: int  # bytes
+    sensors: tuple[str, ...]
+    faults: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.version}"
+
+
+@dataclass(frozen=True)
+class ModelChange:
+    at: datetime
+    by: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Routing:
+    """The part of the catalog that decides verdicts."""
+
+    default: str
+    assignments: dict[str, str]
+    serving: dict[str, ModelVersion]  # by name
+
+    def resolve(self, asset: str) -> ModelVersion:
+        return self.serving[_assigned(self.assignments, asset) or self.default]
+
+
+@dataclass
+class Catalog:
+    """Those that the store hands out are shared, and only for reading.
+
+    Attributes:
+        default: The model of every asset that has no assignment.
+        assignments: Model names, by asset name or by pattern.
+        earlier: The versions of each model that were active before, latest last.
+        newest: The highest version that each name has had, so that none is used twice.
+    """
+
+    versions: tuple[ModelVersion, ...] = ()
+    active: dict[str, int] = field(default_factory=dict)
+    default: str | None = None
+    assignments: dict[str, str] = field(default_factory=dict)
+    earlier: dict[str, list[int]] = field(default_factory=dict)
+    newest: dict[str, int] = field(default_factory=dict)
+    changes: tuple[ModelChange, ...] = ()
+
+    def find(self, name: str | None = None, version: int | None = None) -> ModelVersion:
+        """A version; by default, the active one of the default model."""
+        name = self.default if name is None else name
+        if name is None:
+            raise NotFound("There is no model yet. Upload one, or name one when starting the service.")
+        if name not in self.active:
+            raise NotFound(f"There is no model {name!r:.80}.")
+        version = self.active[name] if version is None else version
+        for found in self.versions:
+            if found.version == version and found.name == name:
+                return found
+        raise NotFound(f"The model {name} has no version {version}.")
+
+    def resolve(self, asset: str | None) -> ModelVersion | None:
+        """The version that serves an asset."""
+        return self.find(_assigned(self.assignments, asset) if asset else None) if self.default else None
+
+    def previous(self, name: str) -> int | None:
+        """The version that a rollback would activate."""
+        return next(reversed(self.earlier.get(name, [])), None)
+
+    def routing(self) -> Routing | None:
+        if self.default is None:
+            return None
+        names = sorted({self.default, *self.assignments.values()})
+        return Routing(self.default, self.assignments, {name: self.find(name) for name in names})
+
+    def add(self, version: ModelVersion) -> None:
+        name = version.name
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name):
+            raise InputError(f"A model's name is 1 to 64 letters, digits, '.', '_' or '-', not {name!r:.80}.")
+        if name not in self.active and len(self.active) >= MAX_MODELS:
+            raise InputError(f"There are already {MAX_MODELS} models, which is the limit.")
+        self.versions += (version,)
+        self.newest[name] = version.version
+        self.active.setdefault(name, version.version)
+        self.default = self.default or name
+        needed = self.active[name], self.previous(name)
+        spare = [found for found in self.versions if found.name == name and found.version not in needed]
+        for found in spare[:-VERSIONS_KEPT]:
+            self.remove(name, found.version)
+
+    def activate(self, name: str, version: int) -> None:
+        if self.find(name, version).version != self.active[name]:
+            self.earlier[name] = [*self.earlier.get(name, []), self.active[name]][-VERSIONS_KEPT:]
+            self.active[name] = version
+
+    def roll_back(self, name: str) -> None:
+        self.find(name)
+        if self.previous(name) is None:
+            raise InputError(f"The model {name} has no earlier active version to roll back to.")
+        self.active[name] = self.earlier[name].pop()
+
+    def assign(self, asset: str, name: str | None) -> None:
+        check_name("asset", asset)
+        if name is None:
+            self.assignments.pop(asset, None)
+            return
+        self.assignments[asset] = self.find(name).name
+        if len(self.assignments) > MAX_ASSIGNMENTS:
+            raise InputError(f"The limit is {MAX_ASSIGNMENTS} assignments. Use a pattern, such as 'pump-*'.")
+
+    def remove(self, name: str, version: int | None) -> None:
+        """Remove one version that is not active, or a whole model that no asset uses."""
+        self.find(name, version)
+        if version == self.active[name]:
+            raise InputError(f"Version {version} of {name} is active. Activate another one first.")
+        if version is None:
+            if name == self.default or name in self.assignments.values():
+                raise InputError(f"The model {name} is in use, as the default or by an assignment.")
+            del self.active[name]
+        self.versions = tuple(
+            found for found in self.versions if found.name != name or version not in (None, found.version)
+        )
+        kept = {found.version for found in self.versions if found.name == name}
+        self.earlier[name] = [number for number in self.earlier.get(name, []) if number in kept]
+
+
+def _assigned(assignments: dict[str, str], asset: str) -> str | None:
+    """An asset's own assignment, or else that of the longest pattern that matches it."""
+    if asset in assignments:
+        return assignments[asset]
+    patterns = (pattern for pattern in assignments if "*" in pattern or "?" in pattern)
+    matching = [pattern for pattern in patterns if fnmatchcase(asset, pattern)]
+    return assignments[max(matching, key=len)] if matching else None

@@ -1,0 +1,290 @@
+"""A batch of stream entries as arrays.
+
+`entries.py` defines what an entry means. Ordinary entries of known assets take a short cut here, column
+by column, with no Python for each value; whatever the short cut is unsure of goes the long way.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, repeat
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.errors import InputError
+from somwatch_service.store.assembly import assemble
+from somwatch_service.store.entries import (
+    DEFAULT_ASSET,
+    MAX_JSON_BYTES,
+    Message,
+    Packed,
+    asset_name,
+    entry_time,
+    parse_entry,
+    parse_value,
+    to_seconds,
+)
+from somwatch_service.store.reader import Entry
+from somwatch_service.store.records import Frame
+
+SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
+SLOT_MASK = (1 << SLOT_BITS) - 1
+_UNUSUAL = frozenset({b"packed", b"partial", b"tag", b"opcua_tag_name"})
+_FEWEST = 2  # entries for which the short cut is the shorter way
+_BAD_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
+_floats = msgspec.json.Decoder(list[float]).decode
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What decoding needs to know of a model."""
+
+    sensors: tuple[str, ...]
+    period_s: float | None
+    tag_max_age_s: float
+
+
+class Directory(Protocol):
+    """The assets of a stream."""
+
+    @property
+    def layouts(self) -> Sequence[Layout]: ...
+    @property
+    def places(self) -> Mapping[str, int]: ...
+
+    def frame(self, asset: str) -> Frame:
+        """The vector that is being assembled for a known asset, about to be changed."""
+
+    def layout_of(self, asset: str) -> int:
+        """The number of an asset's layout, whether or not the asset is known."""
+
+    def admit(self, assets: Sequence[str], ignored: Sequence[str]) -> None:
+        """Give places to new assets. Raises InputError, admitting none, if there is no room."""
+
+
+class Rows(NamedTuple):
+    """Readings for one layout."""
+
+    entries: NDArray[np.int64]  # each row's entry, counted from the start of the batch
+    slots: NDArray[np.int64]
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
+
+
+def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Rows], list[tuple[Entry, str]]]:
+    """The readings by layout, in the order they were sent, and the entries that were refused, with why."""
+    parts: dict[int, list[Rows]] = defaultdict(list)
+    waiting = np.ones(len(entries), bool)
+    if len(entries) >= _FEWEST and directory.places:
+        for indices, columns in _shapes(entries):
+            with suppress(UnicodeError):  # in an asset's name
+                for layout, rows in _short_cut(entries, indices, columns, directory):
+                    parts[layout].append(rows)
+                    waiting[rows.entries] = False
+
+    rejected = []
+    singles: dict[int, list[tuple[int, int, float, list[float]]]] = defaultdict(list)
+    for index in np.flatnonzero(waiting).tolist():
+        try:
+            parsed = parse_entry(entries[index])
+            if isinstance(parsed, Packed):
+                for layout, rows in _frame_rows(index, parsed, directory):
+                    parts[layout].append(rows)
+            else:
+                vectors = _vectors(parsed, directory)
+                place = directory.places[parsed.asset]
+                for time, values in vectors:
+                    singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
+        except InputError as error:
+            rejected.append((entries[index], str(error)))
+    for layout, found in singles.items():
+        parts[layout].append(Rows(*map(np.array, zip(*found, strict=True))))
+    return {layout: _merge(rows) for layout, rows in parts.items()}, rejected
+
+
+def _merge(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return Rows(*map(np.ascontiguousarray, parts[0]))
+    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    if (rows.entries[1:] >= rows.entries[:-1]).all():
+        return Rows(*map(np.ascontiguousarray, rows))
+    order = np.argsort(rows.entries, kind="stable")
+    return Rows(*(column[order] for column in rows))
+
+
+def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[float]]]:
+    layout = directory.layouts[directory.layout_of(message.asset)]
+    values, partial = message.values(layout.sensors)
+    if message.asset not in directory.places:
+        directory.admit([message.asset], () if partial else message.others(layout.sensors))
+    if not partial:
+        return [(message.time, [values.get(sensor, math.nan) for sensor in layout.sensors])]
+    frame = directory.frame(message.asset)
+    return assemble(frame, message.time, values, layout.sensors, layout.period_s, layout.tag_max_age_s)
+
+
+def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[int, Rows]]:
+    assets = [frame.assets] if isinstance(frame.assets, str) else frame.assets
+    places = _places(assets, directory)
+    if places.min() < 0:
+        new = list(dict.fromkeys(asset_name(asset) for asset in assets if asset not in directory.places))
+        known: set[str] = set()
+        for layout in set(map(directory.layout_of, new)):
+            frame.values(directory.layouts[layout].sensors)  # a frame that is refused must admit nobody
+            known.update(directory.layouts[layout].sensors)
+        directory.admit(new, sorted(set(frame.sensors) - known))
+        places = _places(assets, directory)
+    places = np.broadcast_to(places, len(frame.times))
+    found = []
+    for layout, chosen in _by_layout(places):
+        slots, values = places[chosen] & SLOT_MASK, frame.values(directory.layouts[layout].sensors)[chosen]
+        found.append((layout, Rows(np.full(len(slots), index), slots, frame.times[chosen], values)))
+    return found
+
+
+def _places(assets: Sequence[Any], directory: Directory) -> NDArray[np.int64]:
+    return np.fromiter(map(directory.places.get, assets, repeat(-1)), np.int64, len(assets))
+
+
+def _by_layout(places: NDArray[np.int64]) -> list[tuple[int, slice | NDArray[np.intp]]]:
+    """Which rows use each layout, leaving out those of unknown assets."""
+    layouts = places >> SLOT_BITS
+    if layouts.min() == layouts.max() >= 0:
+        return [(int(layouts[0]), slice(None))]
+    return [
+        (layout, np.flatnonzero(layouts == layout)) for layout in np.unique(layouts).tolist() if layout >= 0
+    ]
+
+
+def _shapes(entries: Sequence[Entry]) -> Iterator[tuple[NDArray[np.int64], dict[bytes, list[bytes]]]]:
+    """Entries that have the same fields in the same order: their indices, and each field's values."""
+    fields = list(map(itemgetter(1), entries))
+    keys = fields[0][::2]
+    groups: dict[tuple[bytes, ...], list[int]] = defaultdict(list)
+    if all(flat[::2] == keys for flat in fields):
+        groups[tuple(keys)] = list(range(len(entries)))
+    else:
+        for index, flat in enumerate(fields):
+            groups[tuple(flat[::2])].append(index)
+    for shape, indices in groups.items():
+        if len(indices) >= _FEWEST and _UNUSUAL.isdisjoint(shape):
+            flat = list(chain.from_iterable(map(fields.__getitem__, indices)))
+            yield np.array(indices), {key: flat[2 * at + 1 :: 2 * len(shape)] for at, key in enumerate(shape)}
+
+
+def _short_cut(
+    entries: Sequence[Entry],
+    indices: NDArray[np.int64],
+    columns: dict[bytes, list[bytes]],
+    directory: Directory,
+) -> Iterator[tuple[int, Rows]]:
+    payloads = columns.get(b"data") or columns.get(b"body")
+    if payloads and max(map(len, payloads)) > MAX_JSON_BYTES:
+        return
+    objects = None
+    assets: list[Any]
+    if b"asset" in columns:
+        assets = list(map(bytes.decode, columns[b"asset"]))
+    elif payloads:
+        # With one model, a single pass gives the assets and the values. With more, it takes two.
+        sensors = directory.layouts[0].sensors if len(directory.layouts) == 1 else ()
+        objects = _Objects(payloads, sensors)
+        assets = [DEFAULT_ASSET if asset is None else asset for asset in objects.assets]
+    else:
+        assets = [DEFAULT_ASSET] * len(indices)
+
+    places = _places(assets, directory)
+    for layout, chosen in _by_layout(places):
+        sensors = directory.layouts[layout].sensors
+        stamps: list[Any] = [None] * len(indices[chosen])
+        if not payloads:
+            values = _field_values(columns, chosen, sensors, len(stamps))
+        elif any(sensor.encode() in columns for sensor in sensors):
+            continue
+        elif objects and objects.sensors == sensors:
+            values, stamps = objects.values[chosen], _pick(objects.stamps, chosen)
+        else:
+            decoded = _Objects(_pick(payloads, chosen), sensors)
+            values, stamps = decoded.values, decoded.stamps
+        if b"time" in columns:
+            stamps = _pick(columns[b"time"], chosen)
+        rows = Rows(
+            indices[chosen], places[chosen] & SLOT_MASK, _times(stamps, entries, indices[chosen]), values
+        )
+        # A single value may be a tag, and no value or no time needs a reason.
+        plain = (np.count_nonzero(values == values, axis=1) > 1) & (rows.times == rows.times)
+        yield layout, rows if plain.all() else Rows(*(column[plain] for column in rows))
+
+
+def _pick(items: list[Any], chosen: slice | NDArray[np.intp]) -> list[Any]:
+    return items if isinstance(chosen, slice) else list(map(items.__getitem__, chosen.tolist()))
+
+
+def _times(stamps: list[Any], entries: Sequence[Entry], indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    found = (
+        entry_time(entries[index][0]) if stamp is None else to_seconds(stamp)
+        for stamp, index in zip(stamps, indices.tolist(), strict=True)
+    )
+    return np.fromiter(found, np.float64, len(stamps))
+
+
+def _field_values(
+    columns: dict[bytes, list[bytes]], chosen: slice | NDArray[np.intp], sensors: tuple[str, ...], rows: int
+) -> NDArray[np.float64]:
+    absent = [math.nan] * rows
+    found = (columns.get(sensor.encode()) for sensor in sensors)
+    numbers = chain.from_iterable(_numbers(_pick(column, chosen)) if column else absent for column in found)
+    return np.fromiter(numbers, np.float64, rows * len(sensors)).reshape(len(sensors), rows).T
+
+
+def _numbers(column: list[bytes]) -> list[float]:
+    with suppress(*_BAD_JSON):
+        numbers = _floats(b"[%b]" % b",".join(column))
+        if len(numbers) == len(column):  # or else a value held a comma
+            return numbers
+    return [parse_value(value.decode(errors="replace")) for value in column]
+
+
+class _Objects:
+    """JSON objects as columns. One that is not plain has no values, and so goes the long way."""
+
+    def __init__(self, payloads: list[bytes], sensors: tuple[str, ...]) -> None:
+        kind, parse = _json_reader(sensors)
+        try:
+            objects = list(map(parse, payloads))
+        except _BAD_JSON:
+            objects = [kind()] * len(payloads)
+            for index, payload in enumerate(payloads):
+                with suppress(*_BAD_JSON):
+                    objects[index] = parse(payload)
+        width = len(sensors) + 2
+        flat = list(chain.from_iterable(map(msgspec.structs.astuple, objects)))
+        self.sensors = sensors
+        self.assets, self.stamps = flat[0 :: width + 1], flat[1 :: width + 1]
+        flat[0 :: width + 1] = flat[1 :: width + 1] = [0.0] * len(objects)
+        self.values = np.fromiter(flat, np.float64, len(flat)).reshape(len(objects), -1)[:, 3:]
+
+
+@lru_cache(maxsize=256)
+def _json_reader(sensors: tuple[str, ...]) -> tuple[Any, Any]:
+    """A type that msgspec fills straight from JSON, and its decoder."""
+    fields: list[Any] = [
+        ("asset", str | None, None),
+        ("time", float | str | None, None),
+        ("partial", None, None),
+    ]
+    names = {f"s{index}": sensor for index, sensor in enumerate(sensors)}
+    try:
+        numbers = [(name, float | None, math.nan) for name in names]
+        kind = msgspec.defstruct("Reading", fields + numbers, rename=names.get, gc=False)
+    except ValueError:  # msgspec takes no name with a quote or a backslash, nor one of the three above
+        unreadable = [(name, None, None) for name in names]
+        kind = msgspec.defstruct("Reading", fields + unreadable, gc=False)
+    return kind, msgspec.json.Decoder(kind).decode

@@ -1,0 +1,19 @@
+"""What the store raises. No error of the Redis client gets past it."""
+
+from somwatch.errors import InputError
+
+
+class NotFound(InputError):
+    """No such asset, alarm, model or stream."""
+
+
+class Unavailable(Exception):
+    """Redis did not answer, or refused. A write that was under way may or may not have happened."""
+
+
+class Full(Unavailable):
+    """Redis is out of memory. Nothing was written; try again once the workers have caught up."""
+
+
+class LeaseLost(Exception):
+    """Another worker has the stream, or Redis has forgotten that this one does."""

@@ -1,0 +1,163 @@
+"""The audit history of alarms: paging back through it, and following it as it grows."""
+
+import heapq
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+
+import msgspec
+
+from somwatch.alarms import AlarmEvent
+from somwatch.errors import InputError
+from somwatch_service.store.alarms import Alarms
+from somwatch_service.store.errors import NotFound
+from somwatch_service.store.keys import Keys
+from somwatch_service.store.reader import order
+from somwatch_service.store.records import MAX_PAGE, Page
+from somwatch_service.store.server import Server, pairs
+
+decode_event = msgspec.json.Decoder(AlarmEvent).decode
+Place = tuple[int, int, int]  # an entry's milliseconds and sequence number, and its stream's number
+
+COMMIT_DELAY = timedelta(minutes=1)  # the most by which an event's entry can be later than the event
+POLL_S = 0.05
+_ID = r"[0-9]{1,18}-[0-9]{1,18}"
+
+
+class Events:
+    def __init__(self, server: Server, streams: Callable[[], Sequence[Keys]], alarms: Alarms) -> None:
+        self._server, self._streams, self._alarms = server, streams, alarms
+
+    def page(
+        self,
+        cursor: str | None = None,
+        limit: int = 100,
+        *,
+        alarm: str | None = None,
+        asset: str | None = None,
+        action: str | None = None,
+        by: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Page[AlarmEvent]:
+        """Events, newest first."""
+        limit = max(1, min(limit, MAX_PAGE))
+        if cursor is not None and not re.fullmatch(_ID + "-[0-9]{1,10}", cursor):
+            raise InputError("The cursor is not one that a page of history gave.")
+        before = tuple(map(int, cursor.split("-"))) if cursor else None
+        span = since, until
+        if alarm is not None:
+            try:
+                known = self._alarms.get(alarm)
+                span = known.created_at - COMMIT_DELAY, known.updated_at  # spares a search of all history
+            except NotFound:
+                pass  # its events may have outlived it
+        given = {b"alarm": alarm, b"asset": asset, b"action": action}
+        wanted = {
+            field: value.encode(errors="replace") for field, value in given.items() if value is not None
+        }
+        matching = (
+            (place, event)
+            for place, event in self._search(before, *span, wanted, limit + 1)
+            if by in (None, event.by) and _within(event, since, until)
+        )
+        found = list(islice(matching, limit + 1))
+        last = "-".join(map(str, found[limit - 1][0])) if len(found) > limit else None
+        return Page([event for _, event in found[:limit]], last)
+
+    def between(self, since: datetime, until: datetime) -> Iterator[AlarmEvent]:
+        """Every event in a span of time, newest first."""
+        return (
+            event
+            for _, event in self._search(None, since, until, {}, MAX_PAGE)
+            if _within(event, since, until)
+        )
+
+    def follow(self, cursor: str | None, wait_s: float = 1.0) -> tuple[list[tuple[str, AlarmEvent]], str]:
+        """Events after a cursor, oldest first, each with the cursor after it; and the cursor to go on from.
+
+        With no cursor it starts from now.
+        """
+        streams = {_number(keys): keys.events for keys in self._streams()}
+        if cursor is None:
+            ends = {
+                n: self._server.call(key, "XREVRANGE", key, "+", "-", "COUNT", 1)
+                for n, key in streams.items()
+            }
+            seen = {number: last[0][0].decode() for number, last in ends.items() if last}
+        elif re.fullmatch(rf"[0-9]{{1,10}}:{_ID}(,[0-9]{{1,10}}:{_ID})*", cursor):
+            seen = {int(number): id_ for number, id_ in (part.split(":") for part in cursor.split(","))}
+        else:
+            raise InputError("The cursor is not the id of an event.")
+        seen = {number: seen.get(number, "0-0") for number in streams}
+
+        deadline = time.monotonic() + wait_s
+        while True:
+            # Streams on different nodes cannot share a blocking read, so several are polled.
+            wait_ms = int(1000 * min(deadline - time.monotonic(), 1)) if len(streams) == 1 else 0
+            found = sorted(
+                (order(id_), number, id_.decode(), data)
+                for number, key in streams.items()
+                for id_, data in read_after(self._server, key, seen[number], wait_ms)
+            )
+            if found or time.monotonic() >= deadline:
+                break
+            if wait_ms <= 0:
+                time.sleep(max(0, min(POLL_S, deadline - time.monotonic())))
+        events = []
+        for _, number, id_, data in found:
+            seen[number] = id_
+            events.append((_cursor(seen), decode_event(data)))
+        return events, _cursor(seen)
+
+    def _search(
+        self,
+        before: tuple[int, ...] | None,
+        since: datetime | None,
+        until: datetime | None,
+        wanted: dict[bytes, bytes],
+        chunk: int,
+    ) -> Iterator[tuple[Place, AlarmEvent]]:
+        low = max(0, int(since.timestamp() * 1000) - 1) if since else 0
+        high = max(1, int((until.timestamp() + COMMIT_DELAY.total_seconds()) * 1000)) if until else 2**63
+        start = f"{before[0]}-{before[1]}" if before and before[0] <= high else str(high)
+
+        def scan(keys: Keys) -> Iterator[tuple[Place, AlarmEvent]]:
+            end, count, number = start, chunk, _number(keys)
+            while entries := self._server.call(
+                keys.events, "XREVRANGE", keys.events, end, low, "COUNT", count
+            ):
+                for id_, flat in entries:
+                    fields = pairs(flat)
+                    if wanted.items() <= fields.items():
+                        place = *order(id_), number
+                        if before is None or place < before:
+                            yield place, decode_event(fields[b"event"])
+                end, count = f"({entries[-1][0].decode()}", MAX_PAGE
+
+        return heapq.merge(*map(scan, self._streams()), key=lambda found: found[0], reverse=True)
+
+
+def read_after(
+    server: Server, key: str, entry: str, wait_ms: int, count: int = 200
+) -> list[tuple[bytes, bytes]]:
+    """The ids and the JSON of the events that follow an entry."""
+    wait = ("BLOCK", wait_ms) if wait_ms > 0 else ()
+    found = server.call(key, "XREAD", "COUNT", count, *wait, "STREAMS", key, entry)
+    return [(id_, pairs(flat)[b"event"]) for id_, flat in found[0][1]] if found else []
+
+
+def _within(event: AlarmEvent, since: datetime | None, until: datetime | None) -> bool:
+    at = event.at.timestamp()
+    return (since is None or at >= since.timestamp()) and (until is None or at <= until.timestamp())
+
+
+def _number(keys: Keys) -> int:
+    return zlib.crc32(keys.stream.encode())
+
+
+def _cursor(seen: dict[int, str]) -> str:
+    return ",".join(f"{number}:{id_}" for number, id_ in seen.items())

@@ -1,0 +1,125 @@
+"""Whether readings are being turned into alarms, and if not, why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import msgspec
+
+from somwatch_service.store.errors import Unavailable
+from somwatch_service.store.keys import Keys, check_format
+from somwatch_service.store.outbox import Outbox, WebhookStatus
+from somwatch_service.store.reader import Survey, order
+from somwatch_service.store.records import Counts, Progress
+from somwatch_service.store.roster import WorkerInfo
+from somwatch_service.store.server import Server
+
+MAX_LAG_S = 10.0
+LOSS_SHOWN = timedelta(hours=1)
+
+# The id alone, since the entry may be a large frame.
+_NEXT_ID = """
+local entry = redis.call('XRANGE', KEYS[1], '(' .. ARGV[1], '+', 'COUNT', 1)[1]
+return entry and entry[1] or ''
+"""
+
+
+@dataclass(frozen=True)
+class StreamStatus:
+    """A stream's figures. `lag` counts entries not yet worked, and `lag_s` is the age of the first."""
+
+    stream: str
+    worker: str | None
+    lag: int
+    lag_s: float
+    length: int
+    assets: int
+    committed_at: datetime | None
+    lost_at: datetime | None
+    error: str | None
+    counts: Counts
+    webhooks: tuple[WebhookStatus, ...]
+
+    def problem(self) -> str | None:
+        if self.error:
+            return f"The stream {self.stream} cannot be read. {self.error}"
+        if self.worker is None:
+            return f"No worker is reading the stream {self.stream}."
+        if self.lag_s > MAX_LAG_S:
+            return f"The stream {self.stream} is {self.lag} entries and {self.lag_s:.0f} s behind."
+        return None
+
+    def warnings(self, now: datetime) -> list[str]:
+        found = [f"The webhook {hook.name} is failing: {hook.error}." for hook in self.webhooks if hook.error]
+        if self.lost_at and now - self.lost_at < LOSS_SHOWN:
+            found.append(
+                f"The stream {self.stream} lost data at {self.lost_at:%H:%M:%S} UTC. In all, {self.counts.lost} "
+                f"entries were removed unread, and it was found emptied {self.counts.resets} times."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class Health:
+    """`problems` mean that the plant is not being watched now. Memory is that of the fullest node, in bytes."""
+
+    redis_up: bool
+    error: str | None
+    problems: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    streams: tuple[StreamStatus, ...] = ()
+    workers: tuple[WorkerInfo, ...] = ()
+    memory_used: int = 0
+    memory_max: int = 0
+
+    @property
+    def ready(self) -> bool:
+        return not self.problems
+
+
+def examine(
+    server: Server, streams: Sequence[Keys], workers: Sequence[WorkerInfo], has_model: bool
+) -> Health:
+    statuses = tuple(_status(server, keys) for keys in streams)
+    used, limit = max((server.memory(keys.head) for keys in streams), key=lambda m: m[1] and m[0] / m[1])
+    problems = [problem for status in statuses if (problem := status.problem())]
+    if not has_model:
+        problems.insert(0, "There is no model. Upload one, or name one when starting the service.")
+    if 0 < limit <= used:
+        problems.append("Redis is full, and is refusing new readings.")
+    now = server.now(streams[0].head)
+    warnings = dict.fromkeys(warning for status in statuses for warning in status.warnings(now))
+    return Health(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
+
+
+def _status(server: Server, keys: Keys) -> StreamStatus:
+    (version, stored), worker, assets = server.run(
+        keys.head, ("HMGET", keys.head, "format", "progress"), ("GET", keys.lease), ("HLEN", keys.live)
+    )
+    check_format(version)
+    progress = msgspec.json.decode(stored or b"{}", type=Progress)
+    lag, lag_s, length, error = 0, 0.0, 0, None
+    try:
+        unread = "EVAL", _NEXT_ID, 1, keys.stream, progress.done.entry
+        surveyed, first = server.run(keys.stream, Survey.command(keys.stream), unread)
+    except Unavailable as failure:  # such as a key of another type
+        error = str(failure)
+    else:
+        survey = Survey.parse(surveyed)
+        length = survey.length
+        if first:
+            lag = max(1, min(length, survey.added - progress.done.position))
+            lag_s = max(0.0, survey.now.timestamp() - order(first)[0] / 1000)
+    return StreamStatus(
+        stream=keys.stream,
+        worker=worker.decode() if worker else None,
+        lag=lag,
+        lag_s=lag_s,
+        length=length,
+        assets=assets,
+        committed_at=progress.committed_at,
+        lost_at=progress.lost_at,
+        error=error,
+        counts=progress.counts,
+        webhooks=tuple(Outbox(server, keys, name).status() for name in progress.webhooks),
+    )

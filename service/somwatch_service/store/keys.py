@@ -1,0 +1,71 @@
+"""Every Redis key, named in one place."""
+
+import re
+
+from somwatch.errors import InputError
+
+FORMAT = 1  # of everything stored under these keys
+DEFAULT_STREAM = "somwatch:readings"
+MARKER = "somwatch"  # a consumer group that nobody reads from: it vanishes if the stream is deleted
+MAX_NAME = 200  # characters
+
+REGISTRY = "somwatch:{shared}:registry"  # hash: format, catalog
+MODEL_FILES = "somwatch:{shared}:models"  # hash: digest -> model file
+STREAMS = "somwatch:{shared}:streams"  # set
+WORKERS = "somwatch:{shared}:workers"  # hash: id -> heartbeat
+
+
+class Keys:
+    """The keys of one stream. They share its cluster slot, so that one script can commit them all."""
+
+    def __init__(self, stream: str) -> None:
+        check_name("stream", stream)
+        tag = re.match(r"[^{]*\{([^}]+)\}", stream)
+        if not tag and "}" in stream:
+            raise InputError(f"The stream name {stream!r} has a brace that is not part of a hash tag.")
+        self._prefix = prefix = f"somwatch:{{{tag[1]}}}:{stream}:" if tag else f"somwatch:{{{stream}}}:"
+        self.stream = stream
+        self.lease = prefix + "lease"  # string that expires: the worker's id
+        self.head = prefix + "head"  # hash: format, fence, progress, routing
+        self.states = prefix + "states"  # hash: asset -> its state at the last checkpoint
+        self.live = prefix + "live"  # hash: asset -> its latest verdict
+        self.layouts = prefix + "layouts"  # hash: tag in a trail's row -> model and sensors
+        self.watched = prefix + "watched"  # sorted set: asset, by when someone last looked
+        self.retiring = prefix + "retiring"  # hash: asset -> who asked, and why
+        self.dead = prefix + "dead"  # stream
+        self.alarms = prefix + "alarms"  # hash: id -> alarm
+        self.boards = prefix + "boards"  # hash: asset -> its open alarms
+        self.order = prefix + "order"  # sorted set, by text: alarms by time, and by asset and time
+        self.closed = prefix + "closed"  # sorted set: id, by when it closed
+        self.evidenced = prefix + "evidenced"  # sorted set: closed alarms that still have evidence
+        self.shelves = prefix + "shelves"  # sorted set: asset, by when its first shelf ends
+        self.clips = prefix + "clips"  # hash: alarm -> how far its evidence has been recorded
+        self.events = prefix + "events"  # stream: the audit history
+        self.outbox = prefix + "outbox"  # hash: webhook -> how far it has been served
+
+    def trail(self, asset: str) -> str:
+        """A list of rows."""
+        return f"{self._prefix}trail:{asset}"
+
+    def evidence(self, alarm: str) -> str:
+        """A list of rows."""
+        return f"{self._prefix}evidence:{alarm}"
+
+    @property
+    def ours(self) -> bool:
+        """Whether the stream exists for somwatch alone, so that what has been read may be trimmed."""
+        return self.stream.startswith("somwatch:")
+
+
+def check_name(what: str, name: object) -> str:
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise InputError(f"The {what} name must be 1 to {MAX_NAME} printable characters, not {name!r:.60}.")
+    return name
+
+
+def check_format(stored: bytes | None) -> None:
+    if stored is not None and stored != b"%d" % FORMAT:
+        raise InputError(
+            f"This Redis holds somwatch data in format {stored.decode(errors='replace')}, and this version "
+            f"reads format {FORMAT}. Use the version that wrote it, or another database."
+        )

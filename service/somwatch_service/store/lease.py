@@ -1,0 +1,232 @@
+"""One worker's hold on one stream, and the commit that all its work goes through.
+
+The lease key only tells other workers when to take over. Safety comes from the fence: a random token
+and a revision, which each commit checks and advances. So a worker that was frozen past its lease, or
+that never saw a commit's reply, can write nothing until it has read everything again.
+"""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from somwatch.alarms import Alarm
+from somwatch_service.store.boards import Boards, decode_board, prune
+from somwatch_service.store.catalog import Routing
+from somwatch_service.store.errors import LeaseLost
+from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
+from somwatch_service.store.outbox import Outbox
+from somwatch_service.store.reader import Entry, Reader, Survey, order
+from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
+from somwatch_service.store.server import Server, pairs
+from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, read_rows
+from somwatch_service.store.transaction import Transaction
+
+WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
+EVIDENCE_ROWS = 900
+EXCERPT_BYTES = 500
+TIGHT_SHARE = 0.8  # of Redis's memory limit
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that a worker starts from. `progress` is None for a stream that has never been worked."""
+
+    progress: Progress | None
+    routing: Routing | None
+    assets: dict[str, SavedAsset]
+    live: dict[str, Asset]
+    alarms: list[Alarm]
+    clips: dict[str, SavedClip]
+    survey: Survey
+
+
+@dataclass(frozen=True)
+class Requests:
+    """What time and other processes are asking of the worker."""
+
+    shelves: list[str] = field(default_factory=list)  # assets with a shelf that has ended
+    retiring: dict[str, tuple[str, str]] = field(default_factory=dict)  # who asked and why, by asset
+    watched: list[str] = field(default_factory=list)
+
+
+class Lease:
+    def __init__(self, server: Server, keys: Keys, retention: Retention, worker: str, lasts_s: float) -> None:
+        self.server, self.keys, self.retention = server, keys, retention
+        self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
+        self._token, self._revision = "", 0
+
+    def holder(self) -> str | None:
+        held: bytes | None = self.server.call(self.keys.lease, "GET", self.keys.lease)
+        return held.decode() if held else None
+
+    def is_new(self) -> bool:
+        return not self.server.call(self.keys.head, "EXISTS", self.keys.head)
+
+    def acquire(self) -> bool:
+        """Take the stream if it is free, or if this worker had it before an error."""
+        keys = self.keys
+        version, holder = self.server.run(keys.head, ("HGET", keys.head, "format"), ("GET", keys.lease))
+        check_format(version)
+        if holder not in (None, self._worker.encode()):
+            return False
+        self._token, self._revision = secrets.token_hex(8), 0
+        transaction = Transaction(self.server, keys.head, when_full=True)
+        transaction.expect(keys.lease, "", holder)
+        transaction.write("SET", keys.lease, self._worker, "PX", self._lasts_ms)
+        transaction.write("HSET", keys.head, "format", FORMAT, "fence", self._fence(0))
+        return transaction.commit() is None
+
+    def release(self) -> None:
+        transaction = Transaction(self.server, self.keys.head)
+        transaction.expect(self.keys.lease, "", self._worker)
+        transaction.write("DEL", self.keys.lease)
+        transaction.commit()
+
+    def load(self) -> Checkpoint:
+        keys = self.keys
+        survey = Survey.parse(self.server.run(keys.stream, Survey.command(keys.stream))[0])
+        progress, routing = self.server.call(keys.head, "HMGET", keys.head, "progress", "routing")
+        saved = msgspec.msgpack.Decoder(SavedAsset).decode
+        return Checkpoint(
+            progress=msgspec.json.decode(progress, type=Progress) if progress else None,
+            routing=msgspec.json.decode(routing, type=Routing) if routing else None,
+            assets={name: saved(data) for name, data in self._scan(keys.states)},
+            live={name: msgspec.json.decode(data, type=Asset) for name, data in self._scan(keys.live)},
+            alarms=[alarm for _, data in self._scan(keys.boards) for alarm in decode_board(data)],
+            clips={name: msgspec.json.decode(data, type=SavedClip) for name, data in self._scan(keys.clips)},
+            survey=survey,
+        )
+
+    def requests(self, now: datetime) -> Requests:
+        keys, seconds = self.keys, now.timestamp()
+        shelves, retiring, watched = self.server.run(
+            keys.head,
+            ("ZRANGEBYSCORE", keys.shelves, "-inf", seconds),
+            ("HGETALL", keys.retiring),
+            ("ZREVRANGEBYSCORE", keys.watched, "+inf", seconds - WATCHED_S, "LIMIT", 0, 50),
+        )
+        signed = {
+            name.decode(): msgspec.json.decode(data, type=tuple[str, str])
+            for name, data in pairs(retiring).items()
+        }
+        return Requests([name.decode() for name in shelves], signed, [name.decode() for name in watched])
+
+    def reader(self, cursor: Cursor) -> Reader:
+        return Reader(self.server, self.keys.stream, cursor)
+
+    def boards(self, assets: Sequence[str]) -> Boards:
+        return Boards(self.server, self.keys, assets)
+
+    def outbox(self, webhook: str) -> Outbox:
+        return Outbox(self.server, self.keys, webhook)
+
+    def trail(self, asset: str) -> TrailRows:
+        return read_rows(self.server, self.keys, self.keys.trail(asset))[1]
+
+    def memory_is_tight(self) -> bool:
+        used, limit = self.server.memory(self.keys.head)
+        return 0 < TIGHT_SHARE * limit < used
+
+    def prune(self) -> None:
+        prune(self.server, self.keys, self.retention)
+
+    def begin(self) -> "Commit":
+        commit = Commit(self)
+        commit.expect(self.keys.head, "fence", self._fence(self._revision))
+        commit.write("HSET", self.keys.head, "fence", self._fence(self._revision + 1))
+        commit.write("SET", self.keys.lease, self._worker, "PX", self._lasts_ms)
+        return commit
+
+    def finish(self, commit: "Commit") -> bool:
+        """Write a commit, which also renews the lease. False if an operator changed one of its boards."""
+        failed = commit.commit()
+        if failed == self.keys.head:
+            raise LeaseLost(f"The lease on {self.keys.stream} was lost.")
+        self._revision += failed is None
+        return failed is None
+
+    def _fence(self, revision: int) -> str:
+        return f"{self._token}:{revision}"
+
+    def _scan(self, key: str) -> Iterator[tuple[str, bytes]]:
+        cursor = 0
+        while True:
+            place, flat = self.server.call(key, "HSCAN", key, cursor, "COUNT", 1000)
+            yield from ((name.decode(), data) for name, data in pairs(flat).items())
+            if not (cursor := int(place)):
+                return
+
+
+class Commit(Transaction):
+    """The writes that a worker can make."""
+
+    def __init__(self, lease: Lease) -> None:
+        super().__init__(lease.server, lease.keys.head, when_full=True)
+        self._keys, self._retention = lease.keys, lease.retention
+
+    def progress(self, progress: Progress) -> None:
+        self.write("HSET", self._keys.head, "progress", msgspec.json.encode(progress))
+
+    def routing(self, routing: Routing) -> None:
+        layouts = [RowLayout(found.label, found.digest, found.sensors) for found in routing.serving.values()]
+        self.write("HSET", self._keys.head, "routing", msgspec.json.encode(routing))
+        self._fields(self._keys.layouts, {layout.tag: msgspec.json.encode(layout) for layout in layouts})
+
+    def mark(self) -> None:
+        """Mark the stream, making it if need be, so that it will show if it is ever replaced."""
+        self.group("CREATE", self._keys.stream, MARKER, 0, "MKSTREAM")
+
+    def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor, trim: bool) -> None:
+        """Save states, after which the entries up to `cursor` are not needed again."""
+        stream = self._keys.stream
+        self._fields(
+            self._keys.states, {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
+        )
+        self.group("SETID", stream, MARKER, cursor.entry)
+        if trim:
+            milliseconds, sequence = order(cursor.entry)
+            self.write("XTRIM", stream, "MINID", f"{milliseconds}-{min(sequence + 1, 2**64 - 1)}")
+
+    def live(self, assets: Sequence[Asset]) -> None:
+        self._fields(self._keys.live, {asset.asset: msgspec.json.encode(asset) for asset in assets})
+
+    def trail(self, asset: str, rows: TrailRows, kept: int) -> None:
+        self._append(self._keys.trail(asset), [rows], kept)
+
+    def alarms(self, boards: Boards) -> None:
+        boards.write(self, self._retention)
+
+    def evidence(self, alarm: str, parts: Sequence[TrailRows], clip: SavedClip | None) -> None:
+        """Add to an alarm's evidence, and say how much is still to come."""
+        self._append(self._keys.evidence(alarm), parts, EVIDENCE_ROWS)
+        if clip:
+            self.write("HSET", self._keys.clips, alarm, msgspec.json.encode(clip))
+        else:
+            self.write("HDEL", self._keys.clips, alarm)
+
+    def dead_letters(self, rejected: Sequence[tuple[Entry, str]]) -> None:
+        kept = self._retention.dead_letters
+        for (id_, flat), reason in rejected[-kept:]:
+            excerpt = b" ".join(part[:EXCERPT_BYTES] for part in flat[:100])[:EXCERPT_BYTES]
+            fields = "entry", id_, "reason", reason.encode(errors="replace"), "excerpt", excerpt
+            self.write("XADD", self._keys.dead, "MAXLEN", kept, "*", *fields)
+
+    def forget(self, asset: str) -> None:
+        keys = self._keys
+        for key in (keys.states, keys.live, keys.retiring):
+            self.write("HDEL", key, asset)
+        self.write("ZREM", keys.watched, asset)
+        self.write("DEL", keys.trail(asset))
+
+    def _fields(self, key: str, fields: Mapping[Any, bytes]) -> None:
+        self.write_all("HSET", key, list(chain.from_iterable(fields.items())))
+
+    def _append(self, key: str, parts: Sequence[TrailRows], kept: int) -> None:
+        if items := [item for rows in parts for item in as_bytes(rows).tolist()]:
+            self.write_all("RPUSH", key, items)
+            self.write("LTRIM", key, -kept, -1)

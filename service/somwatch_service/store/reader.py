@@ -1,0 +1,136 @@
+"""Reading a stream in order, and knowing exactly how many entries went missing."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from somwatch_service.store.keys import MARKER
+from somwatch_service.store.records import Cursor
+from somwatch_service.store.server import Command, Request, Server, clock
+
+Entry = list[Any]  # [id, [field, value, ...]], all bytes
+
+BATCH_ROWS = 2048  # enough to spread a batch's fixed costs, and few enough to stay in the cache
+WAIT_MS = 100
+
+_SURVEY = """
+local found = redis.call('TYPE', KEYS[1]).ok
+local now = redis.call('TIME')
+if found == 'none' then return {now, 0, 0, '', '', 0} end
+if found ~= 'stream' then return redis.error_reply('ERR ' .. KEYS[1] .. ' is a ' .. found .. ', not a stream') end
+local function fields(flat)
+  local named = {}
+  for i = 1, #flat, 2 do named[flat[i]] = flat[i + 1] end
+  return named
+end
+local info, marked = fields(redis.call('XINFO', 'STREAM', KEYS[1])), 0
+for _, group in ipairs(redis.call('XINFO', 'GROUPS', KEYS[1])) do
+  if fields(group).name == ARGV[1] then marked = 1 end
+end
+local first, last = info['first-entry'], info['last-entry']
+return {now, info['entries-added'], info.length, first and first[1] or '', last and last[1] or '', marked}
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """A stream at one moment."""
+
+    now: datetime
+    added: int  # ever
+    length: int
+    first: bytes  # ids; empty if there are no entries
+    last: bytes
+    marked: bool
+
+    @staticmethod
+    def command(stream: str) -> Command:
+        return "EVAL", _SURVEY, 1, stream, MARKER
+
+    @classmethod
+    def parse(cls, reply: list[Any]) -> "Survey":
+        now, added, length, first, last, marked = reply
+        return cls(clock(now), added, length, first, last, bool(marked))
+
+    @property
+    def removed(self) -> int:
+        return self.added - self.length
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Entries, the cursor after them, and how many were lost before them or are waiting after them."""
+
+    entries: list[Entry]
+    cursor: Cursor
+    lost: int
+    lag: int
+    now: datetime
+    replaced: bool = False  # the stream is not the one that the cursor belongs to
+
+
+class Reader:
+    """Reads on from a cursor. While it is behind, Redis prepares each batch during work on the last."""
+
+    def __init__(self, server: Server, stream: str, cursor: Cursor) -> None:
+        self._server, self._stream, self._cursor = server, stream, cursor
+        self._count = 4
+        self._ahead: Request | None = None
+
+    def read(self) -> Batch:
+        """The next entries, waiting briefly if there are none."""
+        request, self._ahead = self._ahead or self._request(), None
+        found, surveyed = request.replies()
+        survey = Survey.parse(surveyed)
+        if not survey.marked:
+            return Batch([], self._cursor, 0, 0, survey.now, replaced=True)
+        entries: list[Entry] = found[0][1] if found else []
+        before = self._cursor
+
+        position = before.position
+        if survey.removed > position:
+            # Trimmed past the cursor. Only from the first surviving entry on is the position known.
+            position = survey.removed
+            start = bisect_left(entries, order(survey.first), key=lambda entry: order(entry[0]))
+            entries = entries[start:] if survey.length else []
+        entry = entries[-1][0].decode() if entries else before.entry
+        position += len(entries)
+        if order(survey.last) <= order(entry):
+            position = survey.added  # also accounts for unread entries that were deleted one by one
+
+        self._cursor = Cursor(entry, position)
+        lag = max(0, survey.added - position)
+        if lag:
+            self._ahead = self._request()
+        return Batch(
+            entries, self._cursor, max(0, position - before.position - len(entries)), lag, survey.now
+        )
+
+    def reread(self, after: str, until: str) -> list[Entry]:
+        """Some of the entries that an earlier worker read."""
+        command = "XRANGE", self._stream, f"({after}", until, "COUNT", self._count
+        entries: list[Entry] = self._server.call(self._stream, *command) if after != until else []
+        return entries
+
+    def pace(self, entries: int, rows: int) -> None:
+        """Size later batches by this one. They grow gradually, since an entry can hold thousands of rows."""
+        if entries:
+            self._count = max(1, min(BATCH_ROWS * entries // max(rows, entries), 4 * entries + 28))
+
+    def close(self) -> None:
+        if self._ahead:
+            self._ahead.abandon()
+            self._ahead = None
+
+    def _request(self) -> Request:
+        stream = self._stream
+        read = "XREAD", "COUNT", self._count, "BLOCK", WAIT_MS, "STREAMS", stream, self._cursor.entry
+        # The survey comes second, so that any trim that the read could have met shows in it.
+        return self._server.send(stream, read, Survey.command(stream))
+
+
+def order(entry: bytes | str) -> tuple[int, int]:
+    """An entry's id as milliseconds and a sequence number."""
+    milliseconds, _, sequence = (entry if isinstance(entry, str) else entry.decode()).partition("-")
+    return int(milliseconds or 0), int(sequence or 0)

@@ -1,0 +1,135 @@
+"""What is stored about a stream and its assets."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+Item = TypeVar("Item")
+MAX_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How much is kept for each stream. Open alarms and their evidence are always kept."""
+
+    alarms: int = 100_000  # closed ones
+    evidence: int = 500  # closed alarms that keep theirs
+    events: int = 200_000
+    dead_letters: int = 1000
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    next: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Asset:
+    """An asset as of its latest reading.
+
+    Attributes:
+        readings: How many were scored.
+        skipped: How many were late or repeated.
+        heard_at: When the last usable reading came, by the clock.
+        silent: It has had none for `silent_after_s`, so `verdict` is out of date.
+        missing: The model's sensors that the latest reading lacked.
+        ignored: Names that it sends and the model does not know.
+    """
+
+    asset: str
+    stream: str
+    model: str
+    readings: int
+    skipped: int
+    heard_at: datetime
+    silent: bool
+    silent_after_s: float
+    verdict: dict[str, Any] | None
+    missing: tuple[str, ...]
+    ignored: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    stream: str
+    entry: str
+    at: datetime
+    reason: str
+    excerpt: str
+
+
+@dataclass
+class Counts:
+    """Totals since the stream was first read.
+
+    Attributes:
+        skipped: Readings that were late or repeated.
+        lost: Entries that were removed before they were read.
+        resets: Times that the stream, or all of Redis, was found to have been emptied.
+        alarms: How many were raised or escalated, by kind.
+    """
+
+    entries: int = 0
+    readings: int = 0
+    skipped: int = 0
+    dead_letters: int = 0
+    lost: int = 0
+    resets: int = 0
+    alarms: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A place in a stream: the last entry read, and how many entries were ever added up to there."""
+
+    entry: str = "0-0"
+    position: int = 0
+
+
+@dataclass
+class Progress:
+    """How far a stream has been worked.
+
+    Alarms, counts and dead letters are complete up to `done`, and the assets' states up to `saved`.
+    The next worker runs the detector silently over the entries between the two.
+    """
+
+    done: Cursor = Cursor()
+    saved: Cursor = Cursor()
+    counts: Counts = field(default_factory=Counts)
+    committed_at: datetime | None = None
+    lost_at: datetime | None = None
+    webhooks: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Frame:
+    """A vector being assembled from tags. Times are those of the readings, in seconds."""
+
+    latest: dict[str, tuple[float, float]] = field(default_factory=dict)  # value and time, by sensor
+    fresh: set[str] = field(default_factory=set)  # sensors heard since the last vector
+    opened: float = 0.0
+    newest: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class SavedAsset:
+    """An asset at a checkpoint."""
+
+    state_key: str
+    state: bytes  # little-endian float64
+    readings: int
+    skipped: int
+    heard: float  # seconds since the epoch
+    ignored: tuple[str, ...]
+    frame: Frame | None
+
+
+@dataclass(frozen=True, slots=True)
+class SavedClip:
+    """Evidence that is still being recorded, in numbers of the asset's readings."""
+
+    asset: str
+    taken: int
+    until: int

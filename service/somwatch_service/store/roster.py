@@ -1,0 +1,50 @@
+"""Which workers are alive, and which streams they want and hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from somwatch_service.store.keys import REGISTRY, STREAMS, WORKERS
+from somwatch_service.store.server import Server, clock
+from somwatch_service.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class WorkerInfo:
+    id: str
+    streams: tuple[str, ...]
+    held: tuple[str, ...]
+    expires: float  # seconds since the epoch
+
+
+class Roster:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+
+    def workers(self) -> list[WorkerInfo]:
+        now, listed = self._read()
+        return [worker for worker in listed if worker.expires > now]
+
+    def streams(self) -> list[str]:
+        return sorted(name.decode() for name in self._server.call(STREAMS, "SMEMBERS", STREAMS))
+
+    def report(
+        self, id: str, streams: Sequence[str], held: Sequence[str], lasts_s: float
+    ) -> list[WorkerInfo]:
+        """A worker's heartbeat, which also registers its streams. Gives the other live workers."""
+        now, listed = self._read()
+        me = WorkerInfo(id, tuple(streams), tuple(held), now + lasts_s)
+        transaction = Transaction(self._server, REGISTRY, when_full=True)
+        transaction.write_all("HDEL", WORKERS, [worker.id for worker in listed if worker.expires <= now])
+        transaction.write("HSET", WORKERS, id, msgspec.json.encode(me))
+        transaction.write_all("SADD", STREAMS, streams)
+        transaction.commit()
+        return [worker for worker in listed if worker.expires > now and worker.id != id]
+
+    def leave(self, id: str) -> None:
+        self._server.call(WORKERS, "HDEL", WORKERS, id)
+
+    def _read(self) -> tuple[float, list[WorkerInfo]]:
+        now, stored = self._server.run(WORKERS, ("TIME",), ("HVALS", WORKERS))
+        return clock(now).timestamp(), [msgspec.json.decode(data, type=WorkerInfo) for data in stored]

@@ -1,0 +1,208 @@
+"""Connections to a single Redis, a Cluster or a Sentinel's primary, behind one small interface.
+
+Commands go straight to a connection. That gives the same raw replies from every kind of server, skips
+the client's work on each stream entry, and rules out its retries, which repeat writes.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.exceptions import MovedError, OutOfMemoryError, RedisClusterException, RedisError, ResponseError
+from redis.retry import Retry
+
+from somwatch.errors import InputError
+from somwatch_service.store.errors import Full, Unavailable
+
+Command = Sequence[str | bytes | int | float]
+
+SENTINEL_SCHEME = "redis+sentinel://"
+_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "decode_responses": False,
+    "retry": Retry(NoBackoff(), 0),
+    "socket_timeout": 5,  # seconds; every blocking read here is far shorter
+    "socket_connect_timeout": 2,
+    "socket_read_size": 1 << 18,
+    "max_connections": 1000,
+}
+
+
+class Server:
+    """Thread-safe, and connected on first use."""
+
+    def __init__(self, connect: Callable[[], Any]) -> None:
+        self._connect = connect
+        self._client: Any = None
+        self._lock = threading.Lock()
+        self._stale = False  # the cluster may have changed since its slots were last read
+
+    @classmethod
+    def from_url(cls, url: str) -> "Server":
+        try:
+            return cls(_sentinel(url) if url.startswith(SENTINEL_SCHEME) else _direct(url))
+        except ValueError:
+            # Not the parser's own message, which can quote the password.
+            raise InputError(
+                "The Redis URL must look like redis://[:password@]host:6379/0, rediss://..., unix:///path or "
+                f"{SENTINEL_SCHEME}[:password@]host:26379,host:26379/primary-name."
+            ) from None
+
+    @classmethod
+    def in_memory(cls) -> "Server":
+        import fakeredis
+
+        client = fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2)
+        return cls(lambda: client)
+
+    def call(self, key: str, *command: str | bytes | int | float) -> Any:
+        """One command's reply, from the node that holds `key`."""
+        return self.run(key, command)[0]
+
+    def run(self, key: str, *commands: Command) -> list[Any]:
+        """The replies to several commands on one slot. They share a round trip, and are not atomic."""
+        try:
+            return self.send(key, *commands).replies()
+        except Unavailable as error:
+            if not isinstance(error.__cause__, MovedError):
+                raise
+        return self.send(key, *commands).replies()  # the first was redirected, so it did nothing
+
+    def send(self, key: str, *commands: Command) -> "Request":
+        """Start commands, so that Redis works on them while the caller does something else."""
+        with self.translating():
+            return Request(self, self._pool(key), commands)
+
+    def now(self, key: str) -> datetime:
+        """Redis's clock, which is the one that every process shares."""
+        return clock(self.call(key, "TIME"))
+
+    def info(self, key: str) -> dict[str, str]:
+        """The node's version, memory and persistence figures; empty where INFO is not offered."""
+        try:
+            sections = self.run(key, ("INFO", "server"), ("INFO", "memory"), ("INFO", "persistence"))
+        except Unavailable as error:
+            if not isinstance(error.__cause__, ResponseError):
+                raise
+            return {}
+        return dict(line.split(":", 1) for line in b"".join(sections).decode().splitlines() if ":" in line)
+
+    def memory(self, key: str) -> tuple[int, int]:
+        """Bytes used by the node, and its limit, which is 0 if it has none."""
+        info = self.info(key)
+        return int(info.get("used_memory", 0)), int(info.get("maxmemory", 0))
+
+    def close(self) -> None:
+        with self._lock:
+            client, self._client = self._client, None
+        if client is not None:
+            client.close()
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (RedisError, RedisClusterException, OSError) as error:
+            if isinstance(error, OutOfMemoryError):
+                raise Full("Redis is full. Try again when the workers have caught up.") from error
+            self._stale = True
+            problem = "refused" if isinstance(error, ResponseError) else "is unreachable"
+            raise Unavailable(f"Redis {problem}: {str(error)[:200]}") from error
+
+    def _pool(self, key: str) -> Any:
+        client = self._client
+        if client is None:
+            # Outside the lock: while Redis is down, callers must not queue up for a timeout each.
+            connected = self._connect()
+            with self._lock:
+                client = self._client = self._client or connected
+        if not isinstance(client, redis.RedisCluster):
+            return client.connection_pool
+        cluster: Any = client
+        if self._stale:
+            self._stale = False
+            cluster.nodes_manager.initialize()
+        return cluster.get_redis_connection(cluster.get_node_from_key(key)).connection_pool
+
+
+class Request:
+    """Commands that have been sent. Call `replies` or `abandon`, to free the connection."""
+
+    def __init__(self, server: Server, pool: Any, commands: Sequence[Command]) -> None:
+        self._server, self._pool, self._count = server, pool, len(commands)
+        self._connection = pool.get_connection()
+        try:
+            self._connection.send_packed_command(self._connection.pack_commands(commands))
+        except BaseException:
+            self.abandon()
+            raise
+
+    def replies(self) -> list[Any]:
+        with self._server.translating():
+            try:
+                replies = [self._connection.read_response() for _ in range(self._count)]
+            except BaseException:
+                self.abandon()
+                raise
+        self._pool.release(self._connection)
+        return replies
+
+    def abandon(self) -> None:
+        self._connection.disconnect()
+        self._pool.release(self._connection)
+
+
+def clock(reply: Sequence[bytes]) -> datetime:
+    """The reply to TIME."""
+    return datetime.fromtimestamp(int(reply[0]), UTC).replace(microsecond=int(reply[1]))
+
+
+def pairs(flat: Sequence[bytes]) -> dict[bytes, bytes]:
+    """The fields of a hash or a stream entry."""
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def _direct(url: str) -> Callable[[], Any]:
+    options = parse_url(url) | _OPTIONS  # type: ignore[no-untyped-call]
+
+    def connect() -> Any:
+        client = redis.Redis.from_pool(redis.ConnectionPool(**options))
+        try:
+            client.execute_command("CLUSTER INFO")  # type: ignore[no-untyped-call]
+        except ResponseError:  # not a cluster
+            return client
+        client.close()
+        tls = options.get("connection_class") is redis.SSLConnection
+        plain = {name: value for name, value in options.items() if name not in ("connection_class", "db")}
+        return redis.RedisCluster(ssl=tls, require_full_coverage=False, **plain)
+
+    return connect
+
+
+def _sentinel(url: str) -> Callable[[], Any]:
+    parts = urlsplit(url)
+    addresses = (urlsplit(f"//{address}") for address in parts.netloc.rpartition("@")[2].split(","))
+    sentinels = [(address.hostname, address.port or 26379) for address in addresses]
+    name, _, database = parts.path.strip("/").partition("/")
+    if not name:
+        raise ValueError("no primary's name")
+    login = {
+        "username": unquote(parts.username or "") or None,
+        "password": unquote(parts.password or "") or None,
+    }
+    # Sentinels have passwords of their own, or none.
+    theirs = dict(pair.partition("=")[::2] for pair in parts.query.split("&")).get("sentinel_password", "")
+    watchers = _OPTIONS | {
+        "socket_timeout": 1,
+        "socket_connect_timeout": 1,
+        "password": unquote(theirs) or None,
+    }
+    sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=watchers)  # type: ignore[no-untyped-call]
+    db = int(database or 0)
+    return lambda: sentinel.master_for(unquote(name), db=db, **login, **_OPTIONS)

@@ -1,0 +1,192 @@
+"""The way in to everything that somwatch keeps in Redis."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from somwatch.alarms import Performance, measure_performance
+from somwatch.alarms.actions import check_signature
+from somwatch.errors import InputError
+from somwatch_service.store.alarms import Alarms
+from somwatch_service.store.entries import json_entry
+from somwatch_service.store.errors import Full, NotFound, Unavailable
+from somwatch_service.store.events import Events
+from somwatch_service.store.health import Health, examine
+from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys, check_name
+from somwatch_service.store.lease import Lease
+from somwatch_service.store.models import Models
+from somwatch_service.store.reader import order
+from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention
+from somwatch_service.store.roster import Roster
+from somwatch_service.store.server import Server, pairs
+from somwatch_service.store.trails import Trail, read_trail
+from somwatch_service.store.transaction import Transaction
+
+MAX_PERFORMANCE_HOURS = 24 * 90
+
+_decode_assets = msgspec.json.Decoder(list[Asset]).decode
+_keys = lru_cache(maxsize=4096)(Keys)
+
+
+class Store:
+    """Thread-safe. With no `streams`, it covers those that workers have registered, or the default one."""
+
+    def __init__(
+        self, server: Server, streams: Sequence[str] = (), retention: Retention | None = None
+    ) -> None:
+        self._server, self._retention = server, retention or Retention()
+        self._given = tuple(map(_keys, dict.fromkeys(streams)))
+        self.roster = Roster(server)
+        self.models = Models(server)
+        self.alarms = Alarms(server, self._streams, self._retention)
+        self.events = Events(server, self._streams, self.alarms)
+
+    @classmethod
+    def connect(cls, url: str, streams: Sequence[str] = (), retention: Retention | None = None) -> "Store":
+        """A store on a Redis, a Cluster or a Sentinel's primary. It connects on first use."""
+        return cls(Server.from_url(url), streams, retention)
+
+    @classmethod
+    def in_memory(cls, streams: Sequence[str] = (), retention: Retention | None = None) -> "Store":
+        """A stand-in inside this process, which keeps nothing when the process ends."""
+        return cls(Server.in_memory(), streams, retention)
+
+    def check(self) -> list[str]:
+        """Refuse a server that cannot keep alarms safe, and give warnings about one that might not."""
+        self.models.catalog()
+        warnings = []
+        for info in filter(None, map(self._server.info, [REGISTRY, *self.streams()])):
+            if int(info["redis_version"].partition(".")[0]) < 7:
+                raise InputError(f"Redis 7.0 or later is needed, and this is {info['redis_version']}.")
+            # Without a limit, the policy never comes into play.
+            if info["maxmemory"] == "0":
+                warnings.append("Redis has no maxmemory, so unread readings can pile up without limit.")
+            elif info["maxmemory_policy"] != "noeviction":
+                raise InputError(
+                    f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would delete readings and "
+                    "alarms when it is full. Set it to noeviction."
+                )
+            if info["aof_enabled"] != "1":
+                warnings.append("Redis has appendonly off, so a crash will lose alarms and readings.")
+        return list(dict.fromkeys(warnings))
+
+    def streams(self) -> tuple[str, ...]:
+        return tuple(keys.stream for keys in self._streams())
+
+    def now(self) -> datetime:
+        return self._server.now(REGISTRY)
+
+    def close(self) -> None:
+        self._server.close()
+
+    def lease(self, stream: str, worker: str, lasts_s: float) -> Lease:
+        return Lease(self._server, _keys(stream), self._retention, worker, lasts_s)
+
+    def append(self, readings: Sequence[Mapping[str, Any]], stream: str | None = None) -> int:
+        """Add readings to their assets' streams. If one is invalid, none is added."""
+        entries = []
+        for number, reading in enumerate(readings, 1):
+            try:
+                entries.append(json_entry(reading))
+            except InputError as error:
+                raise InputError(f"Reading {number}: {error}") from None
+        if stream is not None and stream not in self.streams():
+            raise NotFound(f"No worker reads a stream named {stream!r:.80}.")
+        homes = self.homes([asset for asset, _ in entries]) if stream is None else {}
+        by_stream: dict[str, list[Sequence[str | bytes]]] = defaultdict(list)
+        for asset, data in entries:
+            by_stream[stream or homes[asset]].append(("data", data))
+        for name, fields in by_stream.items():
+            self.add_entries(name, fields)
+        return len(entries)
+
+    def add_entries(self, stream: str, entries: Sequence[Sequence[str | bytes]]) -> None:
+        """Add entries, each a flat list of fields and values: all of them, or if Redis is full, none."""
+        if len(entries) == 1:
+            self._server.call(stream, "XADD", stream, "*", *entries[0])
+            return
+        transaction = Transaction(self._server, _keys(stream).head)
+        for fields in entries:
+            transaction.write("XADD", stream, "*", *fields)
+        transaction.commit()
+
+    def homes(self, assets: Sequence[str]) -> dict[str, str]:
+        """The stream that has each asset; for a new one, a stream chosen by its name."""
+        streams, names = sorted(self._streams(), key=lambda keys: keys.stream), list(set(assets))
+        homes = {name: streams[zlib.crc32(name.encode()) % len(streams)].stream for name in names}
+        if len(streams) > 1 and names:
+            for keys in streams:
+                found = self._server.call(keys.live, "HMGET", keys.live, *names)
+                homes.update((name, keys.stream) for name, data in zip(names, found, strict=True) if data)
+        return homes
+
+    def assets(self) -> list[Asset]:
+        """Every asset, by name. One that has been on several streams appears as it was last heard."""
+        stored = (
+            data for keys in self._streams() for data in self._server.call(keys.live, "HVALS", keys.live)
+        )
+        assets = sorted(_decode_assets(b"[%b]" % b",".join(stored)), key=lambda a: (a.asset, a.heard_at))
+        return list({asset.asset: asset for asset in assets}.values())
+
+    def asset(self, name: str) -> Asset:
+        return max(self._copies(name), key=lambda asset: asset.heard_at)
+
+    def forget_asset(self, name: str, by: str = "", reason: str = "") -> None:
+        """Ask the worker to close an asset's alarms and forget it, until it next sends a reading."""
+        check_signature(by, reason)
+        for keys in (_keys(asset.stream) for asset in self._copies(name)):
+            transaction = Transaction(self._server, keys.head, when_full=True)
+            transaction.write("HSET", keys.retiring, name, msgspec.json.encode((by, reason)))
+            transaction.commit()
+
+    def trail(self, name: str) -> Trail:
+        """An asset's recent readings. Asking also has the worker serve this trail ahead of others."""
+        keys = _keys(self.asset(name).stream)
+        # To the nearest ten seconds, so that most calls change nothing, and wait for no disk.
+        seconds = round(self._server.now(keys.head).timestamp(), -1)
+        with suppress(Full):
+            self._server.call(keys.watched, "ZADD", keys.watched, seconds, name)
+        return read_trail(self._server, keys, keys.trail(name))
+
+    def dead_letters(self, limit: int = 100) -> list[DeadLetter]:
+        """Entries that could not be used, newest first."""
+        limit = max(1, min(limit, MAX_PAGE))
+        letters = []
+        for keys in self._streams():
+            for id_, flat in self._server.call(keys.dead, "XREVRANGE", keys.dead, "+", "-", "COUNT", limit):
+                fields = {key.decode(): value.decode(errors="replace") for key, value in pairs(flat).items()}
+                at = datetime.fromtimestamp(order(id_)[0] / 1000, UTC)
+                letters.append(DeadLetter(stream=keys.stream, at=at, **fields))
+        return sorted(letters, key=lambda letter: letter.at, reverse=True)[:limit]
+
+    def performance(self, hours: float = 24) -> Performance:
+        if not 0.01 <= hours <= MAX_PERFORMANCE_HOURS:
+            raise InputError(f"The span must be from 0.01 to {MAX_PERFORMANCE_HOURS} hours, not {hours}.")
+        until = self.now()
+        since = until - timedelta(hours=hours)
+        return measure_performance(self.events.between(since, until), self.alarms.open(), since, until)
+
+    def health(self) -> Health:
+        """Never raises: a failure to find out is itself the finding."""
+        try:
+            has_model = self.models.catalog().default is not None
+            return examine(self._server, self._streams(), self.roster.workers(), has_model)
+        except (Unavailable, InputError) as error:
+            return Health(redis_up=isinstance(error, InputError), error=str(error), problems=(str(error),))
+
+    def _streams(self) -> Sequence[Keys]:
+        return self._given or [_keys(name) for name in self.roster.streams() or [DEFAULT_STREAM]]
+
+    def _copies(self, name: str) -> list[Asset]:
+        with suppress(InputError):
+            check_name("asset", name)
+            stored = (self._server.call(keys.live, "HGET", keys.live, name) for keys in self._streams())
+            if copies := _decode_assets(b"[%b]" % b",".join(filter(None, stored))):
+                return copies
+        raise NotFound(f"There is no asset {name!r:.80}.")

@@ -1,0 +1,137 @@
+"""Recent readings with their verdicts, as kept for an asset's trend and for an alarm's evidence.
+
+Both are Redis lists with one binary row an item. A row's tag says which model judged it, and through
+the stream's layouts, which sensors it has.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.alarms import Alarm, Kind
+from somwatch.detection.verdicts import PROCESS, Condition
+from somwatch.recordings.recording import Recording
+from somwatch_service.store.keys import Keys
+from somwatch_service.store.server import Server
+
+TrailRows = NDArray[np.void]  # of `row_type`
+
+# Columns of Verdicts, in the order of a row's `figures`.
+FIGURES = (
+    "time",
+    "bmu",
+    "state",
+    "alarms",
+    "score",
+    "drift_progress",
+    "drift_eta_s",
+    "drift_eta_low_s",
+    "drift_eta_high_s",
+)
+
+
+@lru_cache(maxsize=256)
+def row_type(sensors: int) -> np.dtype[np.void]:
+    """Values keep every digit, for teaching. Expected values are only shown."""
+    fields = [
+        ("tag", "<i8"),
+        ("reading", "<i8"),  # 1 for the asset's first
+        ("figures", "<f8", (len(FIGURES),)),
+        ("values", "<f8", (sensors,)),
+        ("expected", "<f4", (sensors,)),
+    ]
+    return np.dtype(fields, align=True)
+
+
+@dataclass(frozen=True)
+class RowLayout:
+    model: str
+    digest: str
+    sensors: tuple[str, ...]
+
+    @property
+    def tag(self) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.model} {self.digest}".encode()).digest()[:7])
+
+
+@dataclass(frozen=True)
+class Trail:
+    """Columns, oldest row first. NaN is an empty value; `bmu` is -1 where it is not a unit of `model`."""
+
+    model: str
+    sensors: tuple[str, ...]
+    times: NDArray[np.float64]
+    bmu: NDArray[np.int32]
+    state: NDArray[np.int32]
+    alarms: NDArray[np.int32]
+    score: NDArray[np.float64]
+    drift_progress: NDArray[np.float64]
+    drift_eta_s: NDArray[np.float64]
+    drift_eta_low_s: NDArray[np.float64]
+    drift_eta_high_s: NDArray[np.float64]
+    values: NDArray[np.float64]
+    expected: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The readings before an alarm and during it."""
+
+    alarm: Alarm
+    trail: Trail
+
+    @property
+    def during(self) -> NDArray[np.bool_]:
+        mask = {Kind.SENSOR: Condition.SENSOR, Kind.NO_DATA: Condition.NO_DATA}.get(self.alarm.kind, PROCESS)
+        raised = self.alarm.raised_at.timestamp() - 1e-6  # a datetime is rounded to microseconds
+        return np.logical_and(self.trail.alarms & int(mask), self.trail.times >= raised)
+
+    def recording(self, label: str) -> Recording:
+        """For teaching: the alarm's rows have the label, and those that lead up to it have none."""
+        labels = np.where(self.during, label, "").astype(object)
+        trail = self.trail
+        return Recording(trail.sensors, trail.values, trail.times, labels, name=f"alarm {self.alarm.id}")
+
+
+def as_bytes(rows: TrailRows) -> NDArray[np.void]:
+    """A view without fields, which is how rows are stored, and which numpy copies far faster."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRows]:
+    """A list's rows in order, each once, leaving out any whose sensors are not those of the newest."""
+    items: Sequence[bytes] = server.call(key, "LRANGE", key, 0, -1)
+    if not items:
+        return RowLayout("", "", ()), np.zeros(0, row_type(0))
+    tags = [int.from_bytes(item[:8], "little") for item in items]
+    distinct = list(set(tags))
+    stored = server.call(key, "HMGET", keys.layouts, *distinct)
+    layouts = {
+        tag: msgspec.json.decode(data, type=RowLayout) for tag, data in zip(distinct, stored, strict=True)
+    }
+    newest = layouts[tags[-1]]
+    alike = {tag for tag, layout in layouts.items() if layout.sensors == newest.sensors}
+    data = b"".join(item for item, tag in zip(items, tags, strict=True) if tag in alike)
+    rows = np.frombuffer(data, row_type(len(newest.sensors)))[::-1]
+    return newest, rows[np.unique(rows["reading"], return_index=True)[1]]
+
+
+def read_trail(server: Server, keys: Keys, key: str) -> Trail:
+    layout, rows = read_rows(server, keys, key)
+    columns: dict[str, Any] = dict(zip(FIGURES, _finite(rows["figures"]).T.copy(), strict=True))
+    columns["times"] = columns.pop("time")
+    columns["bmu"][rows["tag"] != layout.tag] = -1
+    for name in ("bmu", "state", "alarms"):
+        columns[name] = columns[name].astype(np.int32)
+    values, expected = _finite(rows["values"]), _finite(rows["expected"])
+    return Trail(layout.model, layout.sensors, values=values, expected=expected, **columns)
+
+
+def _finite(numbers: NDArray[Any]) -> NDArray[np.float64]:
+    return np.where(np.isfinite(numbers), numbers, np.nan).astype(np.float64)

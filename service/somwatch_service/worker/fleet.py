@@ -1,0 +1,115 @@
+"""All the assets of one stream, each with the tracker of its model."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from somwatch import Model
+from somwatch.alarms import Alarm, Kind
+from somwatch.errors import InputError
+from somwatch_service.store import Store
+from somwatch_service.store.catalog import Routing
+from somwatch_service.store.decoder import SLOT_BITS, SLOT_MASK, Layout, Rows
+from somwatch_service.store.records import Frame, SavedAsset
+from somwatch_service.worker.options import WorkerOptions
+from somwatch_service.worker.tracker import Stop, Tracker
+
+IGNORED_SHOWN = 20  # names, of at most IGNORED_LENGTH characters
+IGNORED_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """A routing, with its models by digest."""
+
+    routing: Routing
+    models: Mapping[str, Model]
+
+    @classmethod
+    def load(cls, store: Store, routing: Routing) -> "Lineup":
+        digests = (version.digest for version in routing.serving.values())
+        return cls(routing, {digest: store.models.by_digest(digest) for digest in digests})
+
+    def warm_up(self) -> None:
+        """Compile every kernel now, which can take longer than a lease lasts."""
+        version = self.routing.serving[self.routing.default]
+        tracker = Tracker(version, self.models[version.digest], WorkerOptions())
+        tracker.add("", _new_asset(0, ()))
+        list(tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0))
+
+
+class Fleet:
+    """It is the decoder's `Directory`. `now` is when the batch in hand was read, in epoch seconds."""
+
+    def __init__(self, lineup: Lineup, options: WorkerOptions, saved: Mapping[str, SavedAsset]) -> None:
+        self.lineup, self._options = lineup, options
+        self.now = 0.0
+        self.trackers: list[Tracker] = []
+        self.layouts: list[Layout] = []
+        self.places: dict[str, int] = {}
+        self.frames: dict[str, Frame] = {name: asset.frame for name, asset in saved.items() if asset.frame}
+        self._numbers: dict[str, int] = {}  # of trackers, by model name
+        for name, asset in saved.items():
+            self._place(name, asset)
+
+    def layout_of(self, asset: str) -> int:
+        if asset in self.places:
+            return self.places[asset] >> SLOT_BITS
+        version = self.lineup.routing.resolve(asset)
+        if version.name not in self._numbers:
+            self._numbers[version.name] = len(self.trackers)
+            self.trackers.append(Tracker(version, self.lineup.models[version.digest], self._options))
+            self.layouts.append(self.trackers[-1].layout)
+        return self._numbers[version.name]
+
+    def admit(self, assets: Sequence[str], ignored: Sequence[str]) -> None:
+        if len(self.places) + len(assets) > self._options.max_assets:
+            raise InputError(f"The stream is at its limit of {self._options.max_assets} assets.")
+        shown = tuple(name[:IGNORED_LENGTH] for name in ignored[:IGNORED_SHOWN] if name.isprintable())
+        for name in assets:
+            self._place(name, _new_asset(self.now, shown))
+
+    def frame(self, asset: str) -> Frame:
+        tracker, slot = self.locate(asset)
+        tracker.touch(slot)
+        return self.frames.setdefault(asset, Frame())
+
+    def locate(self, asset: str) -> tuple[Tracker, int]:
+        place = self.places[asset]
+        return self.trackers[place >> SLOT_BITS], place & SLOT_MASK
+
+    def advance(self, decoded: Mapping[int, Rows]) -> Iterator[Stop]:
+        for number, rows in decoded.items():
+            yield from self.trackers[number].advance(rows.slots, rows.times, rows.values, self.now)
+
+    def totals(self) -> tuple[int, int]:
+        """Readings scored, and skipped, by the assets that it has now."""
+        totals = [tracker.totals() for tracker in self.trackers]
+        return sum(scored for scored, _ in totals), sum(skipped for _, skipped in totals)
+
+    def expect(self, alarms: Iterable[Alarm]) -> None:
+        """Take the stored alarms as what stands, whatever the rows so far have said."""
+        for tracker in self.trackers:
+            tracker.doubt(slice(None), unsure=False)
+        active = (alarm for alarm in alarms if alarm.active and alarm.asset in self.places)
+        for alarm in sorted(active, key=lambda alarm: alarm.kind is Kind.NO_DATA):
+            tracker, slot = self.locate(alarm.asset)
+            tracker.doubt(slot, unsure=True, silent=alarm.kind is Kind.NO_DATA)
+
+    def save(self, everything: bool) -> dict[str, SavedAsset]:
+        """The states that have changed since they were last saved, or all."""
+        saved = {}
+        for tracker in self.trackers:
+            for slot in range(len(tracker.names)) if everything else tracker.behind("saved").tolist():
+                name = tracker.names[slot]
+                saved[name] = tracker.save(slot, self.frames.get(name))
+        return saved
+
+    def _place(self, name: str, saved: SavedAsset) -> None:
+        number = self.layout_of(name)
+        self.places[name] = number << SLOT_BITS | self.trackers[number].add(name, saved)
+
+
+def _new_asset(now: float, ignored: tuple[str, ...]) -> SavedAsset:
+    return SavedAsset(state_key="", state=b"", readings=0, skipped=0, heard=now, ignored=ignored, frame=None)

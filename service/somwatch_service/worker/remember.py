@@ -1,0 +1,76 @@
+"""The worker's only work for each row: counting it, keeping it, and noticing when its conditions change."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.detection.verdicts import Condition, Reason
+from somwatch.som.compiled import jit
+
+# Columns of an asset's tally.
+READINGS, SKIPPED, STANDING, DUE, SILENT, LAST_ROW, TALLY_SIZE = range(7)
+UNSURE = -1  # a STANDING that no row has, so that the next one is checked against the stored alarms
+
+
+class Judged(NamedTuple):
+    """A batch's rows, with the columns of their verdicts that matter here."""
+
+    slots: NDArray[np.int64]
+    reason: NDArray[np.int32]
+    alarms: NDArray[np.int32]
+    alarm_fault: NDArray[np.int32]
+    failed: NDArray[np.bool_]
+    figures: NDArray[np.float64]
+    values: NDArray[np.float64]
+    expected: NDArray[np.float64]
+
+
+class Memory(NamedTuple):
+    """By slot: the tally, when the asset was last heard, and the fields of its ring of recent rows."""
+
+    tally: NDArray[np.int64]
+    heard: NDArray[np.float64]
+    reading: NDArray[np.int64]
+    figures: NDArray[np.float64]
+    values: NDArray[np.float64]
+    expected: NDArray[np.float32]
+
+
+@jit
+def remember(rows: Judged, start: int, now: float, memory: Memory) -> tuple[int, bool]:
+    """Take in rows from `start`, up to one whose asset's conditions changed, or that was DUE.
+
+    Gives that row and whether they changed, or the number of rows when there is no such row.
+    """
+    for row in range(start, len(rows.slots)):
+        slot, reason = rows.slots[row], rows.reason[row]
+        tally = memory.tally[slot]
+        if reason == Reason.REPEATED.value or reason == Reason.LATE.value:
+            tally[SKIPPED] += 1  # and not heard: a gateway that repeats itself is as blind as a silent one
+            continue
+        tally[READINGS] += 1
+        tally[LAST_ROW] = row
+        at = tally[READINGS] % memory.reading.shape[1]
+        memory.reading[slot, at] = tally[READINGS]
+        for column in range(rows.figures.shape[0]):
+            memory.figures[slot, at, column] = rows.figures[column, row]
+        for sensor in range(rows.values.shape[1]):
+            memory.values[slot, at, sensor] = rows.values[row, sensor]
+            memory.expected[slot, at, sensor] = rows.expected[row, sensor]
+        if reason != Reason.NO_USABLE_SENSOR.value:
+            memory.heard[slot], tally[SILENT] = now, 0
+
+        standing = np.int64(rows.alarms[row])
+        if standing:
+            standing += (rows.alarm_fault[row] + 2) << 8
+        if standing & Condition.SENSOR.value:
+            for sensor in range(rows.failed.shape[1]):
+                if rows.failed[row, sensor]:
+                    standing = (standing * 1_000_003 + sensor + 1) % 8_796_093_022_151  # a hash of the set
+        changed = standing != tally[STANDING] and not tally[SILENT]
+        if changed:
+            tally[STANDING] = standing
+        if changed or tally[READINGS] == tally[DUE]:
+            return row, changed
+    return len(rows.slots), False

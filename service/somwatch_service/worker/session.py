@@ -1,0 +1,281 @@
+"""One worker's unbroken run on one stream. It owns the order of reading, scoring and committing.
+
+A change of alarms is committed as soon as its batch is scored, the latest verdicts and the counts ten
+times a second, and the detector's states only now and then. After any error the session is thrown away,
+and the next one starts from what Redis has.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from threading import Event
+
+from somwatch.alarms import Alarm, AlarmEvent, Observation, observe, retire
+from somwatch.alarms.conditions import conditions, silence
+from somwatch_service.store import NotFound, Store
+from somwatch_service.store.decoder import decode
+from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
+from somwatch_service.store.reader import Batch, Entry, Reader
+from somwatch_service.store.records import Cursor, Progress
+from somwatch_service.worker.display import Display
+from somwatch_service.worker.evidence import Notice, Recorder
+from somwatch_service.worker.fleet import Fleet, Lineup
+from somwatch_service.worker.options import WorkerOptions
+
+ROUND_S = 0.1
+SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long, instead of spinning
+RECONNECT_S = 30.0  # after an outage, producers get this long to come back before silence counts
+CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
+CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
+CHECKPOINT_ROWS = 200  # or the time that this many rows for each asset take to arrive
+
+
+class Session:
+    """`previous` is this worker's last session on the stream, in case Redis has forgotten it since."""
+
+    def __init__(
+        self, store: Store, lease: Lease, options: WorkerOptions, lineup: Lineup, previous: "Session | None"
+    ) -> None:
+        self._lease, self._options, self._stream = lease, options, lease.keys.stream
+        self._notices: list[Notice] = []
+        self._rejected: list[tuple[Entry, str]] = []
+        self._lag = self._unsaved_rows = 0
+        self._tight = False
+        self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
+
+        stored = lease.load()
+        self._now = stored.survey.now
+        forgotten = previous if stored.progress is None else None
+        if forgotten:
+            stored = forgotten._remembered(stored)
+        start = Cursor(position=stored.survey.removed)  # what was trimmed before the first read is not lost
+        self._progress = stored.progress or Progress(start, start)
+        self._progress.webhooks = tuple(webhook.name for webhook in options.webhooks)
+        self._display = Display(self._stream, stored.live)
+
+        # The entries since the checkpoint must meet the models that they met the first time.
+        earlier = lineup
+        if stored.routing and stored.routing != lineup.routing:
+            with suppress(NotFound):
+                earlier = Lineup.load(store, stored.routing)
+        self._fleet = Fleet(earlier, options, stored.assets)
+        if stored.progress and not stored.survey.marked:
+            self._note_reset(previous._lag if previous else 0)
+        elif previous and previous._written_entries > self._progress.counts.entries:
+            self._note_reset(0, restart=False)  # Redis has gone back, to a replica or a snapshot
+        self._written_entries = self._progress.counts.entries
+        self._replay()
+        self._fleet.expect(stored.alarms)
+        self._recorder = Recorder(self._fleet, lease, options.trail_rows, stored.clips)
+        self._begin(everything=bool(forgotten))
+
+    def run(self, stop: Event, lineup: Callable[[], Lineup]) -> None:
+        while not stop.is_set():
+            with closing(self._lease.reader(self._progress.done)) as reader:
+                while not stop.is_set() and self._cycle(reader, lineup()):
+                    pass
+        self._commit(Requests(), checkpoint=True, last=True)
+
+    def _cycle(self, reader: Reader, lineup: Lineup) -> bool:
+        """Work one batch. False if the stream has been replaced, and must be read from its start."""
+        started = time.monotonic()
+        batch = reader.read()
+        self._now = batch.now
+        if batch.replaced:
+            self._commit(Requests(), checkpoint=True, trim=False)
+            self._note_reset(self._lag)
+            self._begin(everything=False)
+            return False
+        if lineup is not self._fleet.lineup:
+            self._rebuild(lineup, ())
+        reader.pace(len(batch.entries), self._score(batch))
+        if time.monotonic() - self._round >= ROUND_S:
+            self._do_round()
+        elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
+            self._commit(None)
+        if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
+            time.sleep(spare)
+        return True
+
+    def _score(self, batch: Batch) -> int:
+        """Gives the number of rows."""
+        fleet, progress, counts = self._fleet, self._progress, self._progress.counts
+        fleet.now, progress.done, self._lag = batch.now.timestamp(), batch.cursor, batch.lag
+        if batch.lost:
+            counts.lost += batch.lost
+            progress.lost_at = batch.now
+        if not batch.entries:
+            return 0
+        decoded, rejected = decode(batch.entries, fleet)
+        scored, skipped = fleet.totals()
+        for asset, verdicts, row, changed in fleet.advance(decoded):
+            self._recorder.catch_up([asset])
+            if changed:
+                tracker, slot = fleet.locate(asset)
+                found = conditions(
+                    verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice
+                )
+                at = datetime.fromtimestamp(verdicts.time[row], UTC)
+                observation = Observation(self._stream, asset, tracker.readings(slot), at, found)
+                self._notices.append(
+                    Notice(observation, self._recorder.start(asset, False) if found else None)
+                )
+        now_scored, now_skipped = fleet.totals()
+        counts.entries += len(batch.entries)
+        counts.readings += now_scored - scored
+        counts.skipped += now_skipped - skipped
+        counts.dead_letters += len(rejected)
+        self._rejected += rejected
+        rows = sum(len(found.slots) for found in decoded.values())
+        self._unsaved_rows += rows
+        return rows
+
+    def _do_round(self) -> None:
+        """Everything that goes by the clock."""
+        self._round = now = time.monotonic()
+        if now - self._measured > CHECKPOINT_S[0]:
+            self._measured, self._tight = now, self._lease.memory_is_tight()
+            self._lease.prune()
+        if not self._lag:  # otherwise a quiet asset's readings may be among those still to be read
+            self._find_silence()
+        requests = self._lease.requests(self._now)
+        self._commit(requests, checkpoint=self._checkpoint_is_due(now - self._saved))
+        if requests.retiring:
+            self._rebuild(self._fleet.lineup, requests.retiring)
+
+    def _find_silence(self) -> None:
+        for tracker in self._fleet.trackers:
+            if time.monotonic() - self._opened < min(tracker.silent_after_s, RECONNECT_S):
+                continue
+            for slot in tracker.fall_silent(self._now.timestamp()):
+                asset = tracker.names[slot]
+                found = (silence(asset, tracker.label),)
+                observation = Observation(self._stream, asset, tracker.readings(slot), self._now, found, True)
+                self._notices.append(Notice(observation, self._recorder.start(asset, True)))
+
+    def _checkpoint_is_due(self, elapsed_s: float) -> bool:
+        shortest_s, longest_s = CHECKPOINT_S
+        if self._progress.done == self._progress.saved or (elapsed_s < shortest_s and not self._tight):
+            return False
+        assets = sum(len(tracker.behind("saved")) for tracker in self._fleet.trackers)
+        waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
+        return waited or self._tight or self._unsaved_rows >= CHECKPOINT_ROWS * assets
+
+    def _commit(
+        self, requests: Requests | None, checkpoint: bool = False, last: bool = False, trim: bool = True
+    ) -> None:
+        """Commit all that has been scored. `requests` come with a round; `last` ends this fleet's use."""
+        fleet, progress, round_ = self._fleet, self._progress, requests is not None
+        requests = requests or Requests()
+        noticed = [notice.observation.asset for notice in self._notices]
+        # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
+        assets = self._display.assets(fleet, noticed, round_, everything=checkpoint)
+        self._recorder.catch_up(asset.asset for asset in assets)
+        trails = self._display.trails(fleet, requests.watched, last) if round_ and not self._tight else {}
+        alarmed = [*noticed, *requests.shelves, *requests.retiring]
+        news = checkpoint or assets or trails or alarmed or progress.counts.entries != self._written_entries
+        if not news and time.monotonic() - self._committed < self._options.lease_s / 4:
+            return
+        states = fleet.save(everything=False) if checkpoint else {}
+        if checkpoint:
+            progress.saved, self._saved, self._unsaved_rows = progress.done, time.monotonic(), 0
+        progress.committed_at = self._now
+
+        while True:  # again only if an operator acted on one of these assets meanwhile
+            commit = self._lease.begin()
+            changes = self._change_alarms(commit, alarmed, requests)
+            clips = self._recorder.write(commit, changes)
+            raised = Counter(str(e.alarm.kind) for e, _ in changes if e.action in ("raised", "escalated"))
+            counts = replace(progress.counts, alarms=dict(Counter(progress.counts.alarms) + raised))
+            commit.progress(replace(progress, counts=counts))
+            commit.live(assets)
+            commit.dead_letters(self._rejected)
+            for asset, rows in trails.items():
+                commit.trail(asset, rows, self._options.trail_rows)
+            if checkpoint:
+                commit.checkpoint(
+                    states, progress.saved, trim and (self._options.trim or self._lease.keys.ours)
+                )
+            if self._lease.finish(commit):
+                break
+        self._recorder.keep(clips)
+        progress.counts, self._written_entries, self._committed = counts, counts.entries, time.monotonic()
+        self._notices, self._rejected = [], []
+
+    def _change_alarms(
+        self, commit: Commit, assets: list[str], requests: Requests
+    ) -> list[tuple[AlarmEvent, Notice | None]]:
+        boards = self._lease.boards(assets)
+        boards.expire_shelves(self._now)
+        changes: list[tuple[AlarmEvent, Notice | None]] = []
+        for notice in self._notices:
+            events = observe(boards.open(notice.observation.asset), notice.observation, self._now)
+            boards.apply(events)
+            changes += ((event, notice) for event in events)
+        for asset, (by, reason) in requests.retiring.items():
+            events = [retire(alarm, by, reason, self._now) for alarm in boards.open(asset)]
+            boards.apply(events)
+            changes += ((event, None) for event in events)
+        commit.alarms(boards)
+        return changes
+
+    def _rebuild(self, lineup: Lineup, without: Collection[str]) -> None:
+        """Change models, or drop assets, between two entries. No replay will have to cross the change."""
+        self._commit(Requests(), checkpoint=True, last=True)
+        kept = {
+            name: saved for name, saved in self._fleet.save(everything=True).items() if name not in without
+        }
+        fleet = Fleet(lineup, self._options, kept)
+        boards = self._lease.boards(list(kept))
+        alarms: list[Alarm] = [alarm for asset in kept for alarm in boards.open(asset)]
+        fleet.expect(alarms)
+        commit = self._lease.begin()
+        self._recorder, self._fleet = self._recorder.hand_over(commit, fleet), fleet
+        for asset in without:
+            commit.forget(asset)
+            self._display.shown.pop(asset, None)
+        commit.routing(lineup.routing)
+        commit.checkpoint(fleet.save(everything=True), self._progress.saved, trim=False)
+        self._lease.finish(commit)
+
+    def _begin(self, everything: bool) -> None:
+        """Record where reading starts, with the states and the models that it starts with."""
+        commit = self._lease.begin()
+        commit.mark()
+        commit.routing(self._fleet.lineup.routing)
+        if self._progress.done.entry == Cursor().entry:  # there is nothing left to replay from
+            commit.checkpoint(self._fleet.save(everything=True), self._progress.done, trim=False)
+            commit.live(list(self._display.shown.values()) if everything else [])
+        commit.progress(self._progress)
+        self._lease.finish(commit)
+
+    def _replay(self) -> None:
+        """Bring the states from the checkpoint up to the last commit. The alarms are there already."""
+        fleet, progress = self._fleet, self._progress
+        fleet.now = (progress.committed_at or self._now).timestamp()
+        reader, after, renewed = self._lease.reader(progress.saved), progress.saved.entry, time.monotonic()
+        while entries := reader.reread(after, progress.done.entry):
+            decoded, _ = decode(entries, fleet)
+            for _ in fleet.advance(decoded):
+                pass
+            reader.pace(len(entries), sum(len(rows.slots) for rows in decoded.values()))
+            after = entries[-1][0].decode()
+            if time.monotonic() - renewed > self._options.lease_s / 4:
+                self._lease.finish(self._lease.begin())
+                renewed = time.monotonic()
+
+    def _note_reset(self, unread: int, restart: bool = True) -> None:
+        progress = self._progress
+        progress.counts.resets += 1
+        progress.counts.lost += unread
+        progress.lost_at, self._lag = self._now, 0
+        if restart:
+            progress.done = progress.saved = Cursor()
+
+    def _remembered(self, empty: Checkpoint) -> Checkpoint:
+        """What this session knew, in place of what Redis has lost. Standing alarms will be raised again."""
+        assets, survey = self._fleet.save(everything=True), replace(empty.survey, marked=False)
+        return replace(empty, progress=self._progress, assets=assets, live=self._display.shown, survey=survey)

@@ -1,0 +1,211 @@
+"""The assets that one model serves on one stream, held as arrays with a slot for each."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch import Model
+from somwatch.detection.verdicts import Verdicts
+from somwatch_service.store import Asset, ModelVersion
+from somwatch_service.store.decoder import Layout
+from somwatch_service.store.records import Frame, SavedAsset
+from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
+from somwatch_service.worker.options import WorkerOptions
+from somwatch_service.worker.remember import (
+    DUE,
+    LAST_ROW,
+    READINGS,
+    SILENT,
+    SKIPPED,
+    STANDING,
+    TALLY_SIZE,
+    UNSURE,
+    Judged,
+    Memory,
+    remember,
+)
+
+# By slot: how far Redis's copies have got. Counts of rows, and the monotonic times of the last writes.
+_COPIES = np.dtype(
+    [("saved", "i8"), ("shown", "i8"), ("trailed", "i8"), ("shown_at", "f8"), ("trailed_at", "f8")]
+)
+Slots = NDArray[np.intp]
+
+
+class Stop(NamedTuple):
+    """A row that needs attention. The asset's counts and recent rows are as of this row."""
+
+    asset: str
+    verdicts: Verdicts
+    row: int
+    changed: bool
+
+
+class Tracker:
+    def __init__(self, version: ModelVersion, model: Model, options: WorkerOptions) -> None:
+        self.model, self.label = model, version.label
+        self.layout = Layout(model.sensors, model.period_s, options.max_age_s(model.period_s))
+        self.silent_after_s = options.silence_s(model.period_s)
+        self.names: list[str] = []
+        self._ignored: list[tuple[str, ...]] = []
+        self._tag = RowLayout(version.label, version.digest, model.sensors).tag
+        self._states = model.new_states(0)
+        self._tally = np.zeros((0, TALLY_SIZE), np.int64)
+        self._heard = np.zeros(0)
+        self._copies = np.zeros(0, _COPIES)
+        self._ring = np.zeros((0, options.trail_rows), row_type(len(model.sensors)))
+        blank = np.full((1, len(model.sensors)), np.nan)
+        self._latest = model.advance(model.new_states(1), np.zeros(1, np.int64), np.zeros(1), blank)
+        self._columns = [
+            f.name for f in fields(Verdicts) if isinstance(getattr(self._latest, f.name), np.ndarray)
+        ]
+        self._judged = np.zeros(0, bool)  # whether `_latest` holds a verdict of the slot's
+        self._grow(2)
+
+    def add(self, name: str, saved: SavedAsset) -> int:
+        slot = len(self.names)
+        if slot == len(self._tally):
+            self._grow(slot + slot // 2 + 1)
+        self.names.append(name)
+        self._ignored.append(saved.ignored)
+        state = np.frombuffer(saved.state, "<f8")
+        if len(state):
+            self._states[slot] = (
+                state if saved.state_key == self.model.state_key else self.model.adopt(state.copy())
+            )
+        self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
+        self._heard[slot] = saved.heard
+        rows = saved.readings + saved.skipped if len(state) else -1  # a new asset is in no copy yet
+        self._copies[slot] = rows, rows, saved.readings, 0, 0
+        return slot
+
+    def advance(
+        self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
+    ) -> Iterator[Stop]:
+        """Score rows, pausing at each one that needs attention."""
+        verdicts = self.model.advance(self._states, slots, times, values)
+        figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
+        conditions = verdicts.reason, verdicts.alarms, verdicts.alarm_fault, verdicts.failed
+        judged = Judged(slots, *conditions, figures, values, verdicts.expected)
+        row = -1
+        while True:
+            row, changed = remember(judged, row + 1, now, self._memory)
+            if row == len(slots):
+                break
+            yield Stop(self.names[slots[row]], verdicts, row, changed)
+
+        touched = np.flatnonzero(self._tally[: len(self.names), LAST_ROW] >= 0)
+        last_rows = self._tally[touched, LAST_ROW]
+        for name in self._columns:
+            getattr(self._latest, name)[touched] = getattr(verdicts, name)[last_rows]
+        self._tally[touched, LAST_ROW], self._judged[touched] = -1, True
+
+    def totals(self) -> tuple[int, int]:
+        """Readings scored, and skipped."""
+        return int(self._tally[:, READINGS].sum()), int(self._tally[:, SKIPPED].sum())
+
+    def readings(self, slot: int) -> int:
+        return int(self._tally[slot, READINGS])
+
+    def stop_at(self, slot: int, reading: int) -> None:
+        self._tally[slot, DUE] = reading
+
+    def doubt(self, slot: int | slice, unsure: bool, silent: bool = False) -> None:
+        """Say whether a slot has active alarms, which its next reading must then confirm or end."""
+        self._tally[slot, STANDING], self._tally[slot, SILENT] = UNSURE if unsure else 0, silent
+
+    def fall_silent(self, now: float) -> list[int]:
+        """Mark the assets that have newly been unheard for too long."""
+        count = len(self.names)
+        overdue = (now - self._heard[:count] > self.silent_after_s) & (self._tally[:count, SILENT] == 0)
+        slots: list[int] = np.flatnonzero(overdue).tolist()
+        for slot in slots:
+            self.doubt(slot, unsure=True, silent=True)
+        return slots
+
+    def rows(self, slot: int, after: int) -> TrailRows:
+        """A copy of the slot's recent rows that are later than reading number `after`."""
+        last, size = self.readings(slot), self._ring.shape[1]
+        wanted = np.arange(max(after, last - size, 0) + 1, last + 1)
+        places = wanted % size
+        present = places[self._memory.reading[slot, places] == wanted]  # not those from before this tracker
+        rows: TrailRows = as_bytes(self._ring[slot])[present].view(self._ring.dtype)
+        rows["tag"] = self._tag
+        return rows
+
+    def behind(self, copy: str) -> Slots:
+        """The slots whose `saved`, `shown` or `trailed` copy in Redis is out of date."""
+        tally = self._tally[: len(self.names)]
+        rows = tally[:, READINGS] + (0 if copy == "trailed" else tally[:, SKIPPED])
+        return np.flatnonzero(rows != self._copies[copy][: len(self.names)])
+
+    def longest_behind(self, copy: str, count: int) -> Slots:
+        slots = self.behind(copy)
+        return slots[np.argsort(self._copies[f"{copy}_at"][slots], kind="stable")[:count]]
+
+    def touch(self, slot: int) -> None:
+        """Note a change that no row made, so that it is saved."""
+        self._copies["saved"][slot] = -1
+
+    def save(self, slot: int, frame: Frame | None) -> SavedAsset:
+        readings, skipped = self._tally[slot, : SKIPPED + 1].tolist()
+        self._copies["saved"][slot] = readings + skipped
+        state, heard = self._states[slot].astype("<f8", copy=False).tobytes(), float(self._heard[slot])
+        return SavedAsset(self.model.state_key, state, readings, skipped, heard, self._ignored[slot], frame)
+
+    def show(self, slots: Slots, stream: str, before: dict[str, Asset], at: float) -> list[Asset]:
+        """Assets as the API gives them. One not yet judged here keeps the verdict it was shown with."""
+        tallies, latest = self._tally[slots], self._latest.take(slots)
+        self._copies["shown"][slots] = tallies[:, READINGS] + tallies[:, SKIPPED]
+        self._copies["shown_at"][slots] = at
+        absent = ~np.isfinite(latest.actual)
+        columns = slots, tallies, self._heard[slots], self._judged[slots], absent.any(axis=1)
+        assets = []
+        for index, (verdict, (slot, tally, heard, judged, gaps)) in enumerate(
+            zip(latest, zip(*(column.tolist() for column in columns), strict=True), strict=True)
+        ):
+            name = self.names[slot]
+            shown: tuple[str, dict[str, Any] | None, tuple[str, ...]] = self.label, None, ()
+            if judged:
+                missing = np.flatnonzero(absent[index]) if gaps else ()
+                shown = self.label, verdict, tuple(self.model.sensors[sensor] for sensor in missing)
+            elif name in before:
+                shown = before[name].model, before[name].verdict, before[name].missing
+            assets.append(
+                Asset(
+                    asset=name,
+                    stream=stream,
+                    model=shown[0],
+                    readings=tally[READINGS],
+                    skipped=tally[SKIPPED],
+                    heard_at=datetime.fromtimestamp(heard, UTC),
+                    silent=bool(tally[SILENT]),
+                    silent_after_s=self.silent_after_s,
+                    verdict=shown[1],
+                    missing=shown[2],
+                    ignored=self._ignored[slot],
+                )
+            )
+        return assets
+
+    def trail(self, slot: int, at: float) -> TrailRows:
+        """The rows that the slot's trail in Redis lacks."""
+        rows = self.rows(slot, int(self._copies["trailed"][slot]))
+        self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
+        return rows
+
+    def _grow(self, size: int) -> None:
+        def grown(array: NDArray[Any]) -> NDArray[Any]:
+            larger = np.zeros((size, *array.shape[1:]), array.dtype)
+            larger[: len(array)].view(np.uint8)[...] = array.view(np.uint8)
+            return larger
+
+        self._states, self._tally, self._heard = grown(self._states), grown(self._tally), grown(self._heard)
+        self._copies, self._ring, self._judged = grown(self._copies), grown(self._ring), grown(self._judged)
+        self._latest = self._latest.take(np.arange(size) % len(self._latest))
+        ring = self._ring
+        self._memory = Memory(self._tally, self._heard, *(ring[name] for name in Memory._fields[2:]))

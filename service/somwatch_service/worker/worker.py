@@ -1,0 +1,172 @@
+"""Sharing streams with other workers, with a thread for each one that is held."""
+
+import gc
+import logging
+import os
+import secrets
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
+from typing import Self
+
+from somwatch.errors import InputError
+from somwatch_service.store import Catalog, Store, Unavailable, WorkerInfo
+from somwatch_service.store.errors import LeaseLost
+from somwatch_service.store.lease import Lease
+from somwatch_service.worker.fleet import Lineup
+from somwatch_service.worker.options import WorkerOptions
+from somwatch_service.worker.session import Session
+from somwatch_service.worker.webhooks import deliver
+
+LOOK_S = 0.2  # between looks at the models and the leases
+COURTESY_S = 1.0  # how long a free stream is left for a worker that has less to do
+
+log = logging.getLogger("somwatch.worker")
+
+
+class Worker:
+    """Works in background threads between `start` and `stop`, or for the length of a `with` block."""
+
+    def __init__(self, store: Store, options: WorkerOptions | None = None) -> None:
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self._store, self._options = store, options or WorkerOptions()
+        self._stop = Event()
+        self._thread = Thread(target=self._supervise, name="somwatch-worker", daemon=True)
+        self._catalog = Catalog()
+        self._lineup: Lineup | None = None
+        self._streams: tuple[str, ...] = ()
+        self._held: dict[str, tuple[Thread, Event]] = {}
+        self._sessions: dict[str, Session] = {}  # the latest on each stream that nobody else has taken since
+        self._free_since: dict[str, float] = {}
+        self._seen_held: set[str] = set()  # by others
+        self._reported: tuple[float, list[str]] = (0.0, [])
+        self._others: Sequence[WorkerInfo] = ()
+        self._troubles: dict[str, str] = {}
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Save the states and hand the streams on."""
+        self._stop.set()
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _supervise(self) -> None:
+        while not self._stop.is_set():
+            with self._surviving("Models"):  # apart, so that a model that will not load stops nothing
+                self._refresh_models()
+                self._troubles.pop("Models", None)
+            if self._lineup:
+                with self._surviving("Sharing streams"):
+                    self._share()
+                    self._troubles.pop("Sharing streams", None)
+            self._stop.wait(LOOK_S)
+        for _, stop in self._held.values():
+            stop.set()
+        for thread, _ in self._held.values():
+            thread.join()
+        with suppress(Unavailable):
+            self._store.roster.leave(self.id)
+
+    def _refresh_models(self) -> None:
+        catalog = self._store.models.catalog()
+        if catalog.default is None and self._lineup:
+            log.error("Redis has lost the models. Restoring those in use.")
+            self._store.roster.report(self.id, self._streams, list(self._held), self._options.lease_s)
+            self._store.models.restore(self._catalog, self._lineup.models)
+        elif catalog is not self._catalog and (routing := catalog.routing()):
+            if self._lineup is None or routing != self._lineup.routing:
+                lineup = Lineup.load(self._store, routing)
+                if self._lineup is None:
+                    lineup.warm_up()
+                    gc.freeze()  # or each full collection walks the compiler's objects, for 0.1 s
+                self._lineup = lineup
+                log.info("Serving %s", ", ".join(version.label for version in routing.serving.values()))
+            self._catalog = catalog
+
+    def _share(self) -> None:
+        self._held = {stream: held for stream, held in self._held.items() if held[0].is_alive()}
+        now, held = time.monotonic(), sorted(self._held)
+        if held != self._reported[1] or now - self._reported[0] > self._options.lease_s / 4:
+            self._streams = self._store.streams()
+            self._others = self._store.roster.report(self.id, self._streams, held, self._options.lease_s)
+            self._reported = now, held
+            if any(stop.is_set() for _, stop in self._held.values()):
+                return  # one at a time
+            for stream, (_, stop) in self._held.items():
+                if stream not in self._streams or self._lightest_rival(stream) < len(held) - 1:
+                    stop.set()
+                    return
+        for stream in self._streams:
+            if stream not in self._held:
+                with self._surviving(f"Stream {stream}"):  # its node may be the only one that is down
+                    self._try_to_take(stream)
+
+    def _lightest_rival(self, stream: str) -> float:
+        return min(
+            (len(other.held) for other in self._others if stream in other.streams), default=float("inf")
+        )
+
+    def _try_to_take(self, stream: str) -> None:
+        lease = self._store.lease(stream, self.id, self._options.lease_s)
+        if lease.holder() not in (None, self.id):
+            self._sessions.pop(stream, None)
+            self._free_since.pop(stream, None)
+            self._seen_held.add(stream)
+            return
+        waited_s = time.monotonic() - self._free_since.setdefault(stream, time.monotonic())
+        if stream not in self._sessions and waited_s < COURTESY_S:
+            # If Redis has lost the stream's past, the worker that remembers it should come first.
+            forgotten = stream in self._seen_held and lease.is_new()
+            if forgotten or self._lightest_rival(stream) < len(self._held):
+                return
+        if lease.acquire():
+            del self._free_since[stream]
+            stop = Event()
+            thread = Thread(target=self._hold, args=(lease, stop), name=f"somwatch-{stream}", daemon=True)
+            self._held[stream] = thread, stop
+            thread.start()
+
+    def _hold(self, lease: Lease, stop: Event) -> None:
+        stream = lease.keys.stream
+        with self._surviving(f"Stream {stream}"):
+            try:
+                for webhook in self._options.webhooks:
+                    outbox = lease.outbox(webhook.name)
+                    outbox.status()  # fixes where a new webhook starts, before any alarm can be raised
+                    Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
+                previous = self._sessions.get(stream)
+                session = Session(self._store, lease, self._options, self._current_lineup(), previous)
+                self._sessions[stream] = session
+                del previous
+                self._troubles.pop(f"Stream {stream}", None)
+                log.info("Reading %s", stream)
+                session.run(stop, self._current_lineup)
+                lease.release()
+                del self._sessions[stream]
+            finally:
+                stop.set()
+
+    def _current_lineup(self) -> Lineup:
+        assert self._lineup is not None  # no stream is taken before there is one
+        return self._lineup
+
+    @contextmanager
+    def _surviving(self, what: str) -> Iterator[None]:
+        """Log a failure, once however often it repeats, and carry on: everything here is tried again."""
+        try:
+            yield
+        except Exception as error:
+            if self._troubles.get(what) != str(error):
+                expected = isinstance(error, Unavailable | LeaseLost | InputError)
+                log.error("%s: %s", what, error, exc_info=not expected)
+            self._troubles[what] = str(error)
