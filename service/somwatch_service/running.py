@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from somwatch.errors import InputError
 from somwatch_service.private_redis import private_redis, url_file
@@ -18,6 +19,15 @@ log = logging.getLogger("somwatch")
 
 # Long enough for a Redis that was started at the same moment, short enough for a mistyped URL.
 CONNECT_PATIENCE_S = 5.0
+
+HTTP_OPTIONS: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "proxy_headers": False,
+    "ws": "none",
+    "timeout_graceful_shutdown": 5,
+}
 
 
 @contextmanager
@@ -110,14 +120,9 @@ def serve_http(
 
     config = uvicorn.Config(
         create_app(store, settings, stopping),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        ws="none",
-        timeout_graceful_shutdown=5,
         ssl_certfile=settings.tls_certificate,
         ssl_keyfile=settings.tls_key,
+        **HTTP_OPTIONS,
     )
     config.load()
     listener.listen(config.backlog)

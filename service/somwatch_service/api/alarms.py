@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from somwatch.alarms import Action, Alarm, Kind, Performance, State
 from somwatch.alarms.actions import MAX_NAME, MAX_REASON
-from somwatch_service.api import limits
 from somwatch_service.api.assets import SensorChoice, Trend, trend_of
 from somwatch_service.api.context import Caller, TheStore, Time
 from somwatch_service.api.replies import Json
 from somwatch_service.store import AlarmFilter
+from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Alarms"])
 
@@ -52,7 +52,7 @@ def list_alarms(
     since: Time | None = None,
     until: Time | None = None,
     cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
 ) -> Json:
     """Open alarms, newest first."""
     wanted = AlarmFilter(
@@ -89,8 +89,6 @@ def act_on_alarm(
 
 
 @router.get("/performance", response_model=Performance)
-def get_performance(
-    store: TheStore, hours: Annotated[int, Query(ge=1, le=limits.PERFORMANCE_HOURS)] = 24
-) -> Json:
+def get_performance(store: TheStore, hours: float = 24) -> Json:
     """The load on operators: alarm rate, floods, standing alarms and the most frequent ones."""
     return Json(store.performance(hours))

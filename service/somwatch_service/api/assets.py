@@ -10,11 +10,11 @@ from fastapi import APIRouter, Query
 
 from somwatch.alarms import Alarm
 from somwatch.detection.verdicts import STATE_NAMES
-from somwatch_service.api import limits
 from somwatch_service.api.context import Caller, TheStore
 from somwatch_service.api.replies import Json, fields_of
 from somwatch_service.metrics import worst_first
 from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
+from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Assets"])
 
@@ -124,7 +124,7 @@ def list_assets(store: TheStore) -> Json:
 def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json:
     """One asset, with its open alarms and its recent readings."""
     found = store.asset(asset)
-    alarms = store.alarms.page(AlarmFilter(asset=asset), limit=limits.PAGE).items
+    alarms = store.alarms.page(AlarmFilter(asset=asset), limit=MAX_PAGE).items
     # The alarms' blame comes first because it holds still, where a verdict's changes with every reading.
     blamed = [blame.sensor for alarm in alarms for blame in alarm.blame]
     blamed += [blame["sensor"] for blame in (found.verdict or {}).get("blamed", ())]

@@ -4,7 +4,6 @@ Most requests are plain: every sensor of the default model, as numbers. Those ar
 made for that model, and the small ones are answered on the event loop, ahead of the router.
 """
 
-import math
 import struct
 import time
 from dataclasses import dataclass, fields
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from numpy.typing import NDArray
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from somwatch.detection.verdicts import Verdicts
@@ -24,6 +24,7 @@ from somwatch_service.api.context import RawBody
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, Verdict, encode
 from somwatch_service.store import Store, Unavailable, parse_time, parse_value
+from somwatch_service.store.entries import DEFAULT_ASSET, asset_name
 
 if TYPE_CHECKING:
     from somwatch import Model
@@ -85,13 +86,13 @@ class _PlainReader:
 _plain_reader = lru_cache(maxsize=16)(_PlainReader)
 
 
-def _times(given: list[Any]) -> Any:
+def _times(given: list[Any]) -> NDArray[np.float64] | None:
     untimed = given.count(None)
     if untimed == len(given):
         return None
     if untimed:
-        raise InputError(f"Reading {given.index(None)} has no time. Give every reading one, or none.")
-    return np.array([parse_time(time) for time in given])
+        raise InputError(f"Reading {given.index(None) + 1} has no time. Give every reading one, or none.")
+    return np.array([parse_time(stamp) for stamp in given])
 
 
 class Classifier:
@@ -114,10 +115,8 @@ class Classifier:
             return reply
         if not (readings := parse_readings(body)):
             return encode(Classified([], []))
-        assets = [reading.pop("asset", None) for reading in readings]
-        if not all(isinstance(asset, str | None) for asset in assets):
-            raise InputError("An asset's name must be text.")
-        model = reader.model if name or not any(assets) else self._model_of(set(assets))
+        assets = [asset_name(reading.pop("asset", None)) for reading in readings]
+        model = reader.model if name or set(assets) == {DEFAULT_ASSET} else self._model_of(set(assets))
         return _encoded(model.score(_as_recording(readings, assets, model)))
 
     def _default_reader(self) -> _PlainReader:
@@ -132,7 +131,7 @@ class Classifier:
                 raise
         return reader
 
-    def _model_of(self, assets: set[str | None]) -> "Model":
+    def _model_of(self, assets: set[str]) -> "Model":
         catalog = self._store.models.catalog()
         chosen, *others = {catalog.resolve(asset) for asset in assets}
         if others:
@@ -140,23 +139,15 @@ class Classifier:
         return self._store.models.load(chosen.name if chosen else None)[1]
 
 
-def _as_recording(readings: list[dict[str, Any]], assets: list[str | None], model: "Model") -> Recording:
+def _as_recording(readings: list[dict[str, Any]], assets: list[str], model: "Model") -> Recording:
     times = _times([reading.pop("time", None) for reading in readings])
     names = tuple(dict.fromkeys(name for reading in readings for name in reading))
     if len(readings) * max(len(names), len(model.sensors)) > limits.VALUES:
         raise HTTPException(
             413, f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
         )
-    values = np.full((len(readings), len(names)), math.nan)
-    known = set(model.sensors)
-    for column, name in enumerate(names):
-        if name in known:
-            try:
-                values[:, column] = [parse_value(reading.get(name)) for reading in readings]
-            except InputError as error:
-                raise InputError(f"Sensor {name}: {error}") from None
-    named = np.array([asset or "default" for asset in assets], dtype=object) if any(assets) else None
-    return Recording(names, values, times, assets=named, name="the request")
+    values = np.array([[parse_value(reading.get(name)) for name in names] for reading in readings], float)
+    return Recording(names, values, times, assets=np.array(assets, dtype=object), name="the request")
 
 
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))

@@ -18,6 +18,7 @@ from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.store import Page, Store, Unavailable
+from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["History"])
 
@@ -54,7 +55,7 @@ def list_history(
     store: TheStore,
     filters: _Filters,
     cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
 ) -> Json:
     """Every change to an alarm, newest first: what, who, when and why."""
     page = store.events.page(cursor, limit, **filters)
@@ -69,11 +70,11 @@ def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
         yield ",".join(_EVENT_COLUMNS + _ALARM_COLUMNS) + "\r\n"
         yield _as_csv(page.items)
         while page.next:
-            page = store.events.page(page.next, limits.PAGE, **filters)
+            page = store.events.page(page.next, MAX_PAGE, **filters)
             yield _as_csv(page.items)
 
     # The first page is read now, while a failure can still become the reply's status.
-    first = store.events.page(None, limits.PAGE, **filters)
+    first = store.events.page(None, MAX_PAGE, **filters)
     headers = {"Content-Disposition": 'attachment; filename="alarm-history.csv"'}
     return StreamingResponse(parts(first), media_type="text/csv", headers=headers)
 

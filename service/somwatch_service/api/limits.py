@@ -6,8 +6,6 @@ OTHER_BYTES = 64 * 2**10
 
 READINGS = 50_000  # in one request
 VALUES = 5_000_000  # readings times the model's sensors, however few of them the request spells out
-PAGE = 1_000
-PERFORMANCE_HOURS = 31 * 24
 EVENT_LISTENERS = 200  # per process
 
 

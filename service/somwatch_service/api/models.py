@@ -15,6 +15,7 @@ from somwatch_service.api.context import Caller, RawBody, TheStore
 from somwatch_service.api.readings import request_body
 from somwatch_service.api.replies import Json, fields_of
 from somwatch_service.store import ModelVersion
+from somwatch_service.store.catalog import ModelChange
 
 if TYPE_CHECKING:
     from somwatch import Model
@@ -30,10 +31,11 @@ Version = int | Literal["active"]
 
 @dataclass(frozen=True)
 class NamedModel:
-    """`assets` are the names and patterns assigned to it."""
+    """`previous` is where a rollback would go, and `assets` are the names and patterns assigned to it."""
 
     name: str
-    active: int | None
+    active: int
+    previous: int | None
     assets: list[str]
     versions: list[ModelVersion]
 
@@ -44,7 +46,7 @@ class Models:
 
     default: str | None
     models: list[NamedModel]
-    changes: Sequence[Any]
+    changes: Sequence[ModelChange]
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,10 @@ def _geometry(model: "Model") -> MapGeometry:
 @router.get("/models", response_model=Models)
 def list_models(store: TheStore) -> Json:
     catalog = store.models.catalog()
-    models = {name: NamedModel(name, active, [], []) for name, active in catalog.active.items()}
+    models = {
+        name: NamedModel(name, active, catalog.previous(name), [], [])
+        for name, active in catalog.active.items()
+    }
     for version in catalog.versions:
         models[version.name].versions.append(version)
     for asset, name in catalog.assignments.items():

@@ -13,6 +13,7 @@ from somwatch_service.api.context import RawBody, TheStore
 from somwatch_service.api.errors import describe
 from somwatch_service.api.replies import Json
 from somwatch_service.store import DeadLetter
+from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Readings"])
 
@@ -101,15 +102,10 @@ def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -
 
     Also takes the JSON of Telegraf's HTTP output.
     """
-    # The key comes from the caller, who must not be able to write to any other key in Redis.
-    if stream is not None and stream not in store.streams():
-        raise HTTPException(
-            404, f"That stream is not watched. The streams are: {', '.join(store.streams())}."
-        )
     return Json(Accepted(store.append(parse_readings(body), stream)))
 
 
 @router.get("/dead-letters", response_model=DeadLetters)
-def list_dead_letters(store: TheStore, limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100) -> Json:
+def list_dead_letters(store: TheStore, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100) -> Json:
     """The newest stream entries that could not be used, each with the reason."""
     return Json(DeadLetters(store.dead_letters(limit)))

@@ -59,6 +59,12 @@ def export(
 
 
 @commands.command()
+def evidence(alarm: _Id, url: UrlOption = LOCAL_URL) -> None:
+    """Print an alarm's readings as JSON, which `somwatch teach` reads."""
+    typer.echo(call(url, "GET", "alarms", alarm, "evidence", params={"sensor": "*"}).content)
+
+
+@commands.command()
 def shelve(
     alarm: _Id,
     minutes: Annotated[float, typer.Option(metavar="N", help="How long until it returns.")],
