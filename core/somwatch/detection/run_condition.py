@@ -32,11 +32,13 @@ class Comparison(NamedTuple):
     number: float
 
 
-Alternatives = list[list[Comparison]]  # true when all comparisons of any one list hold
+Alternatives = list[list[Comparison]]  # true when all comparisons of any one list hold, or there is no list
 
 
-def parse_condition(text: str) -> Alternatives:
+def parse_condition(text: str | None) -> Alternatives:
     """Parse text such as `speed > 100 and "feed valve" >= 5`. `and` binds tighter than `or`."""
+    if text is None:
+        return []
     if len(text) > MAX_LENGTH:
         raise InputError(f"The run condition has {len(text)} characters; the limit is {MAX_LENGTH}.")
     alternatives: Alternatives = [[]]
@@ -55,8 +57,12 @@ def parse_condition(text: str) -> Alternatives:
     )
 
 
-def running(alternatives: Alternatives, sensors: Sequence[str], values: NDArray[np.float64]) -> NDArray[np.int8]:
+def running(
+    alternatives: Alternatives, sensors: Sequence[str], values: NDArray[np.float64]
+) -> NDArray[np.int8]:
     """(rows,): 1 where the machine runs, 0 where it is stopped, -1 where missing values leave that open."""
+    if not alternatives:
+        return np.ones(len(values), dtype=np.int8)
     surely = np.zeros(len(values), dtype=np.bool_)
     maybe = surely.copy()
     for comparisons in alternatives:

@@ -7,8 +7,10 @@ from typing import Any
 
 from somwatch.detection.run_condition import parse_condition
 from somwatch.errors import InputError
+from somwatch.som.options import MapOptions
 
-SENSITIVITIES = ("low", "normal", "high")
+LIMIT_SCALES = {"low": 1.5, "normal": 1.0, "high": 0.75}
+_MAP_OPTIONS_NOT_FOR_MONITORING = ("metric", "normalize", "stop_at", "seed")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check(self.sensitivity in SENSITIVITIES, "sensitivity", self.sensitivity, "low, normal or high")
+        _check(
+            self.sensitivity in tuple(LIMIT_SCALES), "sensitivity", self.sensitivity, "low, normal or high"
+        )
         if self.run_condition is not None:
             _check(isinstance(self.run_condition, str), "run_condition", self.run_condition, "text")
             parse_condition(self.run_condition)
@@ -50,6 +54,9 @@ class Settings:
             _check(pair and ends[0] < ends[1], f"ranges.{sensor}", ends, "[lowest, highest]")
         for fault, text in self.advice.items():
             _check(isinstance(text, str), f"advice.{fault}", text, "text")
+        for name in _MAP_OPTIONS_NOT_FOR_MONITORING:
+            _check(name not in self.map, f"map.{name}", self.map.get(name), "left out for monitoring")
+        MapOptions.from_mapping(self.map)
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":

@@ -83,6 +83,7 @@ class Verdicts:
     alarms: NDArray[np.int32]  # Condition mask
     alarm_fault: NDArray[np.int32]  # the steady name of the standing process alarm
     faulty_sensor: NDArray[np.int32]  # the first sensor behind a SENSOR condition
+    failed: NDArray[np.bool_]  # (rows, sensors): all of them
     reason: NDArray[np.int32]  # Reason
     blamed: NDArray[np.int32]  # (rows, BLAMED), worst first; set when abnormal or drifting
     actual: NDArray[np.float64]  # (rows, sensors)
@@ -162,7 +163,9 @@ class Verdicts:
         if len(rows):
             sensors = self.blamed[rows, ranks]
             actual, expected = _numbers(self.actual[rows, sensors]), _numbers(self.expected[rows, sensors])
-            for row, sensor, was, wanted in zip(rows.tolist(), sensors.tolist(), actual, expected, strict=True):
+            for row, sensor, was, wanted in zip(
+                rows.tolist(), sensors.tolist(), actual, expected, strict=True
+            ):
                 blame[row].append({"sensor": self.sensors[sensor], "actual": was, "expected": wanted})
         return blame
 

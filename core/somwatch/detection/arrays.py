@@ -1,0 +1,70 @@
+"""Array types of the detector, and the matrix product that its kernels share."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Doubles = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Codes = NDArray[np.int32]
+Slots = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+LANES = 32  # columns that `product` sums at once
+
+
+def padded(matrix: NDArray[Any]) -> Singles:
+    """The matrix in single precision, with zero columns added to make whole groups of LANES."""
+    result = np.zeros((*matrix.shape[:-1], padded_size(matrix.shape[-1])), dtype=np.float32)
+    result[..., : matrix.shape[-1]] = matrix
+    return result
+
+
+def padded_size(columns: int) -> int:
+    return -(-columns // LANES) * LANES
+
+
+def _product(_: Any, vector: Any, matrix: Any, out: Any) -> Any:
+    """In a kernel: out = vector[: len(matrix)] @ matrix, for contiguous float32 and a `padded` matrix.
+
+    BLAS rounds a row differently in different batches, and numba's own loops do not vectorise at
+    these widths, so the sums are written as vector instructions.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right, result = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        rows, columns = cgutils.unpack_tuple(builder, right.shape)
+        group = ir.VectorType(ir.FloatType(), LANES)
+        zeros = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        total = cgutils.alloca_once(builder, group)
+
+        def group_at(array: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [offset]), group.as_pointer())
+
+        with cgutils.for_range_slice(builder, columns.type(0), columns, columns.type(LANES)) as (start, _):
+            builder.store(group(None), total)
+            with cgutils.for_range(builder, rows) as row:
+                factor = builder.load(builder.gep(left.data, [row.index]))
+                first = builder.insert_element(group(None), factor, ir.IntType(32)(0))
+                entries = builder.load(
+                    group_at(right, builder.add(builder.mul(row.index, columns), start)), align=4
+                )
+                term = builder.fmul(builder.shuffle_vector(first, first, zeros), entries, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+            builder.store(builder.load(total), group_at(result, start), align=4)
+        return context.get_dummy_value()
+
+    if all(array.dtype == types.float32 and array.layout == "C" for array in (vector, matrix, out)):
+        return types.void(vector, matrix, out), generate
+    return None
+
+
+product: Any = intrinsic(_product)

@@ -1,0 +1,54 @@
+"""Explaining a verdict: the value expected of each sensor, and the sensors most to blame."""
+
+import numpy as np
+
+from somwatch.detection.arrays import Codes, Doubles, Singles
+from somwatch.detection.behaviour import Behaviour, Errors
+from somwatch.detection.health import Profile, Role
+from somwatch.detection.verdicts import BLAMED
+from somwatch.som.compiled import jit_fast
+
+STANDS_OUT = 3.5  # deviations that a further sensor must still be off, once those before it are put right
+
+
+@jit_fast
+def explain(
+    profile: Profile, model: Behaviour, errors: Errors, slack: Singles, reason: Codes, suspect: Codes
+) -> tuple[Doubles, Codes]:
+    """Expected values (rows, sensors) and blamed sensors (rows, BLAMED), for rows that have a `suspect`.
+
+    A wrong sensor also makes its partners look wrong. So the suspect is put right first, and the
+    next to be blamed is the one that is furthest off after that.
+    """
+    rows, sensors = slack.shape
+    expected = np.full((rows, sensors), np.nan)
+    blamed = np.full((rows, BLAMED), -1, np.int32)
+    value = np.zeros(sensors, np.float32)
+    error = np.zeros(sensors, np.float32)
+    precision, spread = model.alone_precision, model.alone_spread
+    role, centre, scale, low, high = profile[:5]
+    for row in range(rows):
+        if reason[row]:
+            continue
+        for j in range(sensors):
+            value[j], error[j] = errors.filled[row, j], errors.alone[row, j]
+        culprit = suspect[row]
+        for rank in range(BLAMED):
+            if culprit < 0:
+                break
+            blamed[row, rank] = culprit
+            for step in range(2 * rank + 1):
+                j = blamed[row, rank - step % (rank + 1)]
+                move = error[j] * spread[j]
+                value[j] -= move
+                for k in range(sensors):
+                    error[k] -= move * precision[j, k] * spread[k]
+            culprit, top = -1, np.float32(STANDS_OUT)
+            for j in range(sensors):
+                if abs(error[j]) > top and slack[row, j] != np.inf:
+                    unnamed = j != blamed[row, 0] and j != blamed[row, rank]
+                    culprit, top = (j, abs(error[j])) if unnamed else (culprit, top)
+        for j in range(sensors):
+            wanted = centre[j] + scale[j] * (value[j] - error[j] * spread[j])
+            expected[row, j] = min(max(wanted, low[j]), high[j]) if role[j] < Role.COUNTER.value else np.nan
+    return expected, blamed

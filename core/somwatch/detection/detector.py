@@ -1,0 +1,170 @@
+"""The detector: its steps in order, and where each keeps its part of an asset's state."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from somwatch.detection import behaviour, blame, clock, conditions, drift, features, health, naming, score
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots
+from somwatch.detection.run_condition import Alternatives, running
+from somwatch.detection.verdicts import Verdicts
+from somwatch.som import Map
+
+# Stored states carry this number. The clock, conditions and health parts outlive a change of model,
+# so a change to their layout needs a new number and a migration in `adopt`.
+STATE_VERSION = 1
+
+
+class Layout(NamedTuple):
+    """Where each part of a state begins. The last four count in single-precision numbers."""
+
+    conditions: int
+    sensors_key: int
+    health: int
+    drift: int
+    behaviour: int
+    score: int
+    features: int
+    naming: int
+    size: int
+
+    @classmethod
+    def of(cls, sensors: int, faults: int = 0) -> "Layout":
+        doubles = (clock.STATE_SIZE, conditions.STATE_SIZE, 1, health.state_size(sensors))
+        starts = list(accumulate(doubles))
+        singles = (
+            2 * (starts[-1] + drift.state_size(sensors)),
+            *(step.state_size(sensors) for step in (behaviour, score, features)),
+            naming.state_size(sensors, faults),
+        )
+        *single_starts, end = accumulate(singles)
+        return cls(*starts, *single_starts, (end + 1) // 2)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Everything that judging a reading needs. It holds no state: that is passed in, a line per asset."""
+
+    sensors: tuple[str, ...]
+    faults: tuple[str, ...]
+    run_condition: Alternatives
+    pace: clock.Pace
+    profile: health.Profile
+    behaviour: behaviour.Behaviour
+    limits: score.Limits
+    margin: float  # the score that counts toward an alarm
+    projection: Singles  # (features, axes), padded
+    map: Map
+    clusters: Codes  # (units,)
+    signatures: naming.Signatures
+    paths: drift.Paths
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(len(self.sensors), len(self.faults))
+
+    @cached_property
+    def _fault_keys(self) -> Doubles:
+        return np.array([_key(fault) for fault in self.faults], dtype=np.float64)
+
+    @cached_property
+    def _sensors_key(self) -> int:
+        return _key("\n".join(self.sensors))
+
+    def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
+        """Judge rows in order, moving their assets' states on. The arguments are trusted."""
+        at, singles = self.layout, states.view(np.float32)
+        states[slots, at.sensors_key] = self._sensors_key
+        runs = running(self.run_condition, self.sensors, values)
+        reason, fresh, elapsed = clock.follow_clock(self.pace, states, slots, times, values, runs)
+        scaled, slack, causes, standstill = health.screen(
+            self.profile, states, at.health, slots, values, reason
+        )
+        errors = behaviour.find_errors(
+            self.behaviour, singles, at.behaviour, slots, scaled, slack, reason, fresh
+        )
+        trace = np.empty((1, *self.limits.usual.shape), dtype=np.float32)
+        scores, worst, plain = score.track(
+            self.limits, singles, at.score, slots, errors, slack, reason, fresh, trace
+        )
+        scores = np.maximum(scores, standstill)
+        abnormal = scores > 1
+
+        scratch = np.empty((1, len(self.projection)), dtype=np.float32)
+        places, ages = features.locate(
+            self.projection, singles, at.features, slots, errors, scores, fresh, scratch
+        )
+        units = self.map.bmu(places[:, : self.map.weights.shape[1]])
+        names = naming.name_faults(
+            self.signatures, singles, at.naming, slots, errors, slack, scores, ages, units, standstill
+        )
+        drifts = drift.follow_drift(
+            self.paths, states, at.drift, slots, errors.filled, ages, elapsed, names.fault
+        )
+        state, alarms, alarm_fault, faulty_sensor, failed = conditions.decide(
+            self.margin,
+            self._fault_keys,
+            states,
+            at.conditions,
+            slots,
+            reason,
+            scores,
+            plain,
+            names,
+            drifts,
+            causes,
+        )
+        suspects = np.where(abnormal | (drifts.fault >= 0), worst, -1)
+        expected, blamed = blame.explain(self.profile, self.behaviour, errors, slack, reason, suspects)
+        judged = reason == 0
+        return Verdicts(
+            sensors=self.sensors,
+            faults=self.faults,
+            time=times,
+            bmu=np.where(judged, units, -1).astype(np.int32),
+            cluster=np.where(judged, self.clusters[units], -1),
+            state=state,
+            score=scores,
+            abnormal=abnormal,
+            fault=names.fault,
+            confidence=names.confidence,
+            runner_up=names.runner_up,
+            runner_up_confidence=names.runner_up_confidence,
+            drift_fault=drifts.fault,
+            drift_progress=drifts.progress,
+            drift_eta_s=drifts.eta[0],
+            drift_eta_low_s=drifts.eta[1],
+            drift_eta_high_s=drifts.eta[2],
+            alarms=alarms,
+            alarm_fault=alarm_fault,
+            faulty_sensor=faulty_sensor,
+            failed=failed,
+            reason=reason,
+            blamed=blamed,
+            actual=values,
+            expected=expected,
+        )
+
+    def adopt(self, old: Doubles) -> Doubles:
+        """A state for this detector that keeps the clock and standing alarms of any other's."""
+        at = self.layout
+        state = np.zeros(at.size)
+        same_sensors = old[at.sensors_key] == self._sensors_key
+        kept = at.drift if same_sensors else at.sensors_key
+        state[:kept] = old[:kept]
+        conditions.rename_standing_fault(state[at.conditions :], self._fault_keys)
+        return state
+
+    def failed_sensors(self, state: Doubles) -> dict[str, str]:
+        causes = health.standing_causes(state[self.layout.health : self.layout.drift])
+        return {
+            sensor: cause.name.lower() for sensor, cause in zip(self.sensors, causes, strict=True) if cause
+        }
+
+
+def _key(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))

@@ -1,0 +1,192 @@
+"""Drift: progress along the path from normal to a fault's region, and the time left until it arrives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, product
+from somwatch.detection.verdicts import NO_FAULT
+from somwatch.som.compiled import jit
+
+SPAN = 20  # rows over which the position is averaged
+CLEAR = 6.0  # deviations of its own noise that progress must reach to be named before the score is abnormal
+ALIGNED = 0.6  # share of the departure from normal that must lie along the path
+SURELY_ALIGNED = 0.8  # the same, to name an abnormal reading that the map could not
+PATIENCE = 20  # rows without support before a drift's trend is forgotten
+BLOCKS = 32  # the trend is kept as this many block means, which merge in pairs as it lengthens
+POWERS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0, 6.0)  # progress grows as time to one of these powers
+RANGE_DEVIATIONS = 1.645  # the forecast range is meant to hold nine times in ten
+
+
+class Paths(NamedTuple):
+    """The path to each fault, in scaled readings. A fault with no steady offset has a zero direction."""
+
+    direction: Singles  # (sensors + 1, faults), padded: [position, 1] to progress
+    pull: Singles  # (sensors + 1, faults), padded: [position, 1] to whitened distance along the path
+    whitener: Singles  # (sensors + 1, sensors), padded: [position, 1] to whitened departure
+    noise: Doubles  # (faults,) deviation of the averaged progress in normal operation
+    prior: Doubles  # (faults, POWERS) how likely each power is, from the lead-ups in the history
+
+
+class Drift(NamedTuple):
+    fault: Codes
+    progress: Doubles
+    eta: Doubles  # (3, rows) seconds: the estimate, and the low and high ends of its range
+
+
+_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD = range(9)
+_HEAD = 9
+
+
+def state_size(sensors: int) -> int:
+    return _HEAD + 2 * BLOCKS + sensors
+
+
+@jit
+def _line(times: Doubles, progress: Doubles, power: float) -> tuple[float, float, float, float, float]:
+    """Fit progress ** (1 / power) as a line in time, weighted so that errors count in progress itself.
+
+    Returns the mean time, the value there, the slope, the weighted spread of times, and the squared error.
+    """
+    total = time_sum = root_sum = time_square = cross = root_square = 0.0
+    for k in range(len(times)):
+        level = max(progress[k], 0.01)
+        root = level ** (1 / power)
+        weight = (power * level / root) ** 2
+        time = times[k] - times[0]
+        total += weight
+        time_sum += weight * time
+        root_sum += weight * root
+        time_square += weight * time * time
+        cross += weight * time * root
+        root_square += weight * root * root
+    spread = time_square - time_sum * time_sum / total
+    slope = (cross - time_sum * root_sum / total) / spread
+    error = root_square - root_sum * root_sum / total - slope * slope * spread
+    return times[0] + time_sum / total, root_sum / total, slope, spread, max(error, 0.0)
+
+
+@jit
+def forecast(times: Doubles, progress: Doubles, prior: Doubles, noise: float) -> tuple[float, float, bool]:
+    """Seconds from the last point until progress is 1, the deviation of its logarithm, and whether it stalled.
+
+    Each power's forecast counts by how well it fits. The time is NaN while the rise is not significant.
+    """
+    count = len(times)
+    fits = np.empty((len(POWERS), 5))
+    least = np.inf
+    for k in range(len(POWERS)):
+        fits[k, 0], fits[k, 1], fits[k, 2], fits[k, 3], fits[k, 4] = _line(times, progress, POWERS[k])
+        least = min(least, fits[k, 4])
+    # Successive errors are alike, so the points hold less evidence than their number suggests.
+    variance = max(4 * least / (count - 2), noise * noise)
+    total = mean = square = rate = 0.0
+    for k in range(len(POWERS)):
+        middle, root, slope, spread, error = fits[k, 0], fits[k, 1], fits[k, 2], fits[k, 3], fits[k, 4]
+        ahead = (1 - root) / slope
+        left = middle + ahead - times[-1]
+        if slope > 0 and left > 0:
+            weight = prior[k] * np.exp((least - error) / (2 * variance))
+            doubt = variance / (spread * slope * slope) * (ahead / left) ** 2
+            total += weight
+            mean += weight * np.log(left)
+            square += weight * (np.log(left) ** 2 + doubt)
+            rate += weight * POWERS[k] * slope * max(progress[-1], 0.01) ** (1 - 1 / POWERS[k])
+    if not (total > 1e-6 and fits[0, 2] > 4 * np.sqrt(variance / fits[0, 3])):
+        return np.nan, 0.0, False
+    recent = max(4, count // 4)
+    if _line(times[-recent:], progress[-recent:], 1.0)[2] < 0.25 * rate / total:
+        return np.nan, 0.0, True
+    return np.exp(mean / total), np.sqrt(max(square / total - (mean / total) ** 2, 0.0) + 0.1**2), False
+
+
+@jit
+def _extend_trend(state: Doubles, time: float, progress: float, prior: Doubles, noise: float) -> None:
+    """Add a point to the asset's trend, and forecast again whenever a block is complete."""
+    state[_COUNT] += 1
+    state[_TIME_SUM] += time
+    state[_PROGRESS_SUM] += progress
+    if state[_COUNT] < state[_LENGTH]:
+        return
+    times, means = state[_HEAD : _HEAD + BLOCKS], state[_HEAD + BLOCKS : _HEAD + 2 * BLOCKS]
+    count = min(max(int(state[_BLOCKS]), 0), BLOCKS - 1)
+    times[count], means[count] = state[_TIME_SUM] / state[_COUNT], state[_PROGRESS_SUM] / state[_COUNT]
+    count += 1
+    state[_COUNT] = state[_TIME_SUM] = state[_PROGRESS_SUM] = 0
+    if count >= 6:
+        block_noise = noise * min(1.0, np.sqrt(SPAN / state[_LENGTH]))
+        left, state[_SPREAD], stalled = forecast(times[:count], means[:count], prior, block_noise)
+        state[_ARRIVAL] = times[count - 1] + left if left > 0 and state[_SPREAD] < 0.7 else 0
+        if stalled and count > 12:  # forget the old rise by degrees, so that a new one is judged by itself
+            for k in range(count - 2):
+                times[k], means[k] = times[k + 2], means[k + 2]
+            count -= 2
+    if count == BLOCKS:
+        count //= 2
+        for k in range(count):
+            times[k], means[k] = (times[2 * k] + times[2 * k + 1]) / 2, (means[2 * k] + means[2 * k + 1]) / 2
+        state[_LENGTH] *= 2
+    state[_BLOCKS] = count
+
+
+@jit
+def follow_drift(
+    paths: Paths,
+    states: Doubles,
+    at: int,
+    slots: Slots,
+    filled: Singles,
+    ages: Codes,
+    elapsed: Doubles,
+    named: Codes,
+) -> Drift:
+    """The fault that each row approaches: the one the map `named`, or else one whose path it is clearly on."""
+    rows, sensors = filled.shape
+    drift = Drift(np.full(rows, NO_FAULT, np.int32), np.full(rows, np.nan), np.full((3, rows), np.nan))
+    position = np.ones(sensors + 1, np.float32)
+    progress = np.zeros(paths.direction.shape[1], np.float32)
+    along = np.zeros_like(progress)
+    departure = np.zeros(paths.whitener.shape[1], np.float32)
+    for row in range(rows if len(paths.noise) else 0):
+        if ages[row] == 0:
+            continue
+        state = states[slots[row], at:]
+        average = state[_HEAD + 2 * BLOCKS :]
+        rate = max(2 / (SPAN + 1), 1 / ages[row])
+        for j in range(sensors):
+            average[j] += rate * (filled[row, j] - average[j])
+            position[j] = average[j]
+        product(position, paths.direction, progress)
+        fault = named[row]
+        if fault < 0:
+            clear = CLEAR * np.sqrt(rate * (SPAN + 1) / 2)
+            product(position, paths.pull, along)
+            best = 0
+            for other in range(len(paths.noise)):
+                best = other if along[other] > along[best] else best
+            kept = 0.7 if best + 1 == state[_FAULT] and state[_IDLE] == 0 else 1.0  # a deadband
+            if kept * clear * paths.noise[best] < progress[best] < 1:
+                product(position, paths.whitener, departure)
+                size = 0.0
+                for j in range(sensors):
+                    size += departure[j] * departure[j]
+                if along[best] ** 2 > (kept * ALIGNED if fault == NO_FAULT else SURELY_ALIGNED) * size:
+                    fault = best
+        if fault < 0 or not progress[fault] > 0:
+            state[_IDLE] += 1
+            continue
+        if fault + 1 != state[_FAULT] or state[_IDLE] > PATIENCE:
+            for k in range(_HEAD):
+                state[k] = 0
+            state[_FAULT], state[_LENGTH] = fault + 1, 1
+        state[_IDLE] = 0
+        now = paths.direction[sensors, fault]
+        for j in range(sensors):
+            now += filled[row, j] * paths.direction[j, fault]
+        _extend_trend(state, elapsed[row], now, paths.prior[fault], paths.noise[fault])
+        drift.fault[row], drift.progress[row] = fault, progress[fault]
+        left = state[_ARRIVAL] - elapsed[row]
+        if left > 0 and progress[fault] < 1:
+            width = np.exp(RANGE_DEVIATIONS * state[_SPREAD])
+            drift.eta[0, row], drift.eta[1, row], drift.eta[2, row] = left, left / width, left * width
+    return drift

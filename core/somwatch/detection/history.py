@@ -1,0 +1,199 @@
+"""From recordings to what training uses: normal runs, and a bounded set of examples of each fault."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.detection import clock
+from somwatch.detection.arrays import Doubles, Flags, Slots
+from somwatch.detection.matching import Numbering, align, union_of_sensors
+from somwatch.detection.profiling import stretches
+from somwatch.detection.run_condition import Alternatives, running
+from somwatch.detection.verdicts import Reason
+from somwatch.errors import InputError
+from somwatch.recordings.recording import NORMAL, Recording
+
+MOST_SENSORS = 1000
+MOST_FAULTS = 100
+NORMAL_CELLS = 15_000_000  # values of normal history that are learned from; more adds nothing but time
+KEPT_CELLS = 250_000  # values kept in the model as examples of each fault, and twice that of normal
+KEPT_ROWS = (800, 3000)  # but no fewer and no more rows than this
+PIECE_ROWS = 500  # long stretches are sampled in unbroken pieces of this length
+LEAD_ROWS = 40  # rows kept before a fault, so that its onset can be replayed
+APPROACH_POINTS = 64  # a lead-up is kept as this many block means
+MOST_APPROACHES = 40
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The excerpts that a model keeps, from which its map can be trained again.
+
+    Attributes:
+        examples: Unbroken runs: all normal, or a fault and the rows just before it.
+        approaches: Block means of the unlabelled rows that led up to a fault, labelled with that fault.
+    """
+
+    examples: tuple[Recording, ...]
+    approaches: tuple[Recording, ...]
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return tuple(sorted({label_of(example) for example in self.examples} - {NORMAL}))
+
+    def of(self, label: str) -> list[Recording]:
+        return [example for example in self.examples if label_of(example) == label]
+
+    def plus(self, other: "Memory") -> "Memory":
+        return Memory(self.examples + other.examples, self.approaches + other.approaches)
+
+
+class History(NamedTuple):
+    sensors: tuple[str, ...]
+    pace: clock.Pace
+    normal: list[Recording]  # unbroken runs
+    memory: Memory
+    rows: dict[str, int]  # by label, in the whole history
+    notes: list[str]
+
+
+class _Stretch(NamedTuple):
+    """Successive rows of one asset with one label, and the rows of the same run before them."""
+
+    source: Recording
+    label: str
+    rows: Slots
+    lead: Slots
+    unlabelled: int  # how many of the last rows of `lead` have no label
+
+
+def label_of(example: Recording) -> str:
+    """What an excerpt is an example of: the label that it ends with."""
+    return NORMAL if example.labels is None else str(example.labels[-1])
+
+
+def end_to_end(runs: Sequence[Recording], sensors: int) -> tuple[Doubles, Flags, NDArray[np.object_]]:
+    """The values of runs in one array, where each begins, and their labels."""
+    values = np.concatenate([np.empty((0, sensors)), *(run.values for run in runs)])
+    starts = np.zeros(len(values), dtype=np.bool_)
+    starts[np.cumsum([0, *map(len, runs)])[:-1]] = True
+    return values, starts, np.concatenate([np.empty(0, dtype=object), *map(_labels, runs)])
+
+
+def gather(
+    recordings: Sequence[Recording],
+    condition: Alternatives,
+    grace_s: float | None,
+    like: tuple[tuple[str, ...], clock.Pace] | None = None,
+) -> History:
+    """Cut recordings into runs and choose what to learn from. `like` gives an existing model's terms."""
+    sensors = like[0] if like else union_of_sensors(recordings)
+    if len(sensors) > MOST_SENSORS:
+        raise InputError(f"There are {len(sensors)} sensors; a model takes at most {MOST_SENSORS}.")
+    aligned = [align(recording, sensors) for recording in recordings]
+    notes = [note for recording in aligned for note in recording.notes]
+    pace = like[1] if like else clock.learn_pace(np.concatenate([_steps(each) for each in aligned]), grace_s)
+    by_label: dict[str, list[_Stretch]] = {NORMAL: []}
+    for recording in aligned:
+        for stretch in _stretches(recording, pace, condition, notes):
+            by_label.setdefault(stretch.label, []).append(stretch)
+    if len(by_label) > MOST_FAULTS + 1:
+        raise InputError(f"The labels name {len(by_label) - 1} faults; a model takes at most {MOST_FAULTS}.")
+    if "unknown" in map(str.casefold, by_label):
+        raise InputError(
+            "The label 'unknown' is kept for untaught faults. Rename it, or leave those labels empty."
+        )
+
+    rows = {label: sum(len(each.rows) for each in found) for label, found in by_label.items()}
+    normal = _excerpts(by_label[NORMAL], min(200_000, NORMAL_CELLS // len(sensors)))
+    if (used := sum(map(len, normal))) < rows[NORMAL]:
+        notes.append(
+            f"Normal was learned from {used:,} of its {rows[NORMAL]:,} rows, spread evenly over time."
+        )
+    budget = int(np.clip(KEPT_CELLS // len(sensors), *KEPT_ROWS))
+    examples, approaches = [], []
+    for label, found in sorted(by_label.items()):
+        examples += _excerpts(found, 2 * budget if label == NORMAL else budget)
+        led_up = [each for each in found if label != NORMAL and each.unlabelled >= 12]
+        approaches += [_approach(led_up[k]) for k in _evenly(len(led_up), MOST_APPROACHES)]
+    return History(sensors, pace, normal, Memory(tuple(examples), tuple(approaches)), rows, notes)
+
+
+def _labels(recording: Recording) -> NDArray[np.object_]:
+    return np.full(len(recording), NORMAL, dtype=object) if recording.labels is None else recording.labels
+
+
+def _steps(recording: Recording) -> Doubles:
+    if recording.times is None:
+        return np.empty(0)
+    slots = Numbering().slots(recording)
+    order = np.argsort(slots, kind="stable")
+    return np.asarray(np.diff(recording.times[order])[np.diff(slots[order]) == 0])
+
+
+def _stretches(
+    recording: Recording, pace: clock.Pace, condition: Alternatives, notes: list[str]
+) -> Iterator[_Stretch]:
+    slots = Numbering().slots(recording)
+    times = np.full(len(recording), np.nan) if recording.times is None else recording.times
+    states = np.zeros((slots.max(initial=0) + 1, clock.STATE_SIZE))
+    runs = running(condition, recording.sensors, recording.values)
+    reason, fresh, _ = clock.follow_clock(pace, states, slots, times, recording.values, runs)
+    for why, count in zip(*np.unique(reason[reason > 0], return_counts=True), strict=True):
+        why_not = Reason(why).name.lower().replace("_", " ")
+        notes.append(f"{recording.name}: {count:,} rows were not learned from: {why_not}.")
+    order = np.argsort(slots, kind="stable")
+    order = order[reason[order] == 0]
+    labels = _labels(recording)
+    for run in np.split(order, np.flatnonzero(fresh[order])[1:]) if len(order) else ():
+        named = labels[run]
+        cuts = [0, *(np.flatnonzero(named[1:] != named[:-1]) + 1).tolist(), len(run)]
+        lead_from = unlabelled_from = 0
+        for start, stop in zip(cuts, cuts[1:], strict=False):
+            if label := str(named[start]):
+                yield _Stretch(
+                    recording, label, run[start:stop], run[lead_from:start], start - unlabelled_from
+                )
+                unlabelled_from = stop
+                lead_from = start if label == NORMAL else stop
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    return list(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
+def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
+    """Unbroken runs of about `budget` labelled rows in all, spread evenly over the stretches."""
+    total = sum(len(stretch.rows) for stretch in found)
+    length = total if total <= budget else min(PIECE_ROWS, budget // 8)
+    pieces = [(stretch, start) for stretch in found for start in range(0, len(stretch.rows), length)]
+    excerpts = []
+    for chosen in _evenly(len(pieces), max(1, len(pieces) * budget // max(total, 1))):
+        (source, label, rows, lead, _), start = pieces[chosen]
+        rows = rows[start : start + length]
+        if label != NORMAL and start == 0:
+            rows = np.concatenate([lead[-LEAD_ROWS:], rows])
+        times = None if source.times is None else source.times[rows]
+        excerpts.append(
+            Recording(source.sensors, source.values[rows], times, _labels(source)[rows], name=label)
+        )
+    return excerpts
+
+
+def _approach(stretch: _Stretch) -> Recording:
+    source = stretch.source
+    blocks = np.array_split(stretch.lead[-stretch.unlabelled :], min(stretch.unlabelled, APPROACH_POINTS))
+    means = [np.ma.masked_invalid(source.values[block]).mean(axis=0).filled(np.nan) for block in blocks]
+    labels = np.full(len(blocks), stretch.label, dtype=object)
+    return replace(source, values=np.array(means), times=None, labels=labels, assets=None, name=stretch.label)
+
+
+def time_spans(recordings: Sequence[Recording], gap: float) -> tuple[tuple[float, float], ...]:
+    """The periods that recordings cover, split at the hundred longest gaps."""
+    times = np.unique(np.concatenate([[], *(each.times for each in recordings if each.times is not None)]))
+    steps = np.diff(times[np.isfinite(times)])
+    longest = np.sort(steps)[-100] if len(steps) >= 100 else 0
+    starts, stops = stretches(steps <= max(gap, longest))
+    return tuple(zip(times[starts].tolist(), times[stops].tolist(), strict=True))

@@ -1,0 +1,243 @@
+"""A trained model: frozen, and safe to share between threads."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from somwatch import recordings as reading
+from somwatch.detection import model_file
+from somwatch.detection.arrays import Codes, Doubles, Slots
+from somwatch.detection.assembly import Basis, Legend
+from somwatch.detection.detector import STATE_VERSION, Detector
+from somwatch.detection.history import end_to_end
+from somwatch.detection.matching import Numbering, align
+from somwatch.detection.settings import Settings
+from somwatch.detection.summary import Difference, Region, Summary
+from somwatch.detection.verdicts import Reason, Verdicts
+from somwatch.errors import InputError, ModelFileError
+from somwatch.files import write_atomically
+from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.som import Map
+
+BATCH_CELLS = 60_000  # values judged per pass, so that the steps' arrays stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `somwatch.train` and `somwatch.load` give.
+
+    Attributes:
+        summary: What training learned, and how well it expects to do.
+        units: Engineering unit by sensor, where known.
+        advice: What to check, by fault.
+    """
+
+    basis: Basis
+    detector: Detector
+    legend: Legend
+    summary: Summary
+    units: Mapping[str, str]
+    advice: Mapping[str, str]
+
+    def __repr__(self) -> str:
+        return f"<Model of {len(self.sensors)} sensors and {len(self.faults)} faults>"
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return self.detector.sensors
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self.detector.faults
+
+    @property
+    def settings(self) -> Settings:
+        return self.basis.settings
+
+    @property
+    def period_s(self) -> float | None:
+        """The usual time between readings, or None if the history had no times."""
+        return self.detector.pace.period if np.isfinite(self.detector.pace.gap) else None
+
+    def score(self, source: "reading.Source", options: "reading.ReadOptions | None" = None) -> Verdicts:
+        """A verdict on every reading. Sensors are matched by name, and each recording starts afresh."""
+        recordings = reading.as_recordings(source, options, sensors=self.sensors)
+        return Verdicts.join([self.scorer().score(recording) for recording in recordings])
+
+    def scorer(self) -> "Scorer":
+        """For scoring one recording piece by piece."""
+        return Scorer(self)
+
+    def classify(self, values: ArrayLike, times: ArrayLike | None = None) -> Verdicts:
+        """Verdicts on one reading or a window, in the order of `sensors`, with no history."""
+        rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
+        times = np.full(len(rows), np.nan) if times is None else np.atleast_1d(times)
+        return self.advance(self.new_states(1), np.zeros(len(rows), dtype=np.int64), times, rows)
+
+    @property
+    def state_size(self) -> int:
+        return self.detector.layout.size
+
+    @cached_property
+    def state_key(self) -> str:
+        """Stored beside a state. A state with another key must go through `adopt`."""
+        return f"{STATE_VERSION}:{self.digest}"
+
+    def new_states(self, count: int) -> Doubles:
+        return np.zeros((count, self.state_size))
+
+    def advance(self, states: Doubles, slots: ArrayLike, times: ArrayLike, values: ArrayLike) -> Verdicts:
+        """Judge live readings, and move their assets' states on. Batching does not change the result.
+
+        Args:
+            states: (assets, state_size), changed in place.
+            slots: (rows,) each reading's line of `states`.
+            times: (rows,) seconds since the epoch, or NaN.
+            values: (rows, sensors). NaN is a missing value.
+        """
+        lines: Slots = _writable(slots, np.int64)
+        seconds, rows = _writable(times, np.float64), _writable(values, np.float64)
+        if rows.shape[1:] != (len(self.sensors),):
+            raise InputError(f"A reading has {rows.shape[-1]} values; the model takes {len(self.sensors)}.")
+        if not lines.shape == seconds.shape == rows.shape[:1]:
+            raise InputError(f"There are {len(rows)} readings, {len(seconds)} times and {len(lines)} slots.")
+        if (
+            states.shape[1:] != (self.state_size,)
+            or states.dtype != np.float64
+            or not states.flags.c_contiguous
+        ):
+            raise InputError("The states are not this model's: make them with new_states or adopt.")
+        if len(lines) and lines.view(np.uint64).max() >= len(states):
+            raise InputError(f"A slot lies outside the {len(states)} states.")
+        step = max(64, BATCH_CELLS // len(self.sensors))
+        parts = [slice(start, start + step) for start in range(0, max(len(rows), 1), step)]
+        return Verdicts.join([self.detector.advance(states, lines[k], seconds[k], rows[k]) for k in parts])
+
+    def adopt(self, state: Doubles) -> Doubles:
+        """This model's state for an asset that another was watching. Standing alarms are kept."""
+        return self.detector.adopt(state)
+
+    def failed_sensors(self, state: Doubles) -> dict[str, str]:
+        """An asset's failed sensors, each with its cause: missing, frozen, impossible, changed or stuck."""
+        return self.detector.failed_sensors(state)
+
+    @property
+    def map(self) -> Map:
+        return self.detector.map
+
+    @cached_property
+    def unit_labels(self) -> tuple[str, ...]:
+        return tuple((NORMAL, *self.faults)[code] for code in self.legend.classes)
+
+    @property
+    def unit_clusters(self) -> Codes:
+        return self.detector.clusters
+
+    @property
+    def unit_hits(self) -> Codes:
+        return self.legend.hits
+
+    @property
+    def unit_values(self) -> Doubles:
+        """(units, sensors): the mean readings on each unit."""
+        return self.legend.values
+
+    def regions(self) -> tuple[Region, ...]:
+        """Each cluster of the map, with the sensors that set it apart from normal operation."""
+        profile, spread = self.basis.profile, self.detector.behaviour.alone_spread
+        regions = []
+        for cluster in np.unique(self.unit_clusters).tolist():
+            units = np.flatnonzero(self.unit_clusters == cluster)
+            values = np.average(self.unit_values[units], axis=0, weights=self.unit_hits[units] + 1e-6)
+            gaps = np.nan_to_num((values - profile.centre) / profile.scale)
+            # A sensor that the load moves widely stands out less in its own deviations than it should.
+            ranking = np.argsort(-np.abs(gaps) / np.sqrt(spread), kind="stable")
+            sensors = tuple(
+                Difference(self.sensors[j], float(values[j]), float(profile.centre[j]), float(gaps[j]))
+                for j in ranking[np.abs(gaps[ranking]) >= 0.5][:4]
+            )
+            label, hits = self.unit_labels[units[0]], int(self.unit_hits[units].sum())
+            regions.append(Region(cluster, label, tuple(units.tolist()), hits, sensors))
+        return tuple(regions)
+
+    @property
+    def examples(self) -> tuple[Recording, ...]:
+        """Labelled excerpts of the history: the events that the model knows."""
+        return self.basis.memory.examples
+
+    @property
+    def normal_sample(self) -> Doubles:
+        """(rows, sensors): normal readings, spread over the history."""
+        return end_to_end(self.basis.memory.of(NORMAL), len(self.sensors))[0]
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the model's file, in hexadecimal."""
+        return hashlib.sha256(self.to_bytes()).hexdigest()
+
+    def to_bytes(self) -> bytes:
+        return model_file.encode(
+            self.basis, self.detector, self.legend, self.summary, self.units, self.advice
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        """Raises ModelFileError, naming the cause, for anything but a whole and consistent model."""
+        return cls(*model_file.decode(content))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model's file. A crash leaves the old file or the new, never a part."""
+        write_atomically(path, self.to_bytes())
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model's file. Nothing in it is run as code."""
+    try:
+        model_file.check_size(Path(path).stat().st_size)
+        return Model.from_bytes(Path(path).read_bytes())
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from None
+
+
+class Scorer:
+    """Scores successive pieces of a recording, keeping each asset's state between them."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._assets = Numbering()
+        self._states = model.new_states(0)
+
+    def score(self, recording: Recording) -> Verdicts:
+        recording = align(recording, self._model.sensors)
+        slots = self._assets.slots(recording)
+        if (lacking := len(self._assets.numbers) - len(self._states)) > 0:
+            self._states = np.vstack([self._states, self._model.new_states(max(lacking, len(self._states)))])
+        times = np.full(len(recording), np.nan) if recording.times is None else recording.times
+        verdicts = self._model.advance(self._states, slots, times, recording.values)
+        return replace(verdicts, notes=(*recording.notes, *self._remarks(recording, verdicts)))
+
+    def _remarks(self, recording: Recording, verdicts: Verdicts) -> list[str]:
+        remarks = []
+        if np.isin(verdicts.reason, (Reason.LATE, Reason.REPEATED)).any():
+            remarks.append(f"{recording.name} has late or repeated readings, which were not judged.")
+        period = self._model.period_s
+        if period and len(recording) > 10 and len(self._assets.numbers) == 1:
+            step = float(np.median(np.abs(np.diff(verdicts.time))))
+            if step > 2 * period or step < period / 2:
+                remarks.append(
+                    f"{recording.name} has a reading every {step:g} s, but the model learned one every {period:g} s."
+                )
+        return remarks
+
+
+def _writable(values: ArrayLike, dtype: type) -> Any:
+    """The one form of array that the kernels are compiled for."""
+    array: Any = np.ascontiguousarray(values, dtype=dtype)
+    return array if array.flags.writeable else array.copy()

@@ -1,0 +1,261 @@
+"""The model file: a JSON header, raw arrays and a checksum. Reading trusts none of it.
+
+    b"SOMWATCH" | version, uint32 | header length, uint32 | header | arrays | SHA-256 of all before it
+
+Numbers are little-endian. The kernels do not check bounds, so every array's shape is checked here.
+"""
+
+import hashlib
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.detection.arrays import padded_size
+from somwatch.detection.assembly import Basis, Legend
+from somwatch.detection.behaviour import LAGS, Behaviour, Moments
+from somwatch.detection.clock import Pace
+from somwatch.detection.detector import Detector
+from somwatch.detection.drift import POWERS, Paths
+from somwatch.detection.features import FEATURES
+from somwatch.detection.health import Profile
+from somwatch.detection.history import MOST_FAULTS, MOST_SENSORS, Memory, end_to_end
+from somwatch.detection.naming import Signatures
+from somwatch.detection.normal import Normal
+from somwatch.detection.run_condition import parse_condition, running
+from somwatch.detection.score import STATISTICS, Limits
+from somwatch.detection.settings import Settings
+from somwatch.detection.summary import Summary
+from somwatch.errors import ModelFileError
+from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.som import Map
+
+VERSION = 1
+MOST_BYTES = 2**30
+
+_MAGIC = b"SOMWATCH"
+_PREAMBLE = struct.Struct("<8sII")
+_CHECKSUM_BYTES = 32
+_TYPES = ("<f8", "<f4", "<i8", "<i4")
+_MAY_HOLD_NAN = (
+    "legend.values",
+    "examples.values",
+    "examples.times",
+    "approaches.values",
+    "approaches.times",
+)
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class _Header(msgspec.Struct):
+    sensors: tuple[str, ...]
+    faults: tuple[str, ...]
+    units: dict[str, str]
+    advice: dict[str, str]
+    settings: dict[str, Any]
+    summary: Summary
+    period_s: float
+    gap_s: float | None
+    grace_s: float
+    arrays: dict[str, tuple[str, tuple[int, ...]]]  # type and shape, in the order of the file
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ModelFileError(f"The model has {size:,} bytes; the limit is {MOST_BYTES:,}.")
+
+
+def encode(
+    basis: Basis,
+    detector: Detector,
+    legend: Legend,
+    summary: Summary,
+    units: Mapping[str, str],
+    advice: Mapping[str, str],
+) -> bytes:
+    labels = (NORMAL, *detector.faults, "")
+    groups = {
+        "profile": basis.profile._asdict(),
+        "normal": {"moments": basis.normal.moments.sums, "noise": basis.normal.noise},
+        "behaviour": detector.behaviour._asdict(),
+        "limits": detector.limits._asdict(),
+        "detector": {"projection": detector.projection, "clusters": detector.clusters},
+        "map": detector.map.to_arrays(),
+        "signatures": detector.signatures._asdict(),
+        "paths": detector.paths._asdict(),
+        "legend": vars(legend),
+        "examples": _pack(basis.memory.examples, len(basis.sensors), labels),
+        "approaches": _pack(basis.memory.approaches, len(basis.sensors), labels),
+    }
+    arrays = {
+        f"{group}.{name}": array for group, members in groups.items() for name, array in members.items()
+    }
+    period, gap, grace = basis.pace
+    header = msgspec.json.encode(
+        _Header(
+            basis.sensors,
+            detector.faults,
+            dict(units),
+            dict(advice),
+            asdict(basis.settings),
+            summary,
+            period,
+            gap if math.isfinite(gap) else None,
+            grace,
+            {name: (array.dtype.str, array.shape) for name, array in arrays.items()},
+        ),
+        enc_hook=lambda value: value.tolist(),
+    )
+    parts = [
+        _PREAMBLE.pack(_MAGIC, VERSION, len(header)),
+        header,
+        *(each.tobytes() for each in arrays.values()),
+    ]
+    content = b"".join(parts)
+    check_size(len(content) + _CHECKSUM_BYTES)
+    return content + hashlib.sha256(content).digest()
+
+
+def decode(content: bytes) -> tuple[Basis, Detector, Legend, Summary, dict[str, str], dict[str, str]]:
+    check_size(len(content))
+    if not content.startswith(_MAGIC) or len(content) < _PREAMBLE.size:
+        raise ModelFileError("This is not a somwatch model. Make one with `somwatch train`.")
+    _, version, length = _PREAMBLE.unpack_from(content)
+    if version > VERSION:
+        raise ModelFileError(
+            f"The model has format {version}, and this somwatch reads up to {VERSION}. Upgrade it."
+        )
+    body = memoryview(content)[:-_CHECKSUM_BYTES]
+    if hashlib.sha256(body).digest() != content[-_CHECKSUM_BYTES:]:
+        raise ModelFileError("The model is truncated or damaged: its checksum does not match. Copy it again.")
+    try:
+        header = msgspec.json.decode(body[_PREAMBLE.size : _PREAMBLE.size + length], type=_Header)
+        return _build(header, _read_arrays(header, body[_PREAMBLE.size + length :]))
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+        raise ModelFileError(f"The model is inconsistent: {error}") from None
+
+
+def _require(fine: object, otherwise: str) -> None:
+    if not fine:
+        raise ValueError(otherwise)
+
+
+def _read_arrays(header: _Header, body: memoryview) -> Arrays:
+    arrays, offset = {}, 0
+    for name, (kind, shape) in header.arrays.items():
+        _require(kind in _TYPES and len(shape) <= 3 and min(shape, default=0) >= 0, f"{name} has a bad type.")
+        array = np.frombuffer(body, kind, math.prod(shape), offset).reshape(shape).copy()
+        _require(name in _MAY_HOLD_NAN or np.isfinite(array).all(), f"{name} is not finite.")
+        arrays[name], offset = array, offset + array.nbytes
+    return arrays
+
+
+def _forms(sensors: int, faults: int, units: int, axes: int) -> dict[str, tuple[Any, ...]]:
+    """The type and shape that each array must have."""
+    wide, window = padded_size(sensors), (LAGS + 1) * sensors + 1
+    return {
+        **{f"profile.{name}": ("<f8", sensors) for name in Profile._fields},
+        "normal.moments": ("<f8", window, window),
+        "normal.noise": ("<f8", sensors),
+        "behaviour.predictor": ("<f4", LAGS * sensors + 1, wide),
+        **{f"behaviour.{view}_precision": ("<f4", sensors, wide) for view in ("moving", "alone")},
+        **{f"behaviour.{name}": ("<f4", sensors) for name in ("moving_spread", "mean", "alone_spread")},
+        **{f"limits.{name}": ("<f4", STATISTICS, max(sensors, 2)) for name in ("usual", "reach")},
+        **{f"limits.{name}": ("<f4", sensors) for name in ("single", "cold")},
+        "detector.projection": ("<f4", FEATURES * sensors, padded_size(axes)),
+        "signatures.votes": ("<f4", units, faults),
+        "signatures.moving": ("<f4", faults, window, wide),
+        "signatures.alone": ("<f4", faults, sensors + 1, wide),
+        "signatures.limit": ("<f4", faults),
+        **{f"paths.{name}": ("<f4", sensors + 1, padded_size(faults)) for name in ("direction", "pull")},
+        "paths.whitener": ("<f4", sensors + 1, wide),
+        "paths.noise": ("<f8", faults),
+        "paths.prior": ("<f8", faults, len(POWERS)),
+        **dict.fromkeys(("detector.clusters", "legend.classes", "legend.hits"), ("<i4", units)),
+        "legend.values": ("<f8", units, sensors),
+    }
+
+
+def _build(
+    header: _Header, arrays: Arrays
+) -> tuple[Basis, Detector, Legend, Summary, dict[str, str], dict[str, str]]:
+    def group(prefix: str) -> dict[str, Any]:
+        return {
+            name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")
+        }
+
+    sensors, faults = header.sensors, header.faults
+    _require(0 < len(set(sensors)) == len(sensors) <= MOST_SENSORS, "its sensors are repeated or too many.")
+    _require(len(faults) <= MOST_FAULTS, "it has too many faults.")
+    som = Map.from_arrays(group("map"))
+    for name, form in _forms(len(sensors), len(faults), *som.weights.shape).items():
+        _require((arrays[name].dtype.str, *arrays[name].shape) == form, f"{name} has the wrong shape.")
+    for name in ("profile.scale", "normal.noise", "limits.reach", "behaviour.alone_spread"):
+        _require((arrays[name] > 0).all(), f"{name} is not positive.")
+    legend = Legend(**group("legend"))
+    _require(np.isin(legend.classes, range(len(faults) + 1)).all(), "a unit has an unknown label.")
+    _require(legend.hits.min() >= 0 and arrays["detector.clusters"].min() >= 0, "a count is negative.")
+    _require(header.period_s > 0 and arrays["normal.moments"][-1, -1] >= 1, "it learned from nothing.")
+
+    settings = Settings.from_mapping(header.settings)
+    condition = parse_condition(settings.run_condition)
+    running(condition, sensors, np.empty((0, len(sensors))))  # refuses a condition on other sensors
+    labels = (NORMAL, *faults, "")
+    memory = Memory(
+        _unpack(group("examples"), sensors, labels), _unpack(group("approaches"), sensors, labels)
+    )
+    _require(memory.faults == faults and memory.of(NORMAL), "its examples do not match its faults.")
+    _require(
+        tuple(fault.name for fault in header.summary.faults) == faults, "its summary names other faults."
+    )
+    pace = Pace(header.period_s, math.inf if header.gap_s is None else header.gap_s, header.grace_s)
+    profile, behaviour, limits = (
+        Profile(**group("profile")),
+        Behaviour(**group("behaviour")),
+        Limits(**group("limits")),
+    )
+    normal = Normal(Moments(arrays["normal.moments"]), arrays["normal.noise"], behaviour, limits)
+    basis = Basis(sensors, settings, pace, profile, normal, memory)
+    detector = basis.detector(
+        arrays["detector.projection"],
+        som,
+        arrays["detector.clusters"],
+        Signatures(**group("signatures")),
+        Paths(**group("paths")),
+    )
+    return basis, detector, legend, header.summary, header.units, header.advice
+
+
+def _pack(runs: Sequence[Recording], sensors: int, labels: tuple[str, ...]) -> Arrays:
+    values, starts, names = end_to_end(runs, sensors)
+    times = [np.full(len(run), np.nan) if run.times is None else run.times for run in runs]
+    codes = {label: code for code, label in enumerate(labels)}
+    return {
+        "values": values,
+        "times": np.concatenate([[], *times]),
+        "labels": np.array([codes[name] for name in names.tolist()], dtype=np.int32),
+        "starts": np.flatnonzero(starts),
+    }
+
+
+def _unpack(arrays: Arrays, sensors: tuple[str, ...], labels: tuple[str, ...]) -> tuple[Recording, ...]:
+    values, times, codes = arrays["values"], arrays["times"], arrays["labels"]
+    cuts = [*arrays["starts"].tolist(), len(values)]
+    whole = values.shape[1:] == (len(sensors),) and times.shape == codes.shape == values.shape[:1]
+    typed = values.dtype == times.dtype == np.float64 and codes.dtype == np.int32
+    _require(whole and typed and np.isin(codes, range(len(labels))).all(), "its examples are malformed.")
+    _require(cuts[0] == 0 and len(cuts) < 100_000 and (np.diff(cuts) > 0).all(), "its examples overlap.")
+    names = np.array(labels, dtype=object)[codes]
+    return tuple(
+        Recording(
+            sensors, values[a:b], None if np.isnan(times[a]) else times[a:b], names[a:b], name=names[b - 1]
+        )
+        for a, b in pairwise(cuts)
+    )

@@ -1,0 +1,85 @@
+"""Learning the path from normal to each fault, and how progress along it grows with time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from somwatch.detection.arrays import Doubles, Flags, Singles, padded
+from somwatch.detection.drift import POWERS, SPAN, Paths
+from somwatch.detection.normal import Normal
+from somwatch.detection.rehearsal import running_mean
+
+STEADY = 0.4  # a fault whose own progress varies by more than this has no one place to drift to
+CLEAREST_NOISE = 0.15  # nor has one so near normal that progress is noisier than this
+OWN_VARIATION = 0.05  # weight of a fault's own variation, which progress should not follow
+_UNTAUGHT_PRIOR = np.array([0.6, 0.08, 0.08, 0.08, 0.06, 0.05, 0.05])
+
+
+def learn_paths(
+    normal: Normal,
+    calm: tuple[Singles, Flags],
+    settled: Sequence[tuple[Singles, Flags]],
+    approaches: Sequence[Sequence[Singles]],
+) -> tuple[Paths, Doubles]:
+    """The paths, and each fault's offset from normal, (faults, sensors); zero for a fault without one.
+
+    Args:
+        calm: Scaled normal readings, and where their runs start.
+        settled: The same for each fault, once it has developed.
+        approaches: For each fault, its lead-ups as scaled block means.
+    """
+    sensors, faults = len(normal.noise), len(settled)
+    origin = normal.behaviour.mean.astype(np.float64)
+    # Averages of a short history fill few directions, so single readings lend them their own spread.
+    single = np.linalg.inv(normal.behaviour.alone_precision[:, :sensors].astype(np.float64))
+    covariance = _spread(running_mean(*calm, SPAN) - origin) + (0.02 + sensors / len(calm[0])) * single
+    covariance += np.diag(normal.noise) * (normal.noise > 0.01)
+    whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+    direction, pull, offsets = (np.zeros((faults, sensors)) for _ in range(3))
+    noise, prior = np.ones(faults), np.tile(_UNTAUGHT_PRIOR, (faults, 1))
+    for fault, (rows, starts) in enumerate(settled):
+        if not len(rows):
+            continue
+        offset = rows.mean(axis=0) - origin
+        own = _spread(running_mean(rows, starts, SPAN) - origin - offset)
+        weights = np.linalg.solve(covariance + OWN_VARIATION * own, offset)
+        weights /= weights @ offset + 1e-30
+        deviation = np.sqrt(weights @ covariance @ weights)
+        if not 0 < deviation < CLEAREST_NOISE or weights @ own @ weights > STEADY**2:
+            continue
+        arrival, prior[fault] = _growth([(lead_up - origin) @ weights for lead_up in approaches[fault]])
+        direction[fault], noise[fault], offsets[fault] = (
+            weights / arrival,
+            deviation / arrival,
+            offset * arrival,
+        )
+        whitened = offset @ whitener
+        pull[fault] = whitener @ whitened / np.linalg.norm(whitened)
+
+    def from_origin(matrix: Doubles) -> Singles:
+        return padded(np.vstack([matrix, -origin @ matrix]))
+
+    return Paths(from_origin(direction.T), from_origin(pull.T), from_origin(whitener), noise, prior), offsets
+
+
+def _spread(departures: Doubles) -> Doubles:
+    return departures.T @ departures / len(departures)
+
+
+def _growth(lead_ups: list[Doubles]) -> tuple[float, Doubles]:
+    """The progress at which the history begins to call it the fault, and how likely each power is."""
+    arrivals, prior = [], 0.25 * _UNTAUGHT_PRIOR
+    for progress in lead_ups:
+        time = (np.arange(len(progress)) + 0.5) / len(progress)
+        onsets = np.linspace(-0.5, 0.85, 28)[:, None, None]
+        curves = np.maximum((time - onsets) / (1 - onsets), 0) ** np.array(POWERS)[:, None]
+        heights = curves @ progress / (curves**2).sum(axis=2)
+        errors = ((progress - heights[..., None] * curves) ** 2).sum(axis=2)
+        height = heights.flat[errors.argmin()]
+        # Rows around a vague work order lead up to nothing: they are flat, or already in the fault.
+        if 0.4 < height < 1.5 and errors.min() < 0.3 * len(progress) * progress.var():
+            arrivals.append(height)
+            weights = (errors.min(axis=0) / (errors.min() + 1e-12) + 1e-12) ** -4.0
+            prior = prior + weights / weights.sum()
+    return float(np.median(arrivals)) if arrivals else 1.0, prior / prior.sum()

@@ -1,0 +1,66 @@
+"""What training learned, and how well it expects to do."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FaultSummary:
+    """One taught fault. Shares are of held-out rows, and None when there were too few to hold any out.
+
+    Attributes:
+        rows: Rows with this label in the history.
+        found: Share that were abnormal.
+        named: Share that were abnormal and named right.
+        confused_with: The name given most to the rest, if to a tenth of the rows or more.
+        drifts: Whether it has a steady offset from normal, so that an approach to it can be followed.
+    """
+
+    name: str
+    rows: int
+    found: float | None
+    named: float | None
+    confused_with: str | None
+    drifts: bool
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The account of a training.
+
+    Attributes:
+        rows: Readings in the history.
+        normal_rows: Those that were normal.
+        flagged: Share of held-out normal rows that were past the limit.
+        spans: The periods that the history covers, in seconds since the epoch.
+        notes: What was decided or noticed, one sentence each.
+        warnings: Reasons to trust the model less, with their remedies.
+    """
+
+    rows: int
+    normal_rows: int
+    flagged: float
+    faults: tuple[FaultSummary, ...]
+    spans: tuple[tuple[float, float], ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A sensor that sets a region apart: its value there, in normal operation, and the gap in deviations."""
+
+    sensor: str
+    value: float
+    normal: float
+    deviations: float
+
+
+@dataclass(frozen=True)
+class Region:
+    """A cluster of the map's units. `hits` counts the example rows that fell in it."""
+
+    cluster: int
+    label: str
+    units: tuple[int, ...]
+    hits: int
+    sensors: tuple[Difference, ...]

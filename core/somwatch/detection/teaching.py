@@ -1,0 +1,84 @@
+"""Making a candidate model from an episode, without the original files. The given model is unchanged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from somwatch.detection.arrays import Doubles
+from somwatch.detection.assembly import Basis, assemble
+from somwatch.detection.health import Profile, Role
+from somwatch.detection.history import end_to_end, gather, time_spans
+from somwatch.detection.lessons import Lesson
+from somwatch.detection.model import Model
+from somwatch.detection.normal import accept
+from somwatch.detection.rehearsal import Runs
+from somwatch.detection.training import fault_warnings
+from somwatch.detection.trial import try_faults
+from somwatch.errors import InputError
+from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.som.compiled import one_blas_thread
+
+FEWEST_ROWS = 5
+
+
+def teach(model: Model, recording: Recording, label: str, advice: str = "") -> Model:
+    """A model that also knows this episode: as a new fault, as more of a taught one, or as `normal`.
+
+    Where the recording has labels, its rows with an empty one are taken as the lead-up to the episode.
+    """
+    label = label.strip()
+    if not label:
+        raise InputError("An episode needs a label: a fault's name, or normal.")
+    label = next((old for old in (NORMAL, *model.faults) if old.casefold() == label.casefold()), label)
+    labels = np.full(len(recording), label, dtype=object)
+    if recording.labels is not None and label != NORMAL:
+        labels[(recording.labels == "") | (recording.labels == NORMAL)] = ""
+    basis = model.basis
+    episode = gather(
+        [replace(recording, labels=labels)], model.detector.run_condition, None, (basis.sensors, basis.pace)
+    )
+    count = episode.rows.get(label, 0)
+    if count < FEWEST_ROWS:
+        raise InputError(f"Teaching needs at least {FEWEST_ROWS} readings of the episode, and found {count}.")
+
+    with one_blas_thread():
+        basis = replace(basis, memory=basis.memory.plus(episode.memory))
+        if label == NORMAL:
+            basis = _widened(basis, episode.normal)
+        elif not Lesson.of(label, episode.memory.examples, basis.profile, basis.normal).taught.any():
+            raise InputError(f"The episode looks like normal operation, so it cannot teach {label!r}.")
+        detector, legend = assemble(basis)
+        rows = {fault.name: fault.rows for fault in model.summary.faults}
+        faults = try_faults(basis, detector, rows | {label: rows.get(label, 0) + count})
+    old = model.summary
+    outdated = set(fault_warnings(old.faults))
+    summary = replace(
+        old,
+        rows=old.rows + len(recording),
+        normal_rows=old.normal_rows + episode.rows[NORMAL],
+        faults=faults,
+        spans=old.spans + time_spans([recording], basis.pace.gap),
+        notes=(*old.notes, *episode.notes, f"Taught {count:,} rows as {label}."),
+        warnings=(*(text for text in old.warnings if text not in outdated), *fault_warnings(faults)),
+    )
+    return Model(
+        basis, detector, legend, summary, model.units, {**model.advice, **({label: advice} if advice else {})}
+    )
+
+
+def _widened(basis: Basis, runs: list[Recording]) -> Basis:
+    values, starts, _ = end_to_end(runs, len(basis.sensors))
+    screened = Runs.screen(basis.profile, values, starts)
+    if screened.reason.all():
+        raise InputError("The episode has no usable reading.")
+    profile = _with_range(basis.profile, np.where(np.isfinite(screened.slack), values, np.nan))
+    return replace(basis, profile=profile, normal=accept(basis.normal, screened))
+
+
+def _with_range(profile: Profile, values: Doubles) -> Profile:
+    """The profile with these values inside each sensor's normal range."""
+    low, high = np.fmin(profile.low, np.fmin.reduce(values)), np.fmax(profile.high, np.fmax.reduce(values))
+    # A constant sensor's scale is how far it may move unreported.
+    moved = 1.001 * np.maximum(profile.centre - low, high - profile.centre)
+    scale = np.where(profile.role == Role.CONSTANT, np.maximum(profile.scale, moved), profile.scale)
+    return profile._replace(low=low, high=high, scale=scale)
