@@ -1,6 +1,6 @@
 """A simulated cooling skid with seven faults, for the demo and for tests."""
 
-from somwatch_service.demo_plant.runs import Run, history, simulate
+from somwatch_service.demo_plant.runs import LIVE_START, Run, history, simulate
 from somwatch_service.demo_plant.script import ASSETS, TICKS_PER_SECOND, fleet
 from somwatch_service.demo_plant.skid import ADVICE, FAULTS, PERIOD_S, SENSORS, UNITS
 
@@ -8,6 +8,7 @@ __all__ = [
     "ADVICE",
     "ASSETS",
     "FAULTS",
+    "LIVE_START",
     "PERIOD_S",
     "SENSORS",
     "TICKS_PER_SECOND",

@@ -1,0 +1,42 @@
+// The record of who did what to an alarm, when and why.
+
+import { path } from "../page/api.js";
+import { el } from "../page/dom.js";
+import { capital, moment, words } from "../page/format.js";
+import { table } from "../page/parts.js";
+import { CONDITIONS } from "../page/states.js";
+
+export const EVENTS = {
+  raised: "Raised",
+  escalated: "Escalated",
+  updated: "Updated",
+  returned: "Cleared",
+  superseded: "Superseded",
+  ack: "Acknowledged",
+  unack: "Acknowledgement undone",
+  shelve: "Shelved",
+  unshelve: "Unshelved",
+  shelf_expired: "Shelf time ended",
+  suppress: "Suppressed",
+  unsuppress: "Suppression ended",
+  remove_from_service: "Taken out of service",
+  return_to_service: "Returned to service",
+  retired: "Asset retired",
+};
+
+/** What an alarm is about, in a word or two. */
+export function subject({ kind, fault }) {
+  if (kind === "drift" && fault) return `Drift toward ${words(fault)}`;
+  return kind === "fault" ? capital(words(fault)) : CONDITIONS[kind];
+}
+
+export function journalTable(events) {
+  const row = ({ at, action, refused, alarm, by, reason }) => [
+    moment(at),
+    el("strong", (refused ? "Refused: " : "") + (EVENTS[action] ?? capital(words(action)))),
+    el("a", { href: path`#/alarms/${alarm.id}` }, `${alarm.asset}: ${subject(alarm)}`),
+    by,
+    reason,
+  ];
+  return table(["When", "What", "Alarm", "Who", "Why"], events.map(row), "Nothing is recorded.");
+}

@@ -1,0 +1,78 @@
+// Recent or recorded readings of one asset: the path on the map, and the charts beside it.
+
+import { mapPanel } from "../map/panel.js";
+import { get } from "../page/api.js";
+import { el, whenChanged } from "../page/dom.js";
+import { words } from "../page/format.js";
+import { empty, select } from "../page/parts.js";
+import { refresh } from "../page/poll.js";
+import { driftChart, scoreChart, sensorCharts, sensorKey } from "./trends.js";
+
+const SENSORS_SHOWN = 3;
+
+/** `fetch(route)` gets a reply that has a trend, with the sensors to chart, and `show` draws that trend. */
+export function trendPicture(page, pathName) {
+  const map = mapPanel(page, pathName);
+  const [score, drift, charts] = [scoreChart(page), driftChart(page), sensorCharts(page)];
+  const picker = el("div.tools");
+  const side = el(
+    "div.stack",
+    el("section.panel.figures", score.node, drift.node),
+    el("section.panel", el("header", el("h2", "Sensors"), sensorKey(), picker), charts.node),
+  );
+  const grid = el("div.picture", { hidden: true }, map.node, side);
+  const nothing = empty("There are no readings to draw.");
+  let [known, charted] = [[], []];
+
+  const drawPicker = whenChanged(picker, (sensors) => {
+    const options = [["", "Most to blame"], ...sensors.map((sensor) => [sensor, words(sensor)])];
+    return select({ "aria-label": "Sensor to chart first", onchange: pick }, options, page.query.sensor);
+  });
+
+  function pick({ target }) {
+    page.setQuery({ sensor: target.value });
+    refresh();
+  }
+
+  const firstFew = (names) => [...new Set(names.filter(Boolean))].slice(0, SENSORS_SHOWN);
+
+  return {
+    node: el("div", nothing, grid),
+
+    /** The service picks the first sensors. After that they change only for `alarms`, so charts keep still. */
+    async fetch(route, alarms) {
+      const blamed = alarms.flatMap(({ sensors, blame }) => [
+        ...sensors,
+        ...blame.map(({ sensor }) => sensor),
+      ]);
+      charted = firstFew([...blamed.filter((name) => known.includes(name)), ...charted]);
+      const sensor = known.length
+        ? firstFew([known.includes(page.query.sensor) && page.query.sensor, ...charted])
+        : [];
+      try {
+        return await get(route, { sensor });
+      } catch (error) {
+        if (error.status !== 404 || !sensor.length) throw error;
+        [known, charted] = [[], []]; // a new model, with other sensors
+        return get(route);
+      }
+    },
+
+    /** Gives the model that judged the readings, if there are any. */
+    async show(trend, { condition, fault, verdict }) {
+      const model = trend.t.length ? await map.load(trend.model) : null;
+      if (page.signal.aborted) return model;
+      [nothing.hidden, grid.hidden] = [Boolean(model), !model];
+      if (!model) return null;
+      known = model.sensors;
+      if (!charted.length) charted = firstFew(trend.sensors.map(({ sensor }) => sensor));
+      drawPicker(model.sensors);
+      map.follow(trend.bmu, condition, fault);
+      score.update(trend);
+      drift.node.hidden = !model.faults.length;
+      drift.update(trend, fault, condition === "drift" ? verdict : undefined);
+      charts.update(trend.t, trend.sensors.slice(0, SENSORS_SHOWN));
+      return model;
+    },
+  };
+}

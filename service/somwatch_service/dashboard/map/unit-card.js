@@ -1,0 +1,41 @@
+// What one unit of the map means, in sensor values.
+
+import { el } from "../page/dom.js";
+import { capital, count, number, quantity, words } from "../page/format.js";
+
+const MOST_SENSORS = 6;
+
+/** Give `card(unit)`: the unit's region, and the sensors that are farthest from their normal values. */
+export function unitCards({ map, sensors, units }) {
+  const healthy = map.values.filter((_, unit) => map.labels[unit] === "normal");
+  const normal = sensors.map((_, column) => {
+    const values = healthy.map((unit) => unit[column]).filter((value) => value != null);
+    const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
+    const spread = Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / values.length);
+    return values.length ? { mean, spread } : {};
+  });
+
+  return (unit) => {
+    const readings = sensors.map((sensor, column) => {
+      const [value, { mean, spread }] = [map.values[unit][column], normal[column]];
+      return { sensor, value, mean, distance: value == null ? 0 : Math.abs(value - mean) / spread || 0 };
+    });
+    const rows = readings.sort((a, b) => b.distance - a.distance).slice(0, MOST_SENSORS);
+    const row = ({ sensor, value, mean }) => {
+      return el(
+        "tr",
+        el("th", words(sensor)),
+        el("td", quantity(value, units[sensor])),
+        el("td.quiet", number(mean)),
+      );
+    };
+    return [
+      el("strong", capital(words(map.labels[unit]))),
+      el(
+        "p.quiet",
+        `Unit ${unit} · cluster ${map.clusters[unit]} · ${count(map.hits[unit], "training reading")}`,
+      ),
+      el("table", el("tr.quiet", el("td"), el("td", "here"), el("td", "normal")), rows.map(row)),
+    ];
+  };
+}

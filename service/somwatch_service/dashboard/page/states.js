@@ -1,0 +1,36 @@
+// What an asset's condition is called, how it looks, and which is worse.
+
+import { el } from "./dom.js";
+import { icon } from "./icons.js";
+
+/** Worst first. The keys include every kind of alarm. */
+export const CONDITIONS = {
+  fault: "Fault",
+  unknown: "Unknown fault",
+  no_data: "No data",
+  drift: "Drifting",
+  sensor: "Sensor fault",
+  watch: "Unusual",
+  stopped: "Stopped",
+  normal: "Normal",
+};
+
+/**
+ * An asset's condition, and the fault that goes with it.
+ *
+ * This follows the alarm conditions, which have delays and a deadband, so it does not flicker. A reading
+ * past the limit that has raised no alarm yet is only "unusual".
+ */
+export function conditionOf({ silent, verdict, alarm_fault: steadyName }) {
+  if (silent || !verdict) return { condition: "no_data", fault: "" };
+  const standing = Object.keys(CONDITIONS).find((kind) => verdict.alarms.includes(kind));
+  if (standing === "fault") return { condition: standing, fault: steadyName || verdict.fault };
+  if (standing === "drift") return { condition: standing, fault: steadyName || verdict.drift_fault };
+  const condition =
+    standing ?? (["normal", "stopped", "no_data"].includes(verdict.state) ? verdict.state : "watch");
+  return { condition, fault: "" };
+}
+
+export function badge(condition, label = CONDITIONS[condition]) {
+  return el("span.badge", { "data-tone": condition }, icon(condition), label);
+}

@@ -1,0 +1,61 @@
+// One alarm, with its evidence and its record.
+
+import { alarmCard } from "../alarms/card.js";
+import { journalTable, subject } from "../alarms/journal.js";
+import { teachButtons } from "../alarms/teach.js";
+import { trendPicture } from "../charts/picture.js";
+import { get, path } from "../page/api.js";
+import { el, setText, whenChanged } from "../page/dom.js";
+import { setHeading } from "../page/liveness.js";
+import { assetLink, modelLink, panel } from "../page/parts.js";
+
+export function alarmView(page, id) {
+  const [title, links, teaching, journal] = [
+    el("h1", "Alarm"),
+    el("p.tools.standing"),
+    el("div.tools"),
+    el("div"),
+  ];
+  const card = alarmCard({ id }, true);
+  const picture = trendPicture(page, "Path at the time");
+  const caption = el("span.quiet");
+  const drawJournal = whenChanged(journal, journalTable);
+  const drawTeaching = whenChanged(teaching, (faults) => faults && teachButtons(id, faults));
+  const drawLinks = whenChanged(links, ([asset, model]) => [
+    el("span", "Live view of ", assetLink(asset)),
+    model && el("span", "Model ", modelLink(model)),
+  ]);
+
+  // Evidence, and the model behind it, may be gone while the alarm is still on record.
+  async function showEvidence(alarm) {
+    try {
+      const { trend } = await picture.fetch(path`alarms/${id}/evidence`, [alarm]);
+      const model = await picture.show(trend, { condition: alarm.kind, fault: alarm.fault });
+      drawTeaching(alarm.kind !== "no_data" && model?.faults);
+      setText(caption, "The readings before and during the alarm");
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      setText(caption, error.message);
+      picture.node.hidden = true;
+    }
+  }
+
+  page.poll(1000, async () => {
+    const [alarm, { events }] = await Promise.all([get(path`alarms/${id}`), get("history", { alarm: id })]);
+    if (page.signal.aborted) return;
+    setText(title, `${alarm.asset}: ${subject(alarm)}`);
+    setHeading(title.textContent);
+    card.update(alarm);
+    drawLinks([alarm.asset, alarm.model]);
+    drawJournal(events);
+    if (!picture.node.hidden) await showEvidence(alarm);
+  });
+
+  return [
+    el("div.heading", title, links),
+    el("div.alarms", card.node),
+    el("div.heading", el("h2", "Evidence"), caption, teaching),
+    picture.node,
+    panel("Journal", journal),
+  ];
+}
