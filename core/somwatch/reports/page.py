@@ -1,0 +1,138 @@
+"""A backtest as one HTML file, with no script and nothing to fetch, so that it can be mailed or printed."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib.resources import files
+
+from somwatch.reports import wording
+from somwatch.reports.results import Backtest, EventResult, FalseAlarm
+
+# The tables list every event. Pictures are limited, since each takes time to draw and to read.
+_TIMELINES, _EVENT_PICTURES, _FALSE_ALARM_PICTURES = 6, 10, 3
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_METHOD = (
+    "The recorded readings were fed in order to the detector that runs live, with the same alarm delays. "
+    "It never saw the list of events.",
+    "An event is caught when an alarm stood during it. An alarm raised beforehand counts as a warning of it "
+    "if it stood without a break, and for no more than half of the healthy time since the event before. "
+    "Any other alarm in healthy time is false. Unlabelled time, such as the margin around a logged event, "
+    "counts neither way.",
+    "The baseline is the usual alternative: principal components that hold 90% of the variance of the same "
+    "normal history, with T² and Q limits at 99%. Three readings in a row raise or clear its alarm.",
+)
+
+
+def to_html(result: Backtest) -> str:
+    """The report as a complete page."""
+    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+    body = "\n".join(part for section in _SECTIONS for part in section(result))
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>somwatch backtest</title>\n<style>\n{style}</style>\n<main>\n{body}\n</main>\n</html>\n"
+    )
+
+
+def _summary(result: Backtest) -> Iterator[str]:
+    yield _tag("h1", "What somwatch would have said")
+    source = result.traces[0].source if len(result.traces) == 1 else f"{len(result.traces):,} recordings"
+    yield _tag("p", f"Backtest of {source}: {wording.scope(result)}", "note")
+    yield from (_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings)
+    yield _tag("p", wording.headline(result), "finding")
+    yield _tag("p", wording.baseline_line(result))
+    yield from _table(wording.overview(result))
+
+
+def _timelines(result: Backtest) -> Iterator[str]:
+    from somwatch.reports import figures
+
+    # With many recordings, those in which somwatch went wrong are the ones to look at.
+    troubled = {alarm.source for alarm in result.false_alarms}
+    troubled |= {event.source for event in result.events if not event.somwatch.caught}
+    traces = sorted(result.traces, key=lambda trace: trace.source not in troubled)[:_TIMELINES]
+    yield _tag("h2", "Over time")
+    yield from _shown(len(traces), len(result.traces), "recordings, those with a miss or a false alarm first")
+    for trace in traces:
+        heading = [_tag("h3", trace.source)] if len(result.traces) > 1 else []
+        picture = figures.timeline(trace, result.timezone)
+        yield _figure(heading, picture, f"The score and the alarms over time for {trace.source}")
+
+
+def _events(result: Backtest) -> Iterator[str]:
+    yield from _table(wording.events(result))
+    events = sorted(result.events, key=lambda event: (event.somwatch.caught, event.named_right))
+    yield from _shown(_EVENT_PICTURES, len(events), "events, those missed or misnamed first")
+    for event in events[:_EVENT_PICTURES]:
+        yield _episode(result, event, event.label, wording.story(event, result))
+
+
+def _false_alarms(result: Backtest) -> Iterator[str]:
+    yield from _table(wording.false_alarms(result))
+    yield from _shown(_FALSE_ALARM_PICTURES, len(result.false_alarms), "false alarms, the longest")
+    for index in wording.longest(result.false_alarms, _FALSE_ALARM_PICTURES):
+        alarm = result.false_alarms[index]
+        yield _episode(result, alarm, "False alarm", f"It stood for {wording.lasted(alarm)}.")
+
+
+def _details(result: Backtest) -> Iterator[str]:
+    from somwatch.reports import figures
+
+    yield from _table(wording.sensor_alarms(result))
+    yield from _table(wording.confusion(result))
+    caption = (
+        "Each cell stands for one kind of behaviour in the training history, and neighbouring cells are "
+        "alike. Every reading lands on the cell nearest to it; larger circles mean more readings."
+    )
+    lead = [_tag("h2", "The map"), _tag("p", caption)]
+    yield _figure(lead, figures.landings(result), "The map's regions, and where the readings landed")
+    yield _tag("h2", "How this was measured")
+    yield _list([wording.model_line(result), *_METHOD])
+    if result.notes:
+        yield _tag("h2", "Notes on the data")
+        yield _list(result.notes)
+
+
+_SECTIONS = (_summary, _timelines, _events, _false_alarms, _details)
+
+
+def _episode(result: Backtest, episode: EventResult | FalseAlarm, title: str, story: str) -> str:
+    from somwatch.reports import figures
+
+    where = f" in {episode.source}" if len(result.traces) > 1 else ""
+    lead = [_tag("h3", f"{title}{where}, {wording.when(episode.start, result.timezone)}"), _tag("p", story)]
+    if episode.blamed:
+        lead.append(_tag("p", f"Most out of line: {'; '.join(map(wording.blame, episode.blamed))}."))
+    picture = figures.episode(episode.excerpt, episode.blamed, result.timezone)
+    return _figure(lead, picture, "Actual against expected values of the blamed sensors, and the alarms")
+
+
+def _tag(name: str, text: str, style: str = "") -> str:
+    """The one way in which text enters the page."""
+    opening = f'{name} class="{style}"' if style else name
+    return f"<{opening}>{escape(text)}</{name}>"
+
+
+def _list(items: Iterable[str]) -> str:
+    return f"<ul>{''.join(_tag('li', item) for item in items)}</ul>"
+
+
+def _shown(shown: int, total: int, what: str) -> Iterator[str]:
+    if shown < total:
+        yield _tag("p", f"Pictured: {shown} of {total:,} {what}.", "note")
+
+
+def _table(table: wording.Table) -> Iterator[str]:
+    if table.rows:
+        header = "".join(_tag("th", cell) for cell in table.header)
+        rows = "\n".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
+        yield _tag("h2", table.title)
+        yield f'<div class="wide"><table><thead><tr>{header}</tr></thead>\n{rows}</table></div>'
+        yield _tag("p", table.note, "note")
+
+
+def _figure(lead: list[str], svg: str, description: str) -> str:
+    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    image = f'<img alt="{escape(description)}" src="{source}">'
+    return f'<section>{"".join(lead)}<div class="wide">{image}</div></section>'
