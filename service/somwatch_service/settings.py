@@ -2,18 +2,26 @@
 
 import ipaddress
 import os
+import re
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from somwatch.errors import InputError
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
-_Secret = Annotated[SecretStr, Field(min_length=16)]
+
+def _strong(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]{16,}", secret.get_secret_value()):
+        raise ValueError("It must have at least 16 characters, in ASCII and without spaces")
+    return secret
+
+
+_Secret = Annotated[SecretStr, AfterValidator(_strong)]
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _Count = Annotated[int, Field(ge=1)]

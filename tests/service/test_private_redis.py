@@ -91,7 +91,7 @@ def test_damaged_files_are_reported_and_left_alone(program, tmp_path):
     journal = next(tmp_path.glob("redis/appendonlydir/*.incr.aof"))
     journal.write_text("not a journal\n")
     with (
-        pytest.raises(InputError, match="did not start: .*append only file"),
+        pytest.raises(InputError, match=r"did not start: .*append only file"),
         private_redis(tmp_path, memory_mb=64),
     ):
         pass

@@ -54,7 +54,7 @@ class Guard:
         self._app = app
         self._tokens = [(role, token.encode()) for role, token in tokens.items()]
         self._hosts = hosts
-        self._proxies = proxies
+        self._proxies = {name.lower() for name in proxies}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

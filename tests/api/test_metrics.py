@@ -1,0 +1,74 @@
+import subprocess
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from somwatch_service.store import Store
+from tests.api.plant import ROWS, client_for, feed, feed_fault
+from tests.servers import redis_server, wait_for
+
+
+def scrape(client):
+    """{metric: {label values in the order of their names: value}}"""
+    metrics = {}
+    for family in text_string_to_metric_families(client.get("/metrics").text):
+        for sample in family.samples:
+            series = metrics.setdefault(sample.name.removeprefix("somwatch_"), {})
+            labels = tuple(value for _, value in sorted(sample.labels.items()))
+            assert labels not in series
+            series[labels] = sample.value
+    return metrics
+
+
+def test_an_alarm_is_active_until_it_is_shelved(client, alarm):
+    key = ("pump", "cavitation", "fault")
+    metrics = scrape(client)
+    assert metrics["alarm_active"] == metrics["alarm_unacknowledged"] == {key: 1}
+    assert metrics["readings_total"] == {("somwatch:readings",): ROWS}
+    assert metrics["asset_score"]["pump",] > 1
+
+    client.post(f"/v1/alarms/{alarm['id']}/ack")
+    assert scrape(client)["alarm_active"] == {key: 1}
+    assert "alarm_unacknowledged" not in scrape(client)
+
+    client.post(f"/v1/alarms/{alarm['id']}/shelve", json={"duration_s": 600})
+    assert "alarm_active" not in scrape(client)
+    assert scrape(client)["alarms_open"]["fault", "shelved"] == 1
+
+
+def test_promtool_accepts_them_whatever_an_asset_is_called(client, worker, require):
+    name = 'pömp "3" \\n} 1'
+    feed_fault(client, name)
+    assert (name, "cavitation", "fault") in scrape(client)["alarm_active"]
+    text = client.get("/metrics").content
+    check = subprocess.run([require("promtool"), "check", "metrics"], input=text, capture_output=True)
+    assert check.returncode == 0, check.stderr
+
+
+def test_the_cap_keeps_the_worst_assets_and_replicas_agree(client, store, alarm):
+    feed(client, "a")
+    capped = scrape(client_for(store, metrics_max_assets=1))
+    assert list(capped["asset_score"]) == [("pump",)]
+    assert capped["metrics_omitted_series"] == {(): 1}
+    assert capped["assets"]["normal",] == 1
+    assert capped["readings_total"] == scrape(client)["readings_total"]
+
+
+def test_it_is_ready_only_with_a_worker(client, request):
+    assert client.get("/readyz").status_code == 503
+    assert scrape(client)["worker_up"] == {("somwatch:readings",): 0}
+    request.getfixturevalue("worker")
+    wait_for(lambda: client.get("/readyz").status_code == 200, "readiness")
+    assert scrape(client)["ready"] == {(): 1}
+
+
+def test_a_dead_redis_shows_everywhere_and_its_password_nowhere(tmp_path):
+    with redis_server(tmp_path, "--requirepass", "sesame") as (url, _):
+        client = client_for(Store.connect(url.replace("//", "//:sesame@")))
+        assert scrape(client)["redis_up"] == {(): 1}
+    statuses = {"/healthz": 200, "/readyz": 503, "/metrics": 200, "/v1/status": 200, "/v1/alarms": 503}
+    for path, status in {**statuses, "/v1/assets": 503, "/v1/events": 503, "/v1/history.csv": 503}.items():
+        reply = client.get(path)
+        assert (path, reply.status_code) == (path, status)
+        assert "sesame" not in reply.text
+    assert scrape(client)["redis_up"] == scrape(client)["ready"] == {(): 0}
+    assert client.get("/v1/status").json()["redis_up"] is False

@@ -1,0 +1,40 @@
+import pytest
+
+from somwatch import InputError
+from somwatch_service.settings import Role, load_settings
+
+TOKEN = "0123456789abcdef"
+
+
+def test_options_beat_variables_which_beat_secret_files(monkeypatch, tmp_path):
+    (tmp_path / "somwatch_read_token").write_text(TOKEN + "\n")
+    (tmp_path / "somwatch_port").write_text("1")
+    for name, value in {"SECRETS_DIR": tmp_path, "PORT": 2, "STREAMS": "a, b", "ADMIN_TOKEN": ""}.items():
+        monkeypatch.setenv(f"SOMWATCH_{name}", str(value))
+    settings = load_settings(port=None)
+    assert (settings.port, settings.streams, settings.tokens) == (2, ("a", "b"), {Role.READ: TOKEN})
+    assert load_settings(port=3).port == 3
+    assert TOKEN not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"admin_token": "sesame"}, "SOMWATCH_ADMIN_TOKEN: .* at least 16 characters"),
+        ({"read_token": "sesame" * 3, "admin_token": "sesame" * 3}, "must differ"),
+        ({"webhooks": ["https://pager.test/sesame"]}, "SOMWATCH_WEBHOOK_SECRET"),
+        ({"webhooks": ["sesame"], "webhook_secret": TOKEN}, "http:// or https://"),
+        ({"port": 70000}, "SOMWATCH_PORT"),
+    ],
+)
+def test_a_bad_setting_is_named_and_no_secret_is_quoted(options, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        load_settings(**options)
+    assert "sesame" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "plant.test"])
+def test_any_address_but_loopback_needs_a_token(host):
+    with pytest.raises(InputError, match="needs tokens"):
+        load_settings(host=host).check_exposure()
+    load_settings(host=host, read_token=TOKEN).check_exposure()
