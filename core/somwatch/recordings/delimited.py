@@ -55,8 +55,10 @@ def _encoding(path: Path, zipped: bool, notes: Notes) -> str:
     if len(head) == _HEAD_BYTES:  # end on a whole character
         end = head.rfind(b"\n")
         head = head[: end + end % 2]
-    # A table of numbers has too few words to tell more code pages apart, or to count as tidy prose.
-    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    # A table of numbers has too few words to judge a code page by, so the first that decodes is taken.
+    match = from_bytes(
+        head, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10
+    ).best()
     if match is None or "\0" in str(match):
         raise notes.error("it is not CSV or other text, gzip, Parquet or xlsx. Save it as CSV in UTF-8.")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
@@ -155,7 +157,7 @@ class _TextFile:
                 rows.append(row)
                 numbers.append(line)
             if rows and (len(rows) == block_rows(width) or reader.line_num >= lines):
-                cells = {name: cells for name, cells in zip(columns, zip(*rows, strict=True), strict=True)}
+                cells = dict(zip(columns, zip(*rows, strict=True), strict=True))
                 frame = pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String))
                 yield frame.select(pl.all().replace("", None)).hstack([pl.Series(ROW, numbers)])
                 rows, numbers = [], []

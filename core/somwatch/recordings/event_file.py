@@ -37,7 +37,7 @@ def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list
     ends = (cells["end"] + " 23:59:59.999").zip_with(dated, cells["end"])
     both = pl.concat([cells["start"], ends])
     starts_at, ends_at = (
-        TimeReader(typed, notes, lambda: [both]).read(column, cells[ROW], cells[ROW].cast(pl.String))
+        TimeReader(typed, notes, lambda: [both], "date").read(column, cells[ROW], cells[ROW].cast(pl.String))
         for column in (cells["start"], ends)
     )
     events = []

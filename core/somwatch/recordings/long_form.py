@@ -148,12 +148,16 @@ def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:
 
 
 def _grid(entries: pl.DataFrame, step: float | None, notes: Notes) -> Floats:
-    """The rows' times: those that the tags share, or else even steps. Where no tag speaks, there is no row."""
+    """The rows' times: those that the tags share, or else even steps. Silence makes no rows."""
     times = np.unique(entries["time"].to_numpy())
     if step is None:
         tags = entries.group_by("tag").agg(pl.len(), pl.col("time").diff().median()).sort("len", "time")
-        if len(times) <= 1.1 * tags["len"][-1]:
-            return times
+        busy = tags.filter(pl.col("len") >= tags["len"][-1] / 2)["tag"]
+        shared = np.unique(entries.filter(pl.col("tag").is_in(busy.implode()))["time"].to_numpy())
+        if len(shared) <= 1.1 * tags["len"][-1]:
+            # A slow tag's value joins the next row. It makes a row of its own only where none follows soon.
+            wait = np.append(shared, np.inf)[np.searchsorted(shared, times)] - times
+            return times[(wait == 0) | (wait > (tags["time"][-1] or 0))]
         # The interval of the tag that holds the middle entry, so that a few slow or fast tags do not set it.
         typical = tags.filter(pl.col("len").cum_sum() >= entries.height / 2)["time"][0] or 1.0
         step = max(round(typical) if typical > 5 else float(f"{typical:.1g}"), 0.001)

@@ -24,6 +24,7 @@ _GROUPS = r"^[-+]?[1-9][0-9]{0,2}(?:\%s[0-9]{3})"
 _UNCLEAR = {mark: _GROUPS % mark + "$" for mark in ".,"}  # 1.234 or 1,234
 _GROUPED = {".": _GROUPS % "." + r"+(?:,[0-9]*)?$", ",": _GROUPS % "," + r"+(?:\.[0-9]*)?$"}
 _FRACTION = {mark: rf"^[-+]?[0-9]*\{mark}[0-9]+{_EXPONENT}" for mark in ".,"}
+_THOUSANDS = r"[\s'\u2019]"
 _WITH_UNIT = r"^([-+]?[0-9][0-9.,]*) ?([^0-9 .,:+-].{0,11})$"
 
 
@@ -55,7 +56,7 @@ class NumberReader:
         odd = {k: _tidy(cells[name]) for k, name in enumerate(columns) if failed[k] and name in text}
         self._numeric.update(np.array(columns, object)[~np.isnan(values).all(axis=0)])
 
-        if self._decimal == "," or self._all_marks[","] or any(map(_has_comma, odd.values())):
+        if self._decimal == "," or self._all_marks[","] or any(map(_may_use_commas, odd.values())):
             # Now 1.234 may be a thousand and more, so every column of text needs a second look.
             odd = {k: odd[k] if k in odd else _tidy(cells[c]) for k, c in enumerate(columns) if c in text}
             odd = {k: self._without_unit(column) for k, column in odd.items()}
@@ -96,9 +97,11 @@ class NumberReader:
         """Take off a unit that most of the cells carry."""
         name = column.name
         if name not in self.units and name not in self._numeric:
-            ends = column.filter(column != "").head(200).str.extract(_WITH_UNIT, 2).to_list()
+            sample = column.filter(column != "").head(200)
+            ends = sample.str.extract(_WITH_UNIT, 2).to_list()
             for unit, count in Counter(ends).most_common(1):
-                if unit and 2 * count > len(ends) and is_unit(unit):
+                # One number and word over and over is a status with its code, unless the word is a unit.
+                if unit and 2 * count > len(ends) and (is_unit(unit) or sample.n_unique() > 5):
                     self.units[name] = unit
         return column.str.strip_suffix(self.units[name]).str.strip_chars() if name in self.units else column
 
@@ -118,7 +121,7 @@ class NumberReader:
             self._all_marks.update(found)
 
     def _with_points(self, column: pl.Series, rows: pl.Series) -> pl.Series:
-        """Rewrite numbers with a decimal point and no grouping. 1,234 follows its column, or else its file."""
+        """Rewrite numbers with a point and no grouping. 1,234 follows its column, or else its file."""
         own = self._marks[column.name]
         seen = own if own["."] or own[","] else self._all_marks
         unclear_comma = column.str.contains(_UNCLEAR[","])
@@ -157,14 +160,14 @@ def count_status(counts: Counter[str], words: pl.Series) -> None:
         counts[OTHER_TEXT] += rest
 
 
-def _has_comma(column: pl.Series) -> bool:
-    return bool(column.str.contains(r"^[-+]?[0-9.]*,[0-9]").any())
+def _may_use_commas(column: pl.Series) -> bool:
+    return bool(column.str.contains(r"^[-+]?[0-9.]*,[0-9]|^[-+]?[0-9]{1,3}(?:\.[0-9]{3}){2,}$").any())
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
-    """Without blanks around, blanks or apostrophes between thousands, or a typographic minus."""
+    """Without blanks around, blanks or apostrophes between thousands, or typographic signs and digits."""
     text = as_text(cells)
-    spaced = text.str.contains(r"^[-+−]?[0-9]{1,3}(?:[\s'’][0-9]{3})+(?:[.,][0-9]*)?$")
-    if spaced.any():
-        text = text.str.replace_all(r"[\s'’]", "").zip_with(spaced, text)
-    return text.str.replace("−", "-", literal=True)
+    if text.str.contains(r"[\u2212\uff10-\uff19]").any():
+        text = text.str.normalize("NFKC").str.replace(r"\u2212", "-")
+    spaced = text.str.contains(rf"^[-+]?[0-9]{{1,3}}(?:{_THOUSANDS}[0-9]{{3}})+(?:[.,][0-9]*)?$")
+    return text.str.replace_all(_THOUSANDS, "").zip_with(spaced, text) if spaced.any() else text

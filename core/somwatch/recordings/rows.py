@@ -67,7 +67,7 @@ class RowReader:
         return map(self._cells, self._table.look_ahead())
 
     def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> None:
-        """Footers and repeated headers are left out with a note. Times in a form not understood are an error."""
+        """Footers and repeated headers are left out with a note. Times in an unknown form are an error."""
         notes, columns = self._table.notes, self._table.columns
         own = self._roles.own_times
         used = [name for name in columns if not own or self._column in (name, own.get(name))]

@@ -47,8 +47,8 @@ def _recordings(source: Source, options: ReadOptions, sensors: Sequence[str] | N
     elif (
         isinstance(source, Mapping)
         or _is_reading(first)
-        or hasattr(source, "dtypes")
-        or hasattr(source, "lazy")
+        or hasattr(source, "lazy")  # polars
+        or hasattr(source, "dtypes")  # pandas
     ):
         from somwatch.recordings.frames import memory_table
         from somwatch.recordings.reader import join_chunks, table_chunks

@@ -119,10 +119,8 @@ def _sensor(
         kind = "switch"
     else:
         kind, frozen = "measured", _frozen((steps == 0) & together, times)
-    coverage, wild = float(present.mean()), int(wild_values(values).sum())
-    return SensorSurvey(
-        name, unit, kind, coverage, low, median, high, _interval(times, owners), status, wild, frozen
-    )
+    coverage, wild, interval = float(present.mean()), int(wild_values(values).sum()), _interval(times, owners)
+    return SensorSurvey(name, unit, kind, coverage, low, median, high, interval, status, wild, frozen)
 
 
 def _frozen(held: NDArray[np.bool_], times: NDArray[np.float64] | None) -> tuple[Frozen, ...]:

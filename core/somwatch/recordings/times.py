@@ -56,7 +56,7 @@ class TimeReader:
         everything: Callable[[], Iterable[pl.Series]],
         unit: str = "",
     ) -> None:
-        """`everything` gives the whole column again, should the first dates not show which part is the day."""
+        """`everything` gives the whole column, should the first dates not show which part is the day."""
         self.newest_first = False
         self._options = options
         self._notes = notes
@@ -120,7 +120,9 @@ class TimeReader:
             if size > 3e8 * ticks:  # after 1979
                 return ticks, 0, True
         steps = np.abs(np.diff(np.unique(numbers)))
-        in_days = "dat" in text.name.lower() or (len(steps) and np.median(steps) < 0.05 and not self._unit)
+        in_days = "dat" in text.name.lower() + self._unit or (
+            len(steps) and np.median(steps) < 0.05 and not self._unit
+        )
         if 32_874 < size < 73_050 and in_days:  # 1990 to 2099
             self._notes.add(f"{quoted(text.name)} was read as a spreadsheet's count of days.")
             return 1 / DAY, -_SERIAL_EPOCH * DAY, False
@@ -149,7 +151,7 @@ class TimeReader:
         return _assemble(parts, day_first), offset.to_series().to_numpy()
 
     def _settle_order(self, parts: pl.DataFrame, text: pl.Series, rows: pl.Series) -> bool:
-        """Whether the day comes first. A number past 12 shows it, and so do times that run on past midnight."""
+        """Whether the day comes first. A number past 12 shows it, as do times that run past midnight."""
         unclear = parts.filter("unclear")
         at = int(parts["unclear"].arg_true()[0])
 
@@ -222,7 +224,7 @@ def _from_iso(text: pl.Series) -> tuple[Seconds, Seconds] | None:
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
-    """The parts of each time. Those of the date are a, b and c, as written; `unclear` if a or b may be the day."""
+    """The parts of each time. The date's are a, b and c, as written; `unclear` if a or b may be the day."""
     text = text.str.to_lowercase().str.replace_all(r"\s+", " ")
     if text.str.contains(COMPACT_TIME).any():
         text = text.str.replace(COMPACT_TIME, "${1}-${2}-${3} ${4}:${5}:${6}${7}")

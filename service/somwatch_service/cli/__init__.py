@@ -1,5 +1,6 @@
-"""The `somwatch` command. Each module here adds its commands, and imports what is heavy only when one runs."""
+"""The `somwatch` command. Each module adds its commands, and imports what is heavy only when one runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -55,6 +56,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one message and exit status 1, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a sensor's name may not exist in this locale
     try:
         build_app()(arguments, prog_name="somwatch")
     except InputError as error:

@@ -42,9 +42,7 @@ def _row(sensor: SensorSurvey, timezone: str) -> tuple[str, ...]:
         remarks.append(f"frozen{times} for {longest.readings:,} readings{since}")
     # Rounded down, so that 100% means every row.
     coverage = f"{int(sensor.coverage * 1000) / 10:g}%"
-    values = (
-        "" if value is None else f"{value + 0:.6g}" for value in (sensor.low, sensor.median, sensor.high)
-    )
+    values = ("" if value is None else f"{value:z.6g}" for value in (sensor.low, sensor.median, sensor.high))
     every = duration(sensor.interval_s) if sensor.interval_s else ""
     return (sensor.name, sensor.unit, coverage, *values, every, "; ".join(remarks))
 
