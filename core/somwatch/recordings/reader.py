@@ -1,6 +1,6 @@
 """A file to a recording, whole or in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -47,7 +47,7 @@ def table_chunks(table: Table, options: ReadOptions) -> Iterator[Recording]:
         yield from read_wide(table, roles, options)
 
 
-def join_chunks(chunks: Iterator[Recording]) -> Recording:
+def join_chunks(chunks: Iterator[Recording], progress: Callable[[str, int], None] | None = None) -> Recording:
     """One recording. The matrix grows in place, since a second copy of it may not fit in memory."""
     values = np.empty((0, 0))
     columns: dict[str, list[np.ndarray]] = {"times": [], "labels": [], "assets": []}
@@ -58,5 +58,7 @@ def join_chunks(chunks: Iterator[Recording]) -> Recording:
         for name, parts in columns.items():
             if (part := getattr(chunk, name)) is not None:
                 parts.append(part)
+        if progress:
+            progress(chunk.name, len(values))
     times, labels, assets = (np.concatenate(parts) if parts else None for parts in columns.values())
     return replace(chunk, values=values, times=times, labels=labels, assets=assets)

@@ -1,6 +1,6 @@
 """Whatever a caller has, as recordings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Number
 from os import PathLike
@@ -16,16 +16,24 @@ from somwatch.recordings.recording import Recording
 
 # A path, folder, Recording, 2-D array, polars or pandas frame, dict of columns or list of dicts; or several.
 Source = Any
+Progress = Callable[[str, int], None]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls")
 
 
 def as_recordings(
-    source: Source, options: ReadOptions | None = None, *, sensors: Sequence[str] | None = None
+    source: Source,
+    options: ReadOptions | None = None,
+    *,
+    sensors: Sequence[str] | None = None,
+    progress: Progress | None = None,
 ) -> list[Recording]:
-    """One recording for each file, frame or array. `sensors` names the columns of an array."""
+    """One recording for each file, frame or array.
+
+    `sensors` names the columns of an array. `progress` is called with a file's name and its rows so far.
+    """
     options = options or ReadOptions()
-    found = list(_recordings(source, options, sensors))
+    found = list(_recordings(source, options, sensors, progress))
     recordings = [recording for recording in found if len(recording)]
     empty = [recording.name for recording in found if not len(recording)]
     if not recordings:
@@ -36,12 +44,14 @@ def as_recordings(
     return recordings
 
 
-def _recordings(source: Source, options: ReadOptions, sensors: Sequence[str] | None) -> Iterator[Recording]:
+def _recordings(
+    source: Source, options: ReadOptions, sensors: Sequence[str] | None, progress: Progress | None
+) -> Iterator[Recording]:
     first = source[0] if isinstance(source, list | tuple) and source else None
     if isinstance(source, Recording):
         yield source
     elif isinstance(source, str | PathLike):
-        yield from _from_path(Path(source), options)
+        yield from _from_path(Path(source), options, progress)
     elif isinstance(source, np.ndarray) or _is_number(first) or _is_row(first):
         yield _from_array(source, sensors)
     elif (
@@ -56,9 +66,9 @@ def _recordings(source: Source, options: ReadOptions, sensors: Sequence[str] | N
         yield join_chunks(table_chunks(memory_table(source, "readings"), options))
     elif isinstance(source, list | tuple):
         for item in source:
-            yield from _recordings(item, options, sensors)
+            yield from _recordings(item, options, sensors, progress)
     elif isinstance(source, Iterator):
-        yield from _recordings(list(source), options, sensors)
+        yield from _recordings(list(source), options, sensors, progress)
     else:
         raise InputError(f"Cannot read a {type(source).__name__}. Give a path, a data frame or a 2-D array.")
 
@@ -77,7 +87,7 @@ def _is_reading(item: object) -> bool:
     return isinstance(item, Mapping) and not any(np.ndim(value) for value in item.values())
 
 
-def _from_path(path: Path, options: ReadOptions) -> Iterator[Recording]:
+def _from_path(path: Path, options: ReadOptions, progress: Progress | None) -> Iterator[Recording]:
     from somwatch.recordings.reader import file_chunks, join_chunks
 
     files, others = [path], []
@@ -93,7 +103,7 @@ def _from_path(path: Path, options: ReadOptions) -> Iterator[Recording]:
         if not files:
             raise InputError(f"{path}: the folder has no file that ends in {', '.join(_SUFFIXES)}.")
     for file in files:
-        recording = join_chunks(file_chunks(file, options))
+        recording = join_chunks(file_chunks(file, options), progress)
         if others:
             note = f"{path}: left out for not being tables: {listed(others)}."
             recording = replace(recording, notes=(note, *recording.notes))

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from somwatch.recordings.options import ReadOptions
+from somwatch_service.cli.model_path import is_model_file
 from somwatch_service.cli.reading import EventsOption, MarginOption, reads_recordings, show_notes
 
 
@@ -22,7 +23,24 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each file.")] = False,
 ) -> None:
     """Check each sensor of a recording, or describe a model and its regions."""
-    _inspect_recordings(files, options, events, margin, as_json)
+    if len(files) == 1 and (is_model_file(files[0]) or files[0].suffix == ".som"):
+        _inspect_model(files[0], options.timezone, as_json)
+    else:
+        _inspect_recordings(files, options, events, margin, as_json)
+
+
+def _inspect_model(path: Path, timezone: str, as_json: bool) -> None:
+    from somwatch import load
+    from somwatch_service.cli.model_report import print_regions, print_summary
+
+    model = load(path)
+    if as_json:
+        facts = ("sensors", "units", "faults", "advice", "period_s", "settings", "summary", "digest")
+        _print_json({name: getattr(model, name) for name in facts} | {"regions": model.regions()})
+    else:
+        print_summary(model, timezone)
+        print_regions(model)
+        show_notes(model.summary.notes)
 
 
 def _inspect_recordings(

@@ -32,6 +32,6 @@ def score(
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()
         )
-        notes |= dict.fromkeys((*chunk.notes, *verdicts.notes))
+        notes |= dict.fromkeys(verdicts.notes)
     sys.stdout.flush()
     show_notes(notes)

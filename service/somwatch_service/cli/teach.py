@@ -8,6 +8,7 @@ import typer
 from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.backtest import print_comparison
+from somwatch_service.cli.model_path import check_model_output
 from somwatch_service.cli.reading import reads_recordings, show_notes
 from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call
 
@@ -68,6 +69,7 @@ def _teach_file(model: Path, episode: "Recording", label: str, advice: str, outp
 
     if output.resolve() == model.resolve():
         raise InputError("Write the candidate to another file, so that the current model stays as it is.")
+    check_model_output(output)
     show_notes(episode.notes)
     current = somwatch.load(model)
     candidate = somwatch.teach(current, episode, label, advice)

@@ -1,0 +1,74 @@
+"""What `somwatch train` and `somwatch inspect` say about a model."""
+
+import typer
+
+from somwatch import Model
+from somwatch.detection.summary import Difference, FaultSummary
+from somwatch.recordings.notes import counted
+from somwatch.reports.wording import clock, duration, percent
+from somwatch_service.cli.remote import print_table
+
+
+def print_summary(model: Model, timezone: str) -> None:
+    """What was learned, and how well it did on time that was held out."""
+    summary = model.summary
+    every = f", one every {duration(model.period_s)}" if model.period_s else ""
+    typer.echo(
+        f"Learned from {counted(summary.rows, 'row')} of {counted(len(model.sensors), 'sensor')}{every}."
+    )
+    if summary.spans:
+        first, last = min(start for start, _ in summary.spans), max(end for _, end in summary.spans)
+        typer.echo(f"History: {clock(first, timezone)} to {clock(last, timezone)} ({timezone})")
+    typer.echo(
+        f"Normal: {counted(summary.normal_rows, 'row')}. On held-out time, {percent(summary.flagged)} of them "
+        "pass the limit; an alarm needs several together."
+    )
+    if summary.faults:
+        typer.echo("\nFaults, on held-out time:")
+        headings = ("FAULT", "ROWS", "FOUND", "NAMED RIGHT", "CONFUSED WITH", "EARLY WARNING")
+        print_table(headings, map(_fault_row, summary.faults))
+    else:
+        typer.echo("No faults were labelled, so whatever is abnormal will be called unknown.")
+    for warning in summary.warnings:
+        typer.echo(f"\nWarning: {warning}")
+
+
+def print_regions(model: Model) -> None:
+    """Each region of the map in the sensors' own terms, and the advice for each fault."""
+    shape = "x".join(map(str, model.map.lattice.shape))
+    typer.echo(f"\nRegions of the {shape} map:")
+    rows = []
+    for region in model.regions():
+        first, *more = [_difference(model, each) for each in region.sensors] or ["near the normal average"]
+        rows.append((region.cluster, region.label, len(region.units), first))
+        rows += [("", "", "", text) for text in more]
+    print_table(("CLUSTER", "LABEL", "UNITS", "WHAT SETS IT APART"), rows)
+    if model.advice:
+        typer.echo()
+        print_table(("FAULT", "ADVICE"), model.advice.items())
+    settings = model.settings
+    running = f"; running when {settings.run_condition}" if settings.run_condition else ""
+    typer.echo(f"\nSensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
+
+
+def _fault_row(fault: FaultSummary) -> tuple[str, ...]:
+    shares = percent(fault.found), percent(fault.named)
+    return (
+        fault.name,
+        f"{fault.rows:,}",
+        *shares,
+        fault.confused_with or "-",
+        "yes" if fault.drifts else "no",
+    )
+
+
+def _difference(model: Model, difference: Difference) -> str:
+    value = f"{_figure(difference.value, difference)} {model.units.get(difference.sensor, '')}".rstrip()
+    side = "high" if difference.deviations > 0 else "low"
+    return f"{difference.sensor} {side}: {value}, normally {_figure(difference.normal, difference)}"
+
+
+def _figure(value: float, difference: Difference) -> str:
+    """With the fewest digits, from three, that still tell the region from normal."""
+    apart = (k for k in range(3, 12) if f"{difference.value:.{k - 1}g}" != f"{difference.normal:.{k - 1}g}")
+    return f"{float(f'{value:.{next(apart, 12)}g}'):.12g}"
