@@ -71,6 +71,13 @@ def test_an_alarm_ahead_of_the_work_order_is_early(plant_model):
     assert result.false_alarms == ()
 
 
+def test_an_excluded_period_counts_for_nothing(plant_model):
+    run = replace(unseen("cavitation"), labels=None)
+    result = backtest(plant_model, run, events=[Event(run.times[ONSET], run.times[-1], "exclude")])
+    assert (result.events, result.false_alarms, result.sensor_alarms) == ((), (), ())
+    assert result.healthy_s == ONSET * PERIOD_S
+
+
 def test_interleaved_assets_are_judged_apart(plant_model):
     sick, well = unseen("cavitation"), unseen(None)
     columns = [
@@ -86,7 +93,7 @@ def test_a_dead_sensor_is_listed_apart_from_false_alarms(plant_model):
     run = unseen(None)
     run.values[100:, 2] = np.nan
     result = backtest(plant_model, run)
-    assert [alarm.sensor for alarm in result.sensor_alarms] == [run.sensors[2]]
+    assert [alarm.sensors for alarm in result.sensor_alarms] == [(run.sensors[2],)]
     assert result.false_alarms == ()
 
 

@@ -66,11 +66,6 @@ def covering(stretches: list[slice], rows: int) -> NDArray[np.bool_]:
     return covered
 
 
-def commonest(codes: NDArray[np.int32]) -> int:
-    values, counts = np.unique(codes, return_counts=True)
-    return int(values[counts.argmax()])
-
-
 def match(events: list[slice], healthy: NDArray[np.bool_], active: NDArray[np.bool_]) -> Matching:
     """Decide which events the alarm condition `active` caught, and which of its alarms were false.
 

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from somwatch.detection.verdicts import PROCESS, Condition
+from somwatch.detection.verdicts import Condition
 from somwatch.reports.episodes import covering, spans
 from somwatch.reports.results import Backtest, Blame, Excerpt, Trace
 from somwatch.som import plots
@@ -24,8 +24,13 @@ Floats = NDArray[np.float64]
 
 INK, GREY, PALE = "#1f2933", "#7b8794", "#dbe7f3"
 RED, AMBER, BLUE, VIOLET = "#c62828", "#e8a100", "#2b6cb0", "#7b5ea7"
+_ALARM = Condition.FAULT | Condition.UNKNOWN
 _WIDTH = 9.6  # inches
 _COLUMNS = 600  # about one per point of a plot's width
+# Tick labels by years, months, days, hours, minutes and seconds; then where a larger unit begins.
+_TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_FIRST_TICKS = ["%Y", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+_dates: Any = dates  # matplotlib has no type hints for this module
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "somwatch",  # so that the same backtest gives the same file
@@ -73,9 +78,10 @@ class _TimeAxis:
     def label(self, axes: Axes) -> None:
         axes.set_xlim(self.x[0], self.x[-1] + self.step)
         if self.timed:
-            locator: Any = dates.AutoDateLocator(self.zone, minticks=3, maxticks=10)  # type: ignore[no-untyped-call]
+            locator = _dates.AutoDateLocator(self.zone, minticks=4, maxticks=13)
+            formats = {"formats": _TICKS, "zero_formats": _FIRST_TICKS, "show_offset": False}
             axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone, show_offset=False))  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator, self.zone, **formats))
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.set_xlabel("Reading")
@@ -122,7 +128,7 @@ def landings(result: Backtest) -> str:
         np.add.at(hits, (covering(trace.events, len(matched))[matched].astype(int), trace.bmu[matched]), 1)
     regions = result.model.unit_labels
     if not result.model.faults:
-        regions = tuple(f"normal, mode {cluster + 1}" for cluster in result.model.unit_clusters)
+        regions = tuple(f"normal, mode {cluster:2}" for cluster in result.model.unit_clusters)
     points = plots.centres(som.lattice)
     cell = 210 / (np.ptp(points, axis=0).max() + 1)  # a little under a cell's width, in points
     with mpl.rc_context(_STYLE):
@@ -144,7 +150,7 @@ def _stack(heights: list[float]) -> tuple[Figure, list[Axes]]:
     top, gap, bottom = 0.55, 0.32, 0.45
     total = top + sum(heights) + gap * (len(heights) - 1) + bottom
     figure = Figure(figsize=(_WIDTH, total))
-    margins = {"left": 0.11, "right": 0.985, "top": 1 - top / total, "bottom": bottom / total}
+    margins = {"left": 0.11, "right": 0.97, "top": 1 - top / total, "bottom": bottom / total}
     grid = {**margins, "hspace": gap / np.mean(heights), "height_ratios": heights}
     return figure, list(figure.subplots(len(heights), sharex=True, gridspec_kw=grid))
 
@@ -152,7 +158,7 @@ def _stack(heights: list[float]) -> tuple[Figure, list[Axes]]:
 def _draw_score(axes: Axes, axis: _TimeAxis, trace: Trace) -> None:
     score = np.clip(trace.score[axis.rows], 0.1, 1e6)
     axes.set_yscale("log")
-    axes.set_ylim(0.09, 1.5 * np.fmax.reduce(score, initial=2))
+    axes.set_ylim(0.09, 1.5 * np.fmax.reduce(score, initial=7))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
     axes.yaxis.set_minor_locator(NullLocator())
     axis.line(axes, score, color=INK, linewidth=0.9)
@@ -167,7 +173,7 @@ def _draw_lanes(axes: Axes, axis: _TimeAxis, trace: Trace) -> None:
     # A warning's bar is thinner than an alarm's, so that they differ in more than colour.
     for lane, active, colour, height in (
         (0, holds(Condition.DRIFT), AMBER, 0.35),
-        (0, holds(PROCESS & ~Condition.DRIFT), RED, 0.7),
+        (0, holds(_ALARM), RED, 0.7),
         (1, holds(Condition.SENSOR), VIOLET, 0.7),
         (2, trace.baseline_alarm, GREY, 0.7),
     ):
@@ -186,10 +192,13 @@ def _finish(figure: Figure, axis: _TimeAxis, trace: Trace, keys: list[Line2D]) -
             bars, (0, 1), transform=axes.get_xaxis_transform(), color=PALE, linewidth=0, zorder=0
         )
     axis.label(figure.axes[-1])
-    patches = [
-        Patch(color=colour, label=name)
-        for colour, name in ((PALE, "Logged event"), (AMBER, "Drift warning"), (RED, "Fault alarm"))
-    ]
+    conditions = int(np.bitwise_or.reduce(trace.conditions[axis.rows]))
+    marks = (
+        (PALE, "Logged event", bars),
+        (AMBER, "Drift warning", conditions & Condition.DRIFT),
+        (RED, "Fault alarm", conditions & _ALARM),
+    )
+    patches = [Patch(color=colour, label=name) for colour, name, shown in marks if shown]
     figure.legend(handles=[*keys, *patches], loc="upper right", ncols=5, frameon=False, borderpad=0)
 
 

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from somwatch.detection.verdicts import BLAMED, NO_FAULT, PROCESS, UNKNOWN_FAULT, Verdicts
 from somwatch.recordings.recording import NORMAL
-from somwatch.reports.episodes import commonest
 
 
 def standing_faults(verdicts: Verdicts, rows: slice = slice(None)) -> NDArray[np.int32]:
@@ -18,8 +17,8 @@ def standing_faults(verdicts: Verdicts, rows: slice = slice(None)) -> NDArray[np
 def standing_name(verdicts: Verdicts, rows: slice) -> str:
     """The name that a process alarm bore longest, or `normal` when none stood."""
     faults = standing_faults(verdicts, rows)
-    faults = faults[faults != NO_FAULT]
-    return str(verdicts.fault_name(commonest(faults))) if len(faults) else NORMAL
+    named, counts = np.unique(faults[faults != NO_FAULT], return_counts=True)
+    return str(verdicts.fault_name(named[counts.argmax()])) if len(named) else NORMAL
 
 
 def most_blamed(verdicts: Verdicts, rows: slice) -> list[int]:

@@ -13,7 +13,7 @@ _TIMELINES, _EVENT_PICTURES, _FALSE_ALARM_PICTURES = 6, 10, 3
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _METHOD = (
     "The recorded readings were fed in order to the detector that runs live, with the same alarm delays. "
-    "It never saw the list of events.",
+    "It was not told when the events were.",
     "An event is caught when an alarm stood during it. An alarm raised beforehand counts as a warning of it "
     "if it stood without a break, and for no more than half of the healthy time since the event before. "
     "Any other alarm in healthy time is false. Unlabelled time, such as the margin around a logged event, "
@@ -73,7 +73,9 @@ def _false_alarms(result: Backtest) -> Iterator[str]:
     yield from _shown(_FALSE_ALARM_PICTURES, len(result.false_alarms), "false alarms, the longest")
     for index in wording.longest(result.false_alarms, _FALSE_ALARM_PICTURES):
         alarm = result.false_alarms[index]
-        yield _episode(result, alarm, "False alarm", f"It stood for {wording.lasted(alarm)}.")
+        ended = alarm.end.row + 1 < len(alarm.excerpt.trace.score)
+        story = f"It stood for {wording.lasted(alarm)}{'' if ended else ', until the recording ended'}."
+        yield _episode(result, alarm, "False alarm", story)
 
 
 def _details(result: Backtest) -> Iterator[str]:
@@ -89,9 +91,9 @@ def _details(result: Backtest) -> Iterator[str]:
     yield _figure(lead, figures.landings(result), "The map's regions, and where the readings landed")
     yield _tag("h2", "How this was measured")
     yield _list([wording.model_line(result), *_METHOD])
-    if result.notes:
+    if notes := (*result.model.summary.warnings, *result.notes):
         yield _tag("h2", "Notes on the data")
-        yield _list(result.notes)
+        yield _list(notes)
 
 
 _SECTIONS = (_summary, _timelines, _events, _false_alarms, _details)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from os import PathLike
 from statistics import median
 
@@ -17,7 +18,7 @@ from somwatch.recordings.notes import counted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.reports.baseline import Baseline
-from somwatch.reports.episodes import Matching, by_asset, commonest, match, runs, spans
+from somwatch.reports.episodes import Matching, by_asset, match, runs, spans
 from somwatch.reports.naming import most_blamed, standing_faults, standing_name
 from somwatch.reports.results import (
     Backtest,
@@ -146,8 +147,8 @@ class _Replay:
             name, evidence = standing_name(verdicts, rows), self._evidence(trace, verdicts, rows, rows.start)
             self.false_alarms.append(FalseAlarm(source, *_ends(trace, rows), name, *evidence))
         for rows in spans(verdicts.alarms & int(Condition.SENSOR) != 0):
-            sensor = verdicts.sensors[commonest(verdicts.faulty_sensor[rows])]
-            self.sensor_alarms.append(SensorAlarm(source, *_ends(trace, rows), sensor))
+            failed = tuple(compress(verdicts.sensors, np.any(verdicts.failed[rows], axis=0)))
+            self.sensor_alarms.append(SensorAlarm(source, *_ends(trace, rows), failed))
         for rows in labelled:
             row_counts = self.confusion.setdefault(str(labels[rows.start]), Counter())
             for fault, number in zip(

@@ -1,7 +1,8 @@
 """What a backtest found.
 
 A place in a recording is its `time` in seconds since the epoch, or None when the recording has no times,
-and its `row` among that asset's readings, counted from 0.
+and its `row` among that asset's readings, counted from 0. Fields with `repr=False` serve only the
+pictures, and are left out of the JSON.
 """
 
 import json
@@ -13,9 +14,6 @@ from numpy.typing import NDArray
 
 from somwatch.detection.model import Model
 from somwatch.detection.verdicts import iso_time
-
-# For the pictures: left out of the JSON.
-_DRAWN_ONLY: dict[str, Any] = {"repr": False, "compare": False, "metadata": {"drawn_only": True}}
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ class EventResult:
     named: str | None
     named_right: bool
     blamed: tuple[Blame, ...]
-    excerpt: Excerpt = field(**_DRAWN_ONLY)
+    excerpt: Excerpt = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -108,17 +106,17 @@ class FalseAlarm:
     end: Place
     named: str
     blamed: tuple[Blame, ...]
-    excerpt: Excerpt = field(**_DRAWN_ONLY)
+    excerpt: Excerpt = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class SensorAlarm:
-    """An alarm about an instrument rather than the process. Labels cannot say whether it was right."""
+    """An alarm about instruments rather than the process. Labels cannot say whether it was right."""
 
     source: str
     start: Place
     end: Place
-    sensor: str
+    sensors: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -167,8 +165,8 @@ class Backtest:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     timezone: str
-    model: Model = field(**_DRAWN_ONLY)
-    traces: tuple[Trace, ...] = field(**_DRAWN_ONLY)
+    model: Model = field(repr=False, compare=False)
+    traces: tuple[Trace, ...] = field(repr=False, compare=False)
 
 
 def to_json(result: Backtest) -> str:
@@ -178,7 +176,7 @@ def to_json(result: Backtest) -> str:
 
 def _plain(record: object) -> dict[str, Any]:
     assert is_dataclass(record)
-    plain = {f.name: getattr(record, f.name) for f in fields(record) if not f.metadata.get("drawn_only")}
+    plain = {f.name: getattr(record, f.name) for f in fields(record) if f.repr}
     times = {
         key: iso_time(value) for key, value in plain.items() if key.endswith("time") and value is not None
     }

@@ -1,5 +1,6 @@
 """A backtest in sentences and tables of plain text, shared by the terminal and the HTML report."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -42,12 +43,12 @@ def duration(seconds: float) -> str:
 
 
 def earliness(lead_s: float | None, lead_rows: int | None = None) -> str:
-    """Such as `25 min early`; in readings when there are no times."""
+    """Such as `25 min early` or `after 2 h`; in readings when there are no times."""
     lead = lead_rows if lead_s is None else lead_s
     if not lead:
         return "-" if lead is None else "at the start"
     amount = counted(int(abs(lead)), "reading") if lead_s is None else duration(abs(lead))
-    return f"{amount} {'early' if lead > 0 else 'in'}"
+    return f"{amount} early" if lead > 0 else f"after {amount}"
 
 
 def clock(time: float, timezone: str) -> str:
@@ -83,8 +84,9 @@ def naming(event: EventResult) -> str:
 def blame(sensor: Blame) -> str:
     if sensor.actual is None or sensor.expected is None:
         return sensor.sensor
-    actual = f"{sensor.actual:,.6g}" if abs(sensor.actual) >= 1000 else f"{sensor.actual:.4g}"
-    expected = f"{sensor.expected:,.6g}" if abs(sensor.expected) >= 1000 else f"{sensor.expected:.4g}"
+    gap = abs(sensor.actual - sensor.expected) or 1
+    decimals = max(0, 1 - math.floor(math.log10(gap)))  # enough to show two digits of the difference
+    actual, expected = (f"{value:z,.{decimals}f}" for value in (sensor.actual, sensor.expected))
     return f"{sensor.sensor} read {f'{actual} {sensor.unit}'.strip()}, expected {expected}"
 
 
@@ -114,7 +116,11 @@ def story(event: EventResult, result: Backtest) -> str:
     if event.somwatch.masked:
         return f"{text} An alarm had been standing for so long by then that it cannot count as a warning."
     if event.somwatch.raised is None:
-        return f"{text} somwatch raised no alarm."
+        for alarm in result.sensor_alarms:
+            if alarm.source == event.source and event.start.row <= alarm.start.row <= event.end.row:
+                raised = when(alarm.start, result.timezone)
+                return f"{text} somwatch raised only a sensor alarm, on {_some(alarm.sensors)} ({raised})."
+        return f"{text} somwatch raised no alarm about the process."
     text += f" somwatch {outcome(event.somwatch).replace('caught', 'caught it')}"
     text += f" ({when(event.somwatch.raised, result.timezone)})"
     if not event.named_right:
@@ -149,6 +155,8 @@ def overview(result: Backtest) -> Table:
     rows.append(row("False alarms", lambda totals: f"{totals.false_alarms:,}"))
     rows.append(row("False alarms per week", lambda totals: _figure(totals.false_alarms_per_week)))
     rows.append(row("Healthy time in alarm", lambda totals: percent(totals.healthy_share_in_alarm)))
+    if result.sensor_alarms:
+        rows.append(("Sensor alarms", f"{len(result.sensor_alarms):,}", "gives none"))
     note = ""
     if result.healthy_s:
         note = (
@@ -171,7 +179,7 @@ def events(result: Backtest) -> Table:
         )
         for e in result.events
     ]
-    note = '"Early" is before the logged start of the event, and "in" is after it.'
+    note = "Times are measured from the logged start of each event."
     return _placed(result, "Events", ("Event", "Start", "somwatch", "Name", "PCA baseline"), rows, note)
 
 
@@ -187,12 +195,12 @@ def false_alarms(result: Backtest) -> Table:
 
 def sensor_alarms(result: Backtest) -> Table:
     rows = [
-        (a.source, when(a.start, result.timezone), lasted(a), a.sensor)
+        (a.source, when(a.start, result.timezone), lasted(a), _some(a.sensors))
         for a in (result.sensor_alarms[index] for index in longest(result.sensor_alarms, _LISTED_ALARMS))
     ]
-    note = "An instrument was missing, frozen or out of range. These are not counted as false alarms."
+    note = "A sensor was missing, frozen or impossible, or a constant one moved. Not counted as false alarms."
     title = _title("Sensor alarms", len(rows), len(result.sensor_alarms))
-    return _placed(result, title, ("Raised", "Lasted", "Sensor"), rows, note)
+    return _placed(result, title, ("Raised", "Lasted", "Sensors"), rows, note)
 
 
 def confusion(result: Backtest) -> Table:
@@ -254,6 +262,10 @@ def _placed(
     if len(result.traces) > 1:
         return Table(title, ("Source", *header), rows, note)
     return Table(title, header, [row[1:] for row in rows], note)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 5 else f"{', '.join(names[:4])} and {len(names) - 4} more"
 
 
 def _title(title: str, listed: int, total: int) -> str:
