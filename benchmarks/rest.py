@@ -38,6 +38,7 @@ from somwatch_service.store.transaction import Transaction
 from tests.servers import free_port, running, wait_for
 
 SENSORS = 52
+LOADS = (("one reading, 16 clients", 1, 16), ("one reading, one client", 1, 1), ("1,000 readings", 1000, 1))
 
 
 def plant(sensors: int, rows: int, fault: int | None = None, seed: int = 0) -> Recording:
@@ -108,7 +109,7 @@ def request_rate(port: int, body: bytes, connections: int, seconds: float) -> fl
 def classification(port: int, peer_port: int | None, seconds: float) -> None:
     faulty = np.vstack([plant(SENSORS, 900, seed=1).values, plant(SENSORS, 100, 2, seed=1).values])
     readings = [dict(zip(plant(SENSORS, 1).sensors, row, strict=True)) for row in faulty.tolist()]
-    for work, count, connections in (("one reading", 1, 8), ("1,000 readings", 1000, 1)):
+    for work, count, connections in LOADS:
         body = json.dumps({"readings": readings[:count]}).encode()
         ports = filter(None, (port, peer_port))
         trials = [partial(request_rate, each, body, connections, seconds) for each in ports]

@@ -119,8 +119,9 @@ class ServiceSettings(BaseSettings):
 def load_settings(**options: Any) -> ServiceSettings:
     """The settings, with the command-line options that were given (not None) taking precedence."""
     given = {name: value for name, value in options.items() if value is not None}
+    given["_secrets_dir"] = os.environ.get("SOMWATCH_SECRETS_DIR") or None
     try:
-        return ServiceSettings(_secrets_dir=os.environ.get("SOMWATCH_SECRETS_DIR"), **given)
+        return ServiceSettings(**given)
     except ValidationError as error:
         # Pydantic's own text quotes the value, which may be a secret.
         first = error.errors()[0]

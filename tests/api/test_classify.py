@@ -1,6 +1,8 @@
+import asyncio
 import json
 from dataclasses import fields, replace
 
+import httpx
 import pytest
 
 import somwatch
@@ -47,6 +49,24 @@ def test_every_way_in_gives_the_verdicts_of_the_python_api(client, plant_model, 
     )
     dated = [{**row, "time": verdict["time"]} for row, verdict in zip(plain, wanted, strict=True)]
     assert ask(client, dated)["results"] == wanted
+
+
+def test_requests_that_share_a_pass_do_not_affect_each_other(client, plant_model, monkeypatch):
+    monkeypatch.setattr(classify, "RECHECK_S", 60)
+    rows = readings(run("cavitation"))
+    windows = [rows[:3], rows[-1:], [dict(list(rows[0].items())[:-1])], rows[45:60]]
+    alone = [ask(client, window) for window in windows]
+    passes, advance = [], type(plant_model).advance
+    monkeypatch.setattr(type(plant_model), "advance", lambda *given: passes.append(1) or advance(*given))
+
+    async def together():
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(client.app), base_url=client.base_url
+        ) as web:
+            return await asyncio.gather(*(web.post("/v1/classify", json={"readings": w}) for w in windows))
+
+    assert [reply.json() for reply in asyncio.run(together())] == alone
+    assert len(passes) == 1
 
 
 def test_the_stream_gives_the_same_verdict(client, worker):

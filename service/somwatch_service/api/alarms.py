@@ -36,9 +36,9 @@ class AlarmEvidence:
 class ActionDetails(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    by: str = Field("", description="Who is acting, for the history.", max_length=MAX_NAME)
-    reason: str = Field("", max_length=MAX_REASON)
-    duration_s: float | None = Field(None, gt=0, description="How long to shelve for.")
+    by: str = Field(default="", description="Who is acting, for the history.", max_length=MAX_NAME)
+    reason: str = Field(default="", max_length=MAX_REASON)
+    duration_s: float | None = Field(default=None, gt=0, description="How long to shelve for.")
 
 
 @router.get("/alarms", response_model=AlarmPage)

@@ -1,20 +1,25 @@
 """`POST /v1/classify`.
 
 Most requests are plain: every sensor of the default model, as numbers. Those are decoded by a parser
-made for that model, and the small ones are answered on the event loop, ahead of the router.
+made for that model, and the small ones are answered on the event loop, ahead of the router. Small
+requests that arrive together share one pass of the detector, whose cost for one reading is nearly all
+the fixed cost of the call.
 """
 
+import asyncio
+import math
 import struct
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from numpy.typing import NDArray
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from somwatch.detection.verdicts import Verdicts
 from somwatch.errors import InputError
@@ -41,13 +46,21 @@ _Row = msgspec.defstruct("Row", [field.name for field in fields(Verdict)], gc=Fa
 @dataclass(frozen=True)
 class Classified:
     results: list[Verdict]
-    notes: list[str]
+    notes: tuple[str, ...]
 
 
-def _encoded(verdicts: Verdicts) -> bytes:
+def _rows(verdicts: Verdicts) -> list[Any]:
     columns = verdicts.to_columns()
-    rows = list(map(_Row, *[columns[name] for name in _Row.__struct_fields__]))
-    return encode({"results": rows, "notes": verdicts.notes})
+    return list(map(_Row, *[columns[name] for name in _Row.__struct_fields__]))
+
+
+@dataclass(slots=True)
+class _Window:
+    """One plain request: a time and the packed values of each reading, and then its reply."""
+
+    times: list[float]
+    values: list[bytes]
+    reply: bytes = b""
 
 
 class _PlainReader:
@@ -55,6 +68,7 @@ class _PlainReader:
 
     def __init__(self, model: "Model") -> None:
         self.model = model
+        self._waiting: list[_Window] = []  # used on the event loop only
         names = {f"s{index}": sensor for index, sensor in enumerate(model.sensors)}
         members: list[Any] = [*((name, float) for name in names), ("time", float | str | None, None)]
         try:
@@ -70,29 +84,46 @@ class _PlainReader:
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(names))))
 
-    def answer(self, body: bytes) -> bytes | None:
-        """The reply, or None unless the request is plain."""
+    def read(self, body: bytes) -> _Window | None:
+        """None unless the request is plain."""
         if self._decoder is None:
             return None
         try:
             readings: list[Any] = self._decoder.decode(body).readings  # type: ignore[attr-defined]
-            times = _times([reading.time for reading in readings])
+            times = _times([reading.time for reading in readings]) or [math.nan] * len(readings)
         except (ValueError, RecursionError):
             return None
-        packed = bytearray().join([self._pack(*row[:-1]) for row in map(msgspec.structs.astuple, readings)])
-        return _encoded(self.model.classify(np.frombuffer(packed).reshape(len(readings), -1), times))
+        return _Window(times, [self._pack(*row[:-1]) for row in map(msgspec.structs.astuple, readings)])
+
+    def answer(self, windows: Sequence[_Window]) -> None:
+        """Give each window its reply. Each has a fresh state of its own, so none affects another."""
+        slots = [slot for slot, window in enumerate(windows) for _ in window.times]
+        times = [seconds for window in windows for seconds in window.times]
+        packed = bytearray().join([row for window in windows for row in window.values])
+        values = np.frombuffer(packed).reshape(len(slots), -1)
+        rows = iter(_rows(self.model.advance(self.model.new_states(len(windows)), slots, times, values)))
+        for window in windows:
+            window.reply = encode(Classified(list(islice(rows, len(window.times))), ()))
+
+    async def answer_in_company(self, window: _Window) -> None:
+        """Answer a window along with the others that the event loop has ready. It waits for no more."""
+        self._waiting.append(window)
+        await asyncio.sleep(0)
+        if not window.reply and self._waiting:
+            together, self._waiting = self._waiting, []
+            self.answer(together)
 
 
 _plain_reader = lru_cache(maxsize=16)(_PlainReader)
 
 
-def _times(given: list[Any]) -> NDArray[np.float64] | None:
+def _times(given: list[Any]) -> list[float] | None:
     untimed = given.count(None)
     if untimed == len(given):
         return None
     if untimed:
         raise InputError(f"Reading {given.index(None) + 1} has no time. Give every reading one, or none.")
-    return np.array([parse_time(stamp) for stamp in given])
+    return [parse_time(stamp) for stamp in given]
 
 
 class Classifier:
@@ -111,13 +142,15 @@ class Classifier:
 
     def answer(self, body: bytes, name: str | None) -> bytes:
         reader = _plain_reader(self._store.models.load(name)[1]) if name else self._default_reader()
-        if (reply := reader.answer(body)) is not None:
-            return reply
+        if window := reader.read(body):
+            reader.answer([window])
+            return window.reply
         if not (readings := parse_readings(body)):
-            return encode(Classified([], []))
+            return encode(Classified([], ()))
         assets = [asset_name(reading.pop("asset", None)) for reading in readings]
         model = reader.model if name or set(assets) == {DEFAULT_ASSET} else self._model_of(set(assets))
-        return _encoded(model.score(_as_recording(readings, assets, model)))
+        verdicts = model.score(_as_recording(readings, assets, model))
+        return encode(Classified(_rows(verdicts), verdicts.notes))
 
     def _default_reader(self) -> _PlainReader:
         # Set first, so that while Redis hangs only a few requests wait for it.
@@ -147,7 +180,8 @@ def _as_recording(readings: list[dict[str, Any]], assets: list[str], model: "Mod
             413, f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
         )
     values = np.array([[parse_value(reading.get(name)) for name in names] for reading in readings], float)
-    return Recording(names, values, times, assets=np.array(assets, dtype=object), name="the request")
+    seconds = None if times is None else np.array(times)
+    return Recording(names, values, seconds, assets=np.array(assets, dtype=object), name="The request")
 
 
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))
@@ -177,15 +211,19 @@ class Shortcut:
         ):
             return await self._app(scope, receive, send)
 
-        first = await receive()
-        if not first.get("more_body") and (reply := reader.answer(first.get("body", b""))) is not None:
-            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
+        parts = [await receive()]
+        while parts[-1].get("more_body"):
+            parts.append(await receive())
+        if window := reader.read(b"".join([part.get("body", b"") for part in parts])):
+            await reader.answer_in_company(window)
+        if window and window.reply:
+            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(window.reply))]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
-            return await send({"type": "http.response.body", "body": reply})
+            return await send({"type": "http.response.body", "body": window.reply})
 
-        unread = [first]
+        unread = parts[::-1]
 
-        async def receive_again() -> Any:
+        async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, receive_again, send)

@@ -73,7 +73,7 @@ def _stream_fleet(store: "Store", stop: threading.Event) -> None:
     now = time.time() // demo_plant.PERIOD_S * demo_plant.PERIOD_S
     for tick in demo_plant.fleet(start=now):
         try:
-            publisher.send(tick.assets, tick.sensors, tick.values, tick.times)
+            publisher.send(demo_plant.ASSETS, tick.sensors, tick.values, tick.times)
         except Unavailable as error:
             log.warning("The simulated plant lost a reading: %s", error)
         if stop.wait(1 / demo_plant.TICKS_PER_SECOND):
