@@ -95,7 +95,7 @@ def test_machines_that_share_tags_are_not_mixed(parse):
 
 
 def test_a_time_column_for_each_sensor(parse):
-    rows = "2025-03-13 06:00;1;2025-03-13 06:01;20\n2025-03-13 06:01;2;2025-03-13 06:02;30\n2025-03-13 06:02;3;;\n"
+    rows = "{0}:00;1;{0}:01;20\n{0}:01;2;{0}:02;30\n{0}:02;3;;\n".format("2025-03-13 06")
     recording = parse("a Time;a;b Time;b\n" + rows)
     assert recording.sensors == ("a", "b")
     assert_values(recording, [[1, NAN], [2, 20], [3, 30]])

@@ -69,7 +69,7 @@ def test_a_folder_gives_its_tables_in_order_and_names_the_rest(write, tmp_path):
 
 
 def test_arrays_need_no_table_library():
-    code = "import sys; from somwatch.recordings import as_recordings as f; f([[1]]); print('polars' in sys.modules)"
+    code = "import sys, somwatch.recordings as r; r.as_recordings([[1]]); print('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 

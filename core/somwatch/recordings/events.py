@@ -58,7 +58,7 @@ def label_recordings(
     labelled = [apply_events(recording, events, margin_s) for recording in recordings]
     unused = [e for e in events if not any(_rows(r, e).any() for r in recordings)]
     if unused:
-        names = [e.label + (f" on {e.asset}" if e.asset else "") for e in unused]
+        names = dict.fromkeys(e.label + (f" on {e.asset}" if e.asset else "") for e in unused)
         notes.append(f"No readings fall in {counted(len(unused), 'event')}: {listed(names)}.")
     return [replace(r, notes=(*r.notes, *notes)) for r in labelled[:1]] + labelled[1:]
 

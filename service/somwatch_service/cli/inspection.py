@@ -22,7 +22,7 @@ def inspect(
     margin: MarginOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each file.")] = False,
 ) -> None:
-    """Check each sensor of a recording, or describe a model and its regions."""
+    """Check a recording's sensors, or describe a model."""
     if len(files) == 1 and (is_model_file(files[0]) or files[0].suffix == ".som"):
         _inspect_model(files[0], options.timezone, as_json)
     else:

@@ -20,8 +20,8 @@ def print_summary(model: Model, timezone: str) -> None:
         first, last = min(start for start, _ in summary.spans), max(end for _, end in summary.spans)
         typer.echo(f"History: {clock(first, timezone)} to {clock(last, timezone)} ({timezone})")
     typer.echo(
-        f"Normal: {counted(summary.normal_rows, 'row')}. On held-out time, {percent(summary.flagged)} of them "
-        "pass the limit; an alarm needs several together."
+        f"Normal: {counted(summary.normal_rows, 'row')}. On held-out time, {percent(summary.flagged)} "
+        "of them pass the limit; an alarm needs several together."
     )
     if summary.faults:
         typer.echo("\nFaults, on held-out time:")

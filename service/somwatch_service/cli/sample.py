@@ -15,7 +15,7 @@ def register(app: typer.Typer) -> None:
 def sample(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write them.")] = Path(),
 ) -> None:
-    """Write a simulated historian export and its work orders, to try somwatch on."""
+    """Write a simulated export and its work orders."""
     from somwatch.files import write_atomically
     from somwatch_service.demo_plant.export import historian_export, work_orders
 

@@ -40,9 +40,9 @@ def teach(
     url: UrlOption = LOCAL_URL,
     options: ReadOptions,
 ) -> None:
-    """Name an episode as a fault or as normal, and compare the candidate model with the current one.
+    """Name an episode as a fault, or as normal.
 
-    Nothing is activated: that is a separate step, after you have read the comparison.
+    The result is a candidate model, and its comparison with the current one. Nothing is activated.
     """
     if alarm and not (model or output):
         _teach_service(url, alarm, {"label": label, "advice": advice, "by": by})

@@ -28,7 +28,7 @@ def train(
     margin: MarginOption = None,
     settings: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Optional settings.")] = None,
 ) -> None:
-    """Learn normal operation, and any labelled faults, from recordings."""
+    """Learn normal operation and faults from recordings."""
     import somwatch
     from somwatch.recordings import as_recordings, label_recordings, read_events
     from somwatch_service.cli.model_report import print_summary

@@ -1,0 +1,153 @@
+"""The command line on files: start-up, import, train, score, backtest and report, with peak memory.
+
+Every figure is a whole process, start-up included, with the kernels already compiled unless it says
+otherwise. The data is a synthetic plant that nothing was tuned to. The peer for import is pandas reading
+the same CSV into floats and times; elsewhere the limit is the project's own.
+"""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SOMWATCH = (sys.executable, "-c", "from somwatch_service.cli import main; main()")
+IMPORT = (sys.executable, "-c", "import sys; from somwatch.recordings import read; read(sys.argv[1])")
+PANDAS = (
+    sys.executable,
+    "-c",
+    "import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['time'], na_values=['Bad'])",
+)
+USUAL_ROWS = 10_000  # a week of readings a minute apart
+FAULTS = 3
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def write_plant(path: Path, rows: int, sensors: int, seed: int) -> None:
+    """Sensors that follow six slow causes, with an episode of each fault and a few status texts."""
+    import numpy as np
+    import polars as pl
+    from scipy.signal import lfilter
+
+    plant, random = np.random.default_rng(sensors), np.random.default_rng(seed)
+    mixing, offsets = plant.normal(size=(6, sensors)), plant.uniform(10, 500, sensors)
+    shifts = 3 * plant.normal(size=(FAULTS + 1, sensors)) * (plant.random((FAULTS + 1, sensors)) < 0.4)
+    shifts[0] = 0
+    causes = lfilter([0.3], [1, -0.95], random.normal(size=(rows, 6)), axis=0)
+    classes = np.zeros(rows, int)
+    for fault in range(1, FAULTS + 1):
+        start = rows * fault // (FAULTS + 1)
+        classes[start : start + rows // 40] = fault
+    labels = pl.Series("label", ["normal", *(f"fault_{k}" for k in range(1, FAULTS + 1))])
+    minutes = pl.Series("time", (1_700_000_040 + 60 * (seed * rows + np.arange(rows))) * 1000)
+    times = minutes.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S")
+    with path.open("wb") as file:
+        for start in range(0, rows, 20_000):
+            part = slice(start, start + 20_000)
+            values = offsets + causes[part] @ mixing + shifts[classes[part]]
+            values += 0.3 * random.normal(size=values.shape)
+            values[random.random(len(values)) < 0.002, 0] = np.nan
+            frame = pl.from_numpy(values, [f"tag_{k}" for k in range(sensors)]).fill_nan(None)
+            frame = frame.select(times[part], pl.all(), labels.gather(classes[part]))
+            frame.write_csv(file, include_header=not start, float_precision=3, null_value="Bad")
+
+
+def plant_file(folder: Path, rows: int, sensors: int, seed: int) -> Path:
+    # In a process of its own: a child's peak memory never reads lower than its parent's.
+    path = folder / f"plant_{seed}.csv"
+    writer = multiprocessing.get_context("spawn").Process(
+        target=write_plant, args=(path, rows, sensors, seed)
+    )
+    writer.start()
+    writer.join()
+    return path
+
+
+def run(*command: object, times: int = 1, cache: Path | None = None) -> Cost:
+    """The quickest of some runs. `cache` is the folder for compiled kernels."""
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+    costs = []
+    for _ in range(times):
+        with tempfile.TemporaryFile() as errors:
+            start = time.perf_counter()
+            child = subprocess.Popen(
+                list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, env=environment
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+            child.returncode = status
+            seconds = time.perf_counter() - start
+            if status:
+                errors.seek(0)
+                sys.exit(f"{command[3:]} failed: {errors.read().decode()[-600:]}")
+        costs.append(Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def show(work: str, cost: Cost, peer: str = "", peer_seconds: float | None = None) -> None:
+    ratio = f"{peer_seconds / cost.seconds:.1f}x" if peer_seconds else ""
+    print(f"| {work} | {cost} | {peer} | {ratio} |", flush=True)
+
+
+def start_up(folder: Path, quick: bool) -> None:
+    data, model = plant_file(folder, 1000, 52, 0), folder / "plant.som"
+    train, score = (*SOMWATCH, "train", data, "-o", model), (*SOMWATCH, "score", model, data)
+    run(*train)
+    run(*score)
+    show("`--help`", run(*SOMWATCH, "--help", times=5), "limit 0.3 s", 0.3)
+    show("score, 1,000 rows of 52 sensors", run(*score, times=3), "limit 1.5 s", 1.5)
+    show("train, the same", run(*train))
+    if not quick:
+        show("First score ever, compiling", run(*score, cache=folder / "first_score"))
+        show("First train ever, compiling", run(*train, cache=folder / "first_train"))
+
+
+def one_size(folder: Path, rows: int, sensors: int, everything: bool = True) -> None:
+    size, model = f"{rows:,} rows of {sensors} sensors", folder / "plant.som"
+    history = plant_file(folder, rows, sensors, 0)
+    pandas = run(*PANDAS, history)
+    show(f"import, {size}", run(*IMPORT, history), f"pandas {pandas}", pandas.seconds)
+    limit = () if everything else ("limit 300 s, 6,000 MB", 300)
+    show(f"train, {size}", run(*SOMWATCH, "train", history, "-o", model), *limit)
+    later = plant_file(folder, rows, sensors, 1) if everything else history
+    show(f"score, {size}", run(*SOMWATCH, "score", model, later))
+    if everything:
+        backtest = (*SOMWATCH, "backtest", model, later)
+        show(f"backtest, {size}", run(*backtest))
+        show(f"backtest with report, {size}", run(*backtest, "--report", folder / "report.html"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.offline", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="small sizes, to check that everything runs")
+    parts = ("start", "sizes", "million")
+    parser.add_argument("--only", choices=parts, help="one part; the million rows need 2.5 GB of disk")
+    arguments = parser.parse_args()
+    chosen = [arguments.only] if arguments.only else parts
+
+    print("| Work | somwatch: time, peak memory | Peer or limit | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if "start" in chosen:
+            start_up(folder, arguments.quick)
+        if "sizes" in chosen:
+            for sensors in (8,) if arguments.quick else (8, 52, 300):
+                for rows in (2000,) if arguments.quick else (USUAL_ROWS, 10 * USUAL_ROWS):
+                    one_size(folder, rows, sensors)
+        if "million" in chosen and not arguments.quick:
+            one_size(folder, 1_000_000, 300, everything=False)
+
+
+if __name__ == "__main__":
+    main()
