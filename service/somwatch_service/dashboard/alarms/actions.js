@@ -26,14 +26,17 @@ const ACTIONS = {
   return_to_service: { label: "Return to service" },
   shelve: {
     label: "Shelve",
-    effect: "It stays quiet for the time you choose, then comes back by itself.",
+    effect: "The alarm stays quiet for the time you choose, then comes back by itself.",
     timed: true,
   },
   remove_from_service: {
     label: "Take out of service",
-    effect: "It stays quiet until someone returns it to service.",
+    effect: "The alarm stays quiet until someone returns it to service.",
   },
-  suppress: { label: "Suppress", effect: "It stays quiet, by design, until someone ends the suppression." },
+  suppress: {
+    label: "Suppress",
+    effect: "The alarm stays quiet, by design, until someone ends the suppression.",
+  },
 };
 
 /** The actions open to an alarm in a state. Unless `all` are wanted, only the ones in everyday use. */

@@ -7,10 +7,11 @@ import { icon } from "../page/icons.js";
 import { CONDITIONS } from "../page/states.js";
 import { actionButton, offered, SOUNDING } from "./actions.js";
 
+/** The ones that most need an operator come first. */
 export const ALARM_STATES = {
   unacknowledged: "Unacknowledged",
-  acknowledged: "Acknowledged",
   returned_unacknowledged: "Cleared, unacknowledged",
+  acknowledged: "Acknowledged",
   shelved: "Shelved",
   suppressed: "Suppressed",
   out_of_service: "Out of service",

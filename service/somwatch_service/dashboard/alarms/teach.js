@@ -3,6 +3,7 @@
 import { LONG_TIMEOUT_MS, path, post } from "../page/api.js";
 import { ask, field } from "../page/dialog.js";
 import { el } from "../page/dom.js";
+import { words } from "../page/format.js";
 import { needs, operatorName } from "../page/operator.js";
 
 const OUTCOME =
@@ -10,7 +11,10 @@ const OUTCOME =
 
 export function teachButtons(id, faults) {
   async function submit({ label = "normal", advice }) {
-    const body = { label: label.trim(), advice, by: operatorName() };
+    // The page shows bearing_wear as "Bearing wear", and typing that must not make a second fault.
+    const plain = (name) => words(name).trim().toLowerCase();
+    const known = ["normal", ...faults].find((name) => plain(name) === plain(label));
+    const body = { label: known ?? label.trim(), advice, by: operatorName() };
     const { candidate } = await post(path`alarms/${id}/teach`, body, { timeout: LONG_TIMEOUT_MS });
     location.hash = path`#/models/${candidate.name}/${candidate.version}`;
   }
@@ -22,7 +26,7 @@ export function teachButtons(id, faults) {
       el(
         "datalist",
         { id: "known-faults" },
-        faults.map((value) => el("option", { value })),
+        faults.map((fault) => el("option", { value: words(fault) })),
       ),
       field("What to check (optional)", el("input", { name: "advice" }), "Shown with this fault's alarms."),
     ];

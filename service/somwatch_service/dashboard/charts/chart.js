@@ -25,29 +25,31 @@ export const bars = (name) =>
   trace(name, { fill: paint(name), width: 0, paths: uPlot.paths.bars({ size: [0.8, 28, 1] }) });
 
 /**
- * Give `{node, set(columns), destroy}`.
+ * Give `{node, set(columns, alarmedSince), destroy}`. The chart is shaded from that time on, if one is given.
  *
  * `level` is `{value, label}` for a dashed line across the chart. `onPoint(index)` hears which reading the
  * pointer is on, or null. `x`, `y` and `yAxis` are added to uPlot's options of the same meaning.
+ * Without `timed` there is no time axis, for a chart that shares the one below it.
  */
-export function timeChart(page, { label, series, bands, level, x, y, yAxis, onPoint }) {
-  const node = el("div.chart", { role: "img", "aria-label": label });
+export function timeChart(page, { label, series, bands, level, x, y, yAxis, onPoint, timed = true }) {
+  const node = el(timed ? "div.chart.timed" : "div.chart", { role: "img", "aria-label": label });
+  let since;
   const axis = { font: FONT, stroke: paint("quiet"), ticks: { show: false }, gap: 4 };
   const options = {
     width: 300,
     height: 100,
-    padding: [8, 8, 0, 0],
+    padding: [8, 16, timed ? 0 : 6, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: "readings" } },
     scales: { x: { ...x }, y: { ...y } },
     series: [{}, ...series],
     bands,
     axes: [
-      { ...axis, size: 22, space: 72, grid: { show: false }, values: TIME_LABELS },
+      { ...axis, show: timed, size: 22, space: 72, grid: { show: false }, values: TIME_LABELS },
       {
         ...axis,
-        size: 46,
-        space: 22,
+        size: 50,
+        space: 16,
         grid: { stroke: paint("grid"), width: 1 },
         values: (_, ticks) =>
           ticks.map((tick) =>
@@ -56,7 +58,11 @@ export function timeChart(page, { label, series, bands, level, x, y, yAxis, onPo
         ...yAxis,
       },
     ],
-    hooks: { draw: [() => level && drawLevel(plot, level)], setCursor: [() => onPoint?.(plot.cursor.idx)] },
+    hooks: {
+      drawClear: [() => since != null && washFrom(plot, since)],
+      draw: [() => level && drawLevel(plot, level)],
+      setCursor: [() => onPoint?.(plot.cursor.idx)],
+    },
   };
   const plot = new uPlot(options, [[], ...series.map(() => [])], node);
   const sizes = new ResizeObserver(([{ contentRect: box }]) => box.width && plot.setSize(box));
@@ -72,7 +78,21 @@ export function timeChart(page, { label, series, bands, level, x, y, yAxis, onPo
     plot.destroy();
   }
 
-  return { node, destroy, set: (columns) => plot.setData(columns) };
+  function set(columns, alarmedSince) {
+    since = alarmedSince;
+    plot.setData(columns);
+  }
+
+  return { node, destroy, set };
+}
+
+function washFrom(plot, time) {
+  const { ctx, bbox } = plot;
+  const left = Math.max(plot.valToPos(time, "x", true), bbox.left);
+  ctx.save();
+  ctx.fillStyle = colour("hover");
+  ctx.fillRect(left, bbox.top, bbox.left + bbox.width - left, bbox.height);
+  ctx.restore();
 }
 
 function drawLevel(plot, { value, label }) {

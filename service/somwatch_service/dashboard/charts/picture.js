@@ -23,9 +23,10 @@ export function trendPicture(page, pathName) {
   const grid = el("div.picture", { hidden: true }, map.node, side);
   const nothing = empty("There are no readings to draw.");
   let [known, charted] = [[], []];
+  let drawn;
 
   const drawPicker = whenChanged(picker, (sensors) => {
-    const options = [["", "Most to blame"], ...sensors.map((sensor) => [sensor, words(sensor)])];
+    const options = [["", "Most suspect"], ...sensors.map((sensor) => [sensor, words(sensor)])];
     return select({ "aria-label": "Sensor to chart first", onchange: pick }, options, page.query.sensor);
   });
 
@@ -67,11 +68,18 @@ export function trendPicture(page, pathName) {
       known = model.sensors;
       if (!charted.length) charted = firstFew(trend.sensors.map(({ sensor }) => sensor));
       drawPicker(model.sensors);
+
+      // Most polls bring no new reading, and a wall display should not spend its time redrawing.
+      const sensors = trend.sensors.slice(0, SENSORS_SHOWN);
+      const content = [trend.model, trend.t.length, trend.t.at(-1), verdict?.time, condition, fault];
+      const key = JSON.stringify([content, sensors.map(({ sensor }) => sensor)]);
+      if (key === drawn) return model;
+      drawn = key;
       map.follow(trend.bmu, condition, fault);
       score.update(trend);
       drift.node.hidden = !model.faults.length;
       drift.update(trend, fault, condition === "drift" ? verdict : undefined);
-      charts.update(trend.t, trend.sensors.slice(0, SENSORS_SHOWN));
+      charts.update(trend, sensors);
       return model;
     },
   };

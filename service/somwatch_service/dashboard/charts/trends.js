@@ -1,7 +1,16 @@
 // The charts beside the map: score, drift, and actual against expected for each sensor.
 
 import { el, keyedList, setText } from "../page/dom.js";
-import { capital, clock, number, percent, quantity, timeToFault, words } from "../page/format.js";
+import {
+  capital,
+  clock,
+  decimalsFor,
+  number,
+  percent,
+  quantity,
+  timeToFault,
+  words,
+} from "../page/format.js";
 import { paint, timeChart, trace } from "./chart.js";
 
 /** A chart under its title and a readout, which describes the reading pointed at, or else the last. */
@@ -19,9 +28,9 @@ function figure(page, title, options) {
     setText(readout, exact ? `${clock(times[pointed])} · ${describe(pointed)}` : describe(times.length - 1));
   }
 
-  function set(times, columns, describe) {
+  function set({ t: times, alarmedSince }, columns, describe) {
     shown = { times, describe };
-    chart.set(columns);
+    chart.set(columns, alarmedSince);
     onPoint(pointed);
   }
 
@@ -44,12 +53,13 @@ export function scoreChart(page) {
       filter: (_, ticks) => ticks,
     },
   });
-  function update({ t, score }) {
+  function update(trend) {
+    const { t, score } = trend;
     const describe = (row) => {
       if (score[row] == null) return "not judged";
       return `${score[row].toFixed(score[row] < 10 ? 2 : 0)}, ${score[row] > 1 ? "past" : "within"} the limit`;
     };
-    set(t, [t, score], describe);
+    set(trend, [t, score], describe);
   }
   return { node, update };
 }
@@ -69,7 +79,8 @@ export function driftChart(page) {
   });
 
   /** `verdict` is the latest one while the asset is drifting, and otherwise empty. */
-  function update({ t, drift_progress: progress }, fault, verdict = {}) {
+  function update(trend, fault, verdict = {}) {
+    const { t, drift_progress: progress } = trend;
     const ahead = forecast(t, progress.at(-1), verdict);
     const { likely, range } = timeToFault(verdict);
     const before = t.slice(1).fill(null);
@@ -85,7 +96,7 @@ export function driftChart(page) {
       return percent(progress[row]) + (countdown ? `, ${likely} to go${range && ` (${range})`}` : "");
     };
     setText(heading, fault ? `Drift toward ${words(fault)}` : "Drift");
-    set(t, columns, describe);
+    set(trend, columns, describe);
   }
   return { node, update };
 }
@@ -104,27 +115,32 @@ function forecast(times, progress, { drift_eta_s: eta, drift_eta_low_s: low, dri
   return { t: waits.map((wait) => now + wait), curves: [likely, curve(low ?? eta), curve(high ?? Infinity)] };
 }
 
-/** `update(times, sensors)` keeps one chart for each of a trend's `sensors`. */
+/** `update(trend, sensors)` keeps one chart for each of those sensors of the trend. */
 export function sensorCharts(page) {
   const node = el("div.figures");
   const show = keyedList(
     node,
-    ({ sensor }) => sensor,
-    ({ sensor, unit }) => {
-      const { set, ...parts } = figure(page, capital(words(sensor)), {
-        series: [trace("faint", { dash: [4, 3] }), trace("ink")],
-      });
-      function update({ t, actual, expected }) {
-        set(
-          t,
-          [t, expected, actual],
-          (row) => `${quantity(actual[row], unit)}, expected ${number(expected[row])}`,
-        );
-      }
-      return { ...parts, update };
-    },
+    ({ sensor, timed }) => `${timed} ${sensor}`,
+    (first) => sensorChart(page, first),
   );
-  return { node, update: (t, sensors) => show(sensors.map((sensor) => ({ ...sensor, t }))) };
+  function update(trend, sensors) {
+    show(sensors.map((sensor) => ({ ...sensor, trend, timed: sensor === sensors.at(-1) })));
+  }
+  return { node, update };
+}
+
+function sensorChart(page, { sensor, unit, timed }) {
+  const series = [trace("faint", { dash: [4, 3] }), trace("ink")];
+  const { node, destroy, set } = figure(page, capital(words(sensor)), { series, timed });
+  function update({ trend, actual, expected }) {
+    const decimals = decimalsFor([...actual, ...expected]);
+    const describe = (row) => {
+      if (actual[row] == null) return "no value";
+      return `${quantity(actual[row], unit, decimals)}, expected ${number(expected[row], decimals)}`;
+    };
+    set(trend, [trend.t, expected, actual], describe);
+  }
+  return { node, destroy, update };
 }
 
 export function sensorKey() {

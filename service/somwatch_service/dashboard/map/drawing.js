@@ -5,7 +5,8 @@ import { capital, words } from "../page/format.js";
 import { borders, labelPlaces, layOut, line, outline } from "./geometry.js";
 import { unitCards } from "./unit-card.js";
 
-const PATH_MOVES = 24;
+const PATH_MOVES = 16;
+const NAME_REACH = { x: 0.09, y: 0.055 }; // from the middle of a region's name, as shares of the map
 
 export function mapDrawing(model) {
   const { labels, clusters } = model.map;
@@ -37,8 +38,9 @@ export function mapDrawing(model) {
     pointer,
   );
   const share = (unit) => [(centres[unit][0] - box.x) / box.width, (centres[unit][1] - box.y) / box.height];
-  const names = labelPlaces(layout, labels).map(({ label, unit }) => {
-    return { label, node: placed(el("span.region-name", capital(words(label))), share(unit)) };
+  const names = labelPlaces(layout, labels).map(({ label, units }) => {
+    const node = placed(el("span.region-name", capital(words(label))), share(units[0]));
+    return { label, units, at: units[0], node };
   });
   const card = el("div.unit-card", { hidden: true, role: "status" });
   const label = "Map of operating states. Arrow keys move from unit to unit.";
@@ -54,6 +56,18 @@ export function mapDrawing(model) {
   const cardOf = unitCards(model);
   let pointed = null;
   let current = null;
+
+  // A name moves only when the marker is on top of it, and then as far as it can out of the path's way.
+  function makeWay(name, moves) {
+    const covers = (place) => (unit) => {
+      const [[x, y], [ux, uy]] = [share(place), share(unit)];
+      return Math.abs(x - ux) < NAME_REACH.x && Math.abs(y - uy) < NAME_REACH.y;
+    };
+    if (!covers(name.at)(current)) return;
+    const clearOf = (units) => name.units.find((place) => !units.some(covers(place)));
+    name.at = clearOf(moves) ?? clearOf([current]) ?? name.at;
+    placed(name.node, share(name.at));
+  }
 
   function pointAt(unit) {
     if (unit === pointed) return;
@@ -97,23 +111,32 @@ export function mapDrawing(model) {
     follow(units, condition, fault) {
       const visited = units.filter((unit) => centres[unit]);
       const moves = visited.filter((unit, index) => unit !== visited[index - 1]).slice(-PATH_MOVES - 1);
-      const steps = moves.slice(1).map((unit, index) => {
-        const recency = (index + 1) / (moves.length - 1);
-        return svg("path", {
-          d: line([centres[moves[index]], centres[unit]]),
-          opacity: 0.1 + 0.8 * recency ** 2,
-        });
-      });
-      fill(trail, steps);
+      fill(trail, fading(moves, centres));
       current = moves.at(-1) ?? null;
       setAttribute(marker, "visibility", current === null && "hidden");
       setAttribute(marker, "data-at", current);
       if (current !== null) marker.style.translate = centres[current].map((place) => `${place}px`).join(" ");
       setAttribute(node, "data-tone", condition);
       cells.forEach((cell, unit) => cell.classList.toggle("lit", labels[unit] === fault));
-      for (const name of names) name.node.classList.toggle("lit", name.label === fault);
+      for (const name of names) {
+        name.node.classList.toggle("lit", name.label === fault);
+        if (current !== null) makeWay(name, moves);
+      }
     },
   };
+}
+
+/** A line with a dot for each move, fainter with age. A move made again is drawn only as its latest. */
+function fading(moves, centres) {
+  const latest = new Map();
+  moves.slice(1).forEach((to, index) => {
+    const [from, recency] = [moves[index], (index + 1) / (moves.length - 1)];
+    latest.set([from, to].sort().join(), { from, to, opacity: 0.12 + 0.78 * recency ** 2 });
+  });
+  return [...latest.values()].map(({ from, to, opacity }) => {
+    const dot = svg("circle", { cx: centres[from][0], cy: centres[from][1], r: 0.07 });
+    return svg("g", { opacity }, svg("path", { d: line([centres[from], centres[to]]) }), dot);
+  });
 }
 
 function placed(node, [x, y]) {

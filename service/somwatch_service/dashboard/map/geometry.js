@@ -57,7 +57,7 @@ export function borders({ sides }, groups) {
     .join("");
 }
 
-/** For each label, the unit to write it on: the one deepest inside its area, and of those the most central. */
+/** For each label, its units, best first for writing it on: deepest inside its area, then most central. */
 export function labelPlaces({ sides, centres }, labels) {
   const depth = sides.map((cell, unit) =>
     cell.some(({ across }) => labels[across] !== labels[unit]) ? 0 : null,
@@ -75,6 +75,6 @@ export function labelPlaces({ sides, centres }, labels) {
       (axis) => units.reduce((sum, unit) => sum + centres[unit][axis], 0) / units.length,
     );
     const offCentre = (unit) => Math.hypot(centres[unit][0] - middle[0], centres[unit][1] - middle[1]);
-    return { label, unit: units.sort((a, b) => depth[b] - depth[a] || offCentre(a) - offCentre(b))[0] };
+    return { label, units: units.sort((a, b) => depth[b] - depth[a] || offCentre(a) - offCentre(b)) };
   });
 }

@@ -1,6 +1,6 @@
 // What the map's cells can be shaded by.
 
-import { number, quantity, words } from "../page/format.js";
+import { decimalsFor, number, quantity, words } from "../page/format.js";
 
 export const SENSOR_LAYER = "sensor:";
 
@@ -12,12 +12,9 @@ export function layerOf(model, name) {
   const column = model.sensors.findIndex((sensor) => SENSOR_LAYER + sensor === name);
   if (column < 0) return null;
   const sensor = model.sensors[column];
-  const label = (value) => quantity(value, model.units[sensor]);
-  return scaled(
-    values.map((unit) => unit[column]),
-    `Typical ${words(sensor)}`,
-    label,
-  );
+  const plane = values.map((unit) => unit[column]);
+  const label = (value) => quantity(value, model.units[sensor], decimalsFor(plane));
+  return scaled(plane, `Typical ${words(sensor)}`, label);
 }
 
 function scaled(values, caption, label, curve = (share) => share) {

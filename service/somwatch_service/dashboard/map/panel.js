@@ -16,7 +16,12 @@ const LAYERS = [
 /** `load("name:version")` shows a model's map and gives the model; `follow` then draws a path on it. */
 export function mapPanel(page, markerName) {
   const [tools, body, key] = [el("div.tools"), el("div.map-frame"), el("div.key")];
-  const node = el("section.panel.map-panel", el("header", el("h2", "Map"), tools), body, key);
+  const caveat = el(
+    "p.key",
+    { hidden: true },
+    "These readings are like no unit. The dot is only the nearest.",
+  );
+  const node = el("section.panel.map-panel", el("header", el("h2", "Map"), tools), body, caveat, key);
   let model, drawing;
 
   function build() {
@@ -51,7 +56,10 @@ export function mapPanel(page, markerName) {
 
   return {
     node,
-    follow: (...path) => drawing.follow(...path),
+    follow(units, condition, fault) {
+      caveat.hidden = condition !== "unknown";
+      drawing.follow(units, condition, fault);
+    },
     async load(reference) {
       if (!model || modelReference(model) !== reference) {
         const [name, version] = reference.split(":");

@@ -1,7 +1,7 @@
 // What one unit of the map means, in sensor values.
 
 import { el } from "../page/dom.js";
-import { capital, count, number, quantity, words } from "../page/format.js";
+import { capital, count, decimalsFor, number, quantity, words } from "../page/format.js";
 
 const MOST_SENSORS = 6;
 
@@ -12,21 +12,28 @@ export function unitCards({ map, sensors, units }) {
     const values = healthy.map((unit) => unit[column]).filter((value) => value != null);
     const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
     const spread = Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / values.length);
-    return values.length ? { mean, spread } : {};
+    const decimals = decimalsFor(map.values.map((unit) => unit[column]));
+    return values.length ? { mean, spread, decimals } : {};
   });
 
   return (unit) => {
     const readings = sensors.map((sensor, column) => {
-      const [value, { mean, spread }] = [map.values[unit][column], normal[column]];
-      return { sensor, value, mean, distance: value == null ? 0 : Math.abs(value - mean) / spread || 0 };
+      const [value, { mean, spread, decimals }] = [map.values[unit][column], normal[column]];
+      return {
+        sensor,
+        value,
+        mean,
+        decimals,
+        distance: value == null ? 0 : Math.abs(value - mean) / spread || 0,
+      };
     });
     const rows = readings.sort((a, b) => b.distance - a.distance).slice(0, MOST_SENSORS);
-    const row = ({ sensor, value, mean }) => {
+    const row = ({ sensor, value, mean, decimals }) => {
       return el(
         "tr",
         el("th", words(sensor)),
-        el("td", quantity(value, units[sensor])),
-        el("td.quiet", number(mean)),
+        el("td", quantity(value, units[sensor], decimals)),
+        el("td.quiet", number(mean, decimals)),
       );
     };
     return [

@@ -32,7 +32,7 @@ function eventTable(events) {
     CHANGES[change] ? badge(...CHANGES[change]) : "Same",
   ];
   return table(
-    ["Known event", "From", "Readings", "Active version says", "This version says", "Change"],
+    ["Known event", "From", "Readings", "Active says", "This one says", "Change"],
     events.map(row),
   );
 }

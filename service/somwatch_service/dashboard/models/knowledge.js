@@ -2,8 +2,8 @@
 
 import { el } from "../page/dom.js";
 import { capital, count, duration, moment, number, percent, quantity, words } from "../page/format.js";
-import { badge } from "../page/states.js";
 import { facts, panel } from "../page/parts.js";
+import { badge } from "../page/states.js";
 
 const TELLTALES = 2; // sensors quoted for a fault
 
@@ -15,11 +15,12 @@ export function knowledge(model) {
       "Trained on",
       `${count(summary.rows, "reading")}, ${percent(summary.normal_rows / summary.rows)} normal`,
     ],
+    ["Note", model.note],
     ["Expects a reading every", model.period_s && duration(model.period_s)],
     ["Held-out normal readings flagged", `${(100 * summary.flagged).toFixed(1)}%`],
   ]);
   const named = sensors.map((sensor) => words(sensor) + (units[sensor] ? ` (${units[sensor]})` : ""));
-  const notes = [model.note, ...summary.notes].filter(Boolean).map((note) => el("p.quiet", note));
+  const notes = summary.notes.map((note) => el("p.quiet", note));
   const faults = summary.faults.map((fault) => faultEntry(model, fault));
   return [
     panel(
@@ -45,7 +46,7 @@ function faultEntry({ regions, units, advice }, { name, named, confused_with: ot
     return `${words(sensor)} ${quantity(value, units[sensor])}, normally ${number(normal)}`;
   });
   const record = [
-    named == null ? "too few readings to test" : `${percent(named)} named right`,
+    named == null ? "too few readings to test" : `${percent(named)} of held-out readings named right`,
     other && `mistaken for ${words(other)}`,
     !drifts && "no drift warning",
   ];

@@ -10,13 +10,22 @@ const dateFormat = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "sh
 
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-export function number(value) {
+/** To three digits, or to so many decimals. */
+export function number(value, decimals) {
   if (value == null) return NOTHING;
-  return (Math.abs(value) >= 100 ? whole : significant).format(value);
+  if (decimals == null) return (Math.abs(value) >= 100 ? whole : significant).format(value);
+  return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }
 
-export function quantity(value, unit) {
-  return value != null && unit ? `${number(value)} ${unit}` : number(value);
+export function quantity(value, unit, decimals) {
+  return value != null && unit ? `${number(value, decimals)} ${unit}` : number(value, decimals);
+}
+
+/** The decimals that tell these values apart, as in 1013.2 against 1013.9. None for constant values. */
+export function decimalsFor(values) {
+  const known = values.filter((value) => value != null).sort((a, b) => a - b);
+  const range = known.at(-1) - known[0];
+  return range > 0 ? Math.min(Math.max(Math.round(2 - Math.log10(range)), 0), 8) : undefined;
 }
 
 export function percent(share) {
@@ -60,6 +69,7 @@ export const modelReference = ({ name, version }) => `${name}:${version}`;
 /** The time to fault and its range, both "" when the detector withholds them. */
 export function timeToFault({ drift_eta_s: eta, drift_eta_low_s: low, drift_eta_high_s: high }) {
   if (eta == null) return { likely: "", range: "" };
-  const range = high == null ? `${duration(low)} or more` : `${duration(low)} to ${duration(high)}`;
+  const span = high == null ? `${duration(low)} or more` : `${duration(low)} to ${duration(high)}`;
+  const range = span.replace(/ (\w+) to (\S+) \1$/, " to $2 $1"); // the same unit is said once
   return { likely: `about ${duration(eta)}`, range: low == null ? "" : range };
 }

@@ -16,16 +16,21 @@ export const CONDITIONS = {
 };
 
 /**
- * An asset's condition, and the fault that goes with it.
+ * An asset's condition, and the fault that goes with it, given its open alarms.
  *
  * This follows the alarm conditions, which have delays and a deadband, so it does not flicker. A reading
  * past the limit that has raised no alarm yet is only "unusual".
  */
-export function conditionOf({ silent, verdict, alarm_fault: steadyName }) {
+export function conditionOf({ silent, verdict }, alarms) {
   if (silent || !verdict) return { condition: "no_data", fault: "" };
   const standing = Object.keys(CONDITIONS).find((kind) => verdict.alarms.includes(kind));
-  if (standing === "fault") return { condition: standing, fault: steadyName || verdict.fault };
-  if (standing === "drift") return { condition: standing, fault: steadyName || verdict.drift_fault };
+  if (standing === "fault" || standing === "drift") {
+    const steady = alarms.find(({ active, kind }) => active && kind === standing)?.fault;
+    return {
+      condition: standing,
+      fault: steady ?? (standing === "fault" ? verdict.fault : verdict.drift_fault),
+    };
+  }
   const condition =
     standing ?? (["normal", "stopped", "no_data"].includes(verdict.state) ? verdict.state : "watch");
   return { condition, fault: "" };

@@ -29,10 +29,11 @@ export function alarmView(page, id) {
   // Evidence, and the model behind it, may be gone while the alarm is still on record.
   async function showEvidence(alarm) {
     try {
-      const { trend } = await picture.fetch(path`alarms/${id}/evidence`, [alarm]);
+      const { trend, during } = await picture.fetch(path`alarms/${id}/evidence`, [alarm]);
+      trend.alarmedSince = trend.t[during.indexOf(true)];
       const model = await picture.show(trend, { condition: alarm.kind, fault: alarm.fault });
       drawTeaching(alarm.kind !== "no_data" && model?.faults);
-      setText(caption, "The readings before and during the alarm");
+      setText(caption, "The readings before the alarm and, shaded, from its start");
     } catch (error) {
       if (error.status !== 404) throw error;
       setText(caption, error.message);

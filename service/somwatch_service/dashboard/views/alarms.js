@@ -1,5 +1,6 @@
 // The three lists of alarms: the open ones, the history, and the journal of every change.
 
+import { SOUNDING } from "../alarms/actions.js";
 import { ALARM_STATES, alarmList } from "../alarms/card.js";
 import { EVENTS, journalTable } from "../alarms/journal.js";
 import { download, get, queryString } from "../page/api.js";
@@ -25,7 +26,7 @@ function listView(page, tab, all) {
   page.poll(all ? 2000 : 500, async () => {
     const { asset, kind, state, cursor } = page.query;
     const { alarms, next } = await get("alarms", { all, asset, kind, state, cursor, limit: PAGE_SIZE });
-    list.show(alarms);
+    list.show(all ? alarms : alarms.sort((a, b) => urgency(a) - urgency(b)));
     pages.show(next);
     nothing.hidden = alarms.length > 0;
     setText(
@@ -40,6 +41,12 @@ function listView(page, tab, all) {
     chosen(page, "state", "Any state", states),
   ];
   return [heading(tab, filters), list.node, nothing, pages.node];
+}
+
+// Acknowledging does not change the order, or the next click would land on another alarm.
+function urgency({ state, kind }) {
+  const kinds = Object.keys(CONDITIONS);
+  return SOUNDING.includes(state) ? kinds.indexOf(kind) : kinds.length;
 }
 
 export function journalView(page) {

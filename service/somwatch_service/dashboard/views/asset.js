@@ -29,13 +29,12 @@ export function assetView(page, name) {
   page.poll(300, async () => {
     const asset = await picture.fetch(path`assets/${name}`, open);
     const { verdict } = asset;
-    const status = conditionOf(asset);
+    const status = conditionOf(asset, asset.alarms);
     open = asset.alarms.filter(({ active }) => active);
     drawState(status);
     drawModel(asset.model);
     setText(diagnosis, status.condition === "fault" ? certainty(verdict, status.fault) : "");
-    setText(seen, `Last data ${age(asset.heard_at, asset.now)}`);
-    seen.title = `The last reading is dated ${moment(verdict?.time)}`;
+    setText(seen, `Last data ${age(asset.heard_at, asset.now)}, dated ${moment(verdict?.time)}`);
     setText(readings, count(asset.readings, "reading"));
     setText(
       silence,

@@ -1,19 +1,23 @@
 // Every asset, worst first.
 
+import { ALARM_STATES } from "../alarms/card.js";
 import { get } from "../page/api.js";
 import { el, keyedList, setAttribute, setText, whenChanged } from "../page/dom.js";
-import { age, byName, capital, count, NOTHING, number, percent, timeToFault, words } from "../page/format.js";
+import { age, byName, capital, count, number, percent, timeToFault, words } from "../page/format.js";
 import { icon } from "../page/icons.js";
 import { assetLink, empty, meter } from "../page/parts.js";
 import { badge, conditionOf, CONDITIONS } from "../page/states.js";
 
-const HEADINGS = ["State", "Asset", "Likely fault", "Progress", "Time to fault", "Last data"];
+const HEADINGS = ["State", "Asset", "Likely fault", "Progress", "Time to fault", "Alarm", "Last data"];
 const ORDER = Object.keys(CONDITIONS);
 const ALWAYS_COUNTED = ["fault", "no_data", "drift", "normal"];
 const ROWS_AT_ONCE = 100;
+const ALARMS_EVERY = 3; // polls, since in a flood that reply is large
 
 export function fleetView(page) {
   let assets = [];
+  let alarms = new Map();
+  let polls = 0;
   let limit = ROWS_AT_ONCE;
   const total = el("span.quiet");
   const tiles = el("div.tiles", { role: "group", "aria-label": "Show one state" });
@@ -85,8 +89,13 @@ export function fleetView(page) {
   }
 
   page.poll(400, async () => {
+    if (polls++ % ALARMS_EVERY === 0) {
+      alarms = Map.groupBy((await get("alarms", { limit: 1000 })).alarms, ({ asset }) => asset);
+    }
     const reply = await get("assets");
-    assets = reply.assets.map((asset) => summarise(asset, reply.now)).sort(worstFirst);
+    assets = reply.assets
+      .map((asset) => summarise(asset, alarms.get(asset.asset) ?? [], reply.now))
+      .sort(worstFirst);
     draw();
   });
 
@@ -111,13 +120,16 @@ function focusOnSlash(event, search) {
   search.focus();
 }
 
-function summarise(asset, now) {
-  const { condition, fault } = conditionOf(asset);
+function summarise(asset, alarms, now) {
+  const { condition, fault: current } = conditionOf(asset, alarms);
+  // An asset that falls silent in a fault still has that fault.
+  const fault = current || alarms.find((alarm) => alarm.active && alarm.kind === "fault")?.fault;
+  const alarm = Object.keys(ALARM_STATES).find((wanted) => alarms.some(({ state }) => state === wanted));
   const text = words(`${asset.asset} ${fault ?? ""} ${CONDITIONS[condition]}`).toLowerCase();
   const drift = condition === "drift" ? asset.verdict : {};
   // One odd reading must not make a row jump from under the pointer.
   const rank = ORDER.indexOf(condition === "watch" ? "normal" : condition);
-  return { ...asset, now, condition, fault, text, drift, rank };
+  return { ...asset, now, alarm, condition, fault, text, drift, rank };
 }
 
 // Within a state, by name and not by score, so that rows keep still.
@@ -138,9 +150,8 @@ function stateTile(condition, onclick) {
 }
 
 function assetRow({ asset: name }) {
-  const [state, fault, share, likely, range, seen] = ["td", "td", "span", "span", "small", "td"].map((tag) =>
-    el(tag),
-  );
+  const [state, fault, alarm, seen] = [el("td"), el("td"), el("td"), el("td")];
+  const [share, likely, range] = [el("span"), el("span"), el("small")];
   const bar = meter();
   const cells = [
     state,
@@ -148,6 +159,7 @@ function assetRow({ asset: name }) {
     fault,
     el("td", bar.node, share),
     el("td", likely, range),
+    alarm,
     seen,
   ];
   const node = el("tr", cells);
@@ -162,8 +174,10 @@ function assetRow({ asset: name }) {
     setAttribute(bar.node, "hidden", asset.drift.drift_progress == null);
     bar.set(asset.drift.drift_progress);
     setText(share, asset.drift.drift_progress == null ? "" : percent(asset.drift.drift_progress));
-    setText(likely, eta.likely || (asset.condition === "drift" ? NOTHING : ""));
-    setText(range, eta.range);
+    setText(likely, eta.likely);
+    setText(range, asset.condition === "drift" && !eta.likely ? "no forecast" : eta.range);
+    setText(alarm, ALARM_STATES[asset.alarm] ?? "");
+    alarm.classList.toggle("new", asset.alarm === "unacknowledged");
     setText(seen, age(asset.heard_at, asset.now));
   }
   return { node, update };

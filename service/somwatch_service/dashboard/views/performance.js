@@ -104,7 +104,7 @@ function tile([name, value, note, missed]) {
     { "data-tone": missed && "drift" },
     heading,
     el("strong", value),
-    el("small", missed ? `misses the ${note}` : note),
+    el("small", missed ? `missed: ${note}` : note),
   );
 }
 

@@ -1,0 +1,219 @@
+"""Each view, on one service. Every test brings its own asset."""
+
+import re
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from somwatch.som import Lattice
+from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def confirm(page, name, **fields):
+    dialog = page.get_by_role("dialog")
+    for label, text in fields.items():
+        dialog.get_by_label(label).fill(text)
+    button(dialog, name).click()
+    expect(dialog).to_have_count(0)
+
+
+def open_alarm_list(site, page, asset, fault):
+    site.break_down(asset, fault)
+    page.goto(f"{site.url}#/alarms?asset={quote(asset, safe='')}")
+    alarm = page.get_by_role("article").filter(has_text=f"has {fault.replace('_', ' ')}")
+    expect(alarm).to_be_visible()
+    return alarm
+
+
+def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page):
+    alarm = open_alarm_list(site, page, "Mixer", "bearing_wear")
+    state = alarm.locator(".standing strong")
+
+    button(alarm, "Acknowledge").press("Enter")
+    expect(button(alarm, "Undo acknowledgement")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(state).to_have_text("Unacknowledged")
+
+    button(alarm, "Shelve…").click()
+    button(page.get_by_role("dialog"), "Shelve").click()
+    expect(page.locator("dialog input:invalid")).to_have_count(1)  # a reason is required
+    confirm(page, "Shelve", Reason="Fitter is on the way")
+    expect(alarm).to_contain_text(re.compile("Shelved.* until .*Fitter is on the way"))
+    button(alarm, "Unshelve").click()
+
+    button(alarm, "Take out of service…").click()
+    confirm(page, "Take out of service", Reason="Overhaul")
+    expect(state).to_contain_text("Out of service")
+    button(alarm, "Return to service").click()
+    expect(state).to_have_text("Unacknowledged")
+
+    page.get_by_role("link", name="Journal").click()
+    page.get_by_label("Asset's full name").fill("Mixer")
+    done = [
+        "Returned to service",
+        "Taken out of service",
+        "Unshelved",
+        "Shelved",
+        "undone",
+        "Acknowledged",
+        "Raised",
+    ]
+    expect(page.locator("tbody strong")).to_contain_text(done)
+    with page.expect_download() as download:
+        button(page, "Export CSV").click()
+    assert "Fitter is on the way" in download.value.path().read_text()
+
+    page.get_by_role("link", name="Performance").click()
+    expect(page.locator("section", has_text="Most frequent")).to_contain_text("Mixer")
+
+
+def test_the_map_has_layers_in_the_url_and_explains_a_unit(site, page, plant_model):
+    site.publish(simulate(rows=40).recording, "Blower")
+    page.goto(f"{site.url}#/assets/Blower")
+    names = {label.replace("_", " ").capitalize() for label in plant_model.unit_labels}
+    expect(page.locator(".region-name")).to_have_count(len(names))
+    assert set(page.locator(".region-name").all_text_contents()) == names
+
+    for layer, caption in (("U-matrix", "Distance to neighbouring"), ("Hits", "Training readings")):
+        button(page, layer).click()
+        expect(page.locator(".map-panel div.key")).to_contain_text(caption)
+    page.get_by_label("Shade by one sensor").select_option(label="vibration")
+    page.get_by_label("Sensor to chart first").select_option(label="tank level")
+    page.reload()
+    expect(page.locator(".map-panel div.key")).to_contain_text(re.compile("Typical vibration.*mm/s"))
+    expect(page.locator("figure h3").nth(2)).to_have_text("Tank level")
+
+    vibration = plant_model.unit_values[:, SENSORS.index("vibration")]
+    unit = int(np.nanargmax(vibration))
+    cell = page.locator(f"[data-unit='{unit}']")
+    assert cell.evaluate("cell => cell.style.getPropertyValue('--shade')") == "100%"
+    cell.hover()
+    card = page.locator(".unit-card")
+    expect(card).to_contain_text(
+        re.compile(f"Bearing wear.*Unit {unit} .*vibration{vibration[unit]:.2f} mm/s")
+    )
+    page.get_by_role("application").press("ArrowLeft" if unit else "ArrowRight")
+    expect(card).to_contain_text(f"Unit {abs(unit - 1)} ")
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("hex", (11, 7)), ("hex", (9,)), ("rect", (4, 6))])
+def test_cells_touch_exactly_their_neighbours_on_the_lattice(site, page, kind, shape):
+    page.goto(site.url)
+    touching = page.evaluate(
+        """async (map) => (await import("/static/map/geometry.js")).layOut(map).sides.map(
+            (cell) => cell.map((side) => side.across).filter((unit) => unit !== undefined))""",
+        {"kind": kind, "shape": shape},
+    )
+    assert [sorted(units) for units in touching] == [
+        units.tolist() for units in Lattice(shape, kind).neighbours
+    ]
+
+
+def test_an_alarm_is_taught_compared_activated_and_rolled_back_and_names_stay_text(site, page):
+    asset, fault = "<img src=x> line/2?a=1#b 50%", "<b>jam</b>"
+    open_alarm_list(site, page, asset, "motor_overheating").get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text(f"{asset}: Motor overheating")
+    expect(page.locator("figure", has_text="Winding temp")).to_contain_text("°C, expected")
+
+    button(page, "Teach as a fault…").click()
+    confirm(page, "Teach", **{"Name of the fault": fault})
+    expect(page.locator("h1")).to_have_text("default, version 2")
+    expect(page.locator("section", has_text="Compared with")).to_contain_text(f"Newly known{fault}")
+    expect(page.locator("main img, main b")).to_have_count(0)
+    assert site.store.models.load()[0].version == 1
+
+    button(page, "Activate…").click()
+    confirm(page, "Activate")
+    expect(page.locator(".heading .chip")).to_have_text("Active")
+    page.get_by_role("link", name="Models").click()
+    button(page, "Roll back…").click()
+    confirm(page, "Roll back")
+    expect(page.get_by_role("row").filter(has=page.locator(".chip"))).to_contain_text("Version 1")
+
+    page.get_by_role("link", name="Fleet").click()
+    page.get_by_role("link", name=asset).click()
+    expect(page.locator("h1")).to_have_text(asset)
+    expect(page.get_by_text("140 readings")).to_be_visible()
+    expect(page.locator("main img")).to_have_count(0)
+
+
+def test_a_bad_model_file_is_refused_in_the_dialog_and_a_good_one_is_shown(
+    site, page, plant_model_path, excuse
+):
+    page.goto(f"{site.url}#/models")
+    button(page, "Upload…").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Model file").set_input_files({"name": "a.som", "mimeType": "", "buffer": b"junk"})
+    button(dialog, "Upload").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("model")
+    dialog.get_by_label("Model file").set_input_files(plant_model_path)
+    confirm(page, "Upload", **{"Model name": "spare"})
+    expect(page.locator("h1")).to_have_text("spare, version 1")
+    expect(page.get_by_text("Check the suction strainer")).to_be_visible()
+    site.store.models.remove("spare")
+    page.goto(site.url)
+    excuse("422", "404")
+
+
+def test_a_thousand_assets_are_listed_worst_first_and_searchable(site, page):
+    names = np.array([f"Unit {number}" for number in range(1000)], dtype=object)
+    reading = simulate(rows=1).recording.values
+    site.publisher.send(names, SENSORS, np.repeat(reading, 1000, axis=0), np.full(1000, LIVE_START))
+    site.break_down("Unit 1000", "cavitation")
+    page.goto(site.url)
+    expect(page.locator("tbody tr").first).to_be_visible()
+    page.keyboard.press("/")
+    page.keyboard.type("unit")
+    listed = page.locator("tbody th")
+    expect(page.get_by_text(re.compile(r"^1,001 (of|assets)"))).to_be_visible()
+    expect(listed.nth(0)).to_have_text("Unit 1000")
+    expect(listed.nth(11)).to_have_text("Unit 10")
+    listed.last.scroll_into_view_if_needed()
+    expect(listed.nth(150)).to_have_text("Unit 149")
+
+    page.get_by_role("searchbox").fill("unit 999")
+    page.reload()
+    expect(listed).to_have_text(["Unit 999"])
+    page.get_by_role("searchbox").fill("unit")
+    page.get_by_role("button", name=re.compile("^Fault")).click()
+    expect(listed).to_have_text(["Unit 1000"])
+
+
+def test_every_view_fits_a_phone(site, page):
+    asset = "North_works_cooling_water_circulation_pump_P_1042_B"
+    page.set_viewport_size({"width": 360, "height": 740})
+    evidence = open_alarm_list(site, page, asset, "seal_leak").get_by_role("link").get_attribute("href")
+    lists = ["", "alarms/history", "alarms/journal", "performance", "models", "models/default/1"]
+    for view in [evidence, f"#/assets/{asset}", *(f"#/{name}" for name in lists)]:
+        before = page.locator("main > .stack").element_handle()
+        page.goto(site.url + view)
+        before.wait_for_element_state("hidden")
+        expect(page.locator(".loading")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, view
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(site, page):
+    light, dark = "rgb(238, 240, 242)", "rgb(18, 21, 24)"
+    page.emulate_media(color_scheme="dark")
+    page.goto(site.url)
+    expect(page.locator("body")).to_have_css("background-color", dark)
+    button(page, "Switch to the light theme").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def test_an_unknown_address_says_so_and_a_new_asset_appears_by_itself(site, page, excuse):
+    page.goto(f"{site.url}#/nowhere/%")
+    expect(page.locator("h1")).to_have_text("No such page")
+    page.goto(f"{site.url}#/assets/Latecomer")
+    expect(page.locator("main > .empty")).to_contain_text("Latecomer")
+    expect(page.locator("#banner")).to_be_hidden()
+    site.publish(simulate(rows=5).recording, "Latecomer")
+    expect(page.get_by_text("5 readings")).to_be_visible()
+    excuse("404")
