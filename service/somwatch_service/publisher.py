@@ -3,7 +3,9 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,7 @@ from somwatch_service.store.entries import asset_name, packed_entry
 
 FRAME_BYTES = 1 << 18
 RETRY_S = 0.2
+Result = TypeVar("Result")
 
 
 class Publisher:
@@ -56,27 +59,29 @@ class Publisher:
             raise InputError(f"There are {len(table)} rows, {stamps.size} times and {len(assets)} assets.")
 
         if new := [asset_name(name) for name in set(assets) - self._homes.keys()]:
-            self._homes |= dict.fromkeys(new, self._stream) if self._stream else self._store.homes(new)
+            stream = self._stream
+            self._homes |= (
+                dict.fromkeys(new, stream) if stream else self._patiently(partial(self._store.homes, new))
+            )
         by_stream = defaultdict(list)
         for row, name in enumerate(assets):
             by_stream[self._homes[name]].append(row)
         size = max(1, FRAME_BYTES // (8 + 8 * len(sensors)))
-        for stream, rows in by_stream.items():
+        for home, rows in by_stream.items():
             for chosen in (rows[start : start + size] for start in range(0, len(rows), size)):
                 names = [assets[row] for row in chosen]
                 whose = names[0] if len(set(names)) == 1 else names
-                self._add(stream, packed_entry(whose, sensors, stamps[chosen], table[chosen]))
+                fields = packed_entry(whose, sensors, stamps[chosen], table[chosen])
+                self._patiently(partial(self._store.add_entries, home, [fields]))
+                self._reached = True
 
-    def _add(self, stream: str, fields: Sequence[str | bytes]) -> None:
+    def _patiently(self, call: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + self._patience_s
         while True:
             try:
-                self._store.add_entries(stream, [fields])
+                return call()
             except Unavailable as error:
-                # A server that has never answered is more likely a wrong address than an outage.
+                # A server that has never taken a frame is more likely a wrong address than an outage.
                 if time.monotonic() > deadline or not (self._reached or isinstance(error, Full)):
                     raise
-                time.sleep(RETRY_S)
-            else:
-                self._reached = True
-                return
+            time.sleep(RETRY_S)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from somwatch.alarms.alarm import Blame, Condition, Kind
+from somwatch.alarms.alarm import Alarm, Blame, Condition, Kind
 from somwatch.detection.verdicts import KINDS_BY_MASK, Verdicts
 
 NAMED_SENSORS = 5  # in a sentence
@@ -47,6 +49,22 @@ def conditions(
 def silence(asset: str, model: str) -> Condition:
     """The condition of an asset whose feed has stopped."""
     return Condition(kind=Kind.NO_DATA, model=model, message=_sentence(asset, Kind.NO_DATA, "", None, ()))
+
+
+def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) -> Alarm:
+    """An active process alarm with the figures of its asset's latest verdict, in its public form."""
+    if not alarm.active or alarm.kind not in verdict["alarms"] or alarm.kind in (Kind.SENSOR, Kind.NO_DATA):
+        return alarm
+    blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
+    # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
+    blame.sort(key=lambda culprit: not alarm.blame or culprit.sensor != alarm.blame[0].sensor)
+    if alarm.kind is Kind.DRIFT and verdict["drift_fault"] == alarm.fault:
+        alarm = replace(alarm, drift_progress=verdict["drift_progress"], drift_eta_s=verdict["drift_eta_s"])
+    elif alarm.kind is Kind.DRIFT:
+        alarm = replace(alarm, drift_eta_s=None)
+    culprits = tuple(blame) or alarm.blame
+    message = _sentence(alarm.asset, alarm.kind, alarm.fault, alarm.drift_eta_s, culprits)
+    return replace(alarm, blame=culprits, message=message)
 
 
 def _blame(verdicts: Verdicts, row: int, sensor: int, units: Mapping[str, str]) -> Blame:

@@ -8,11 +8,13 @@ from datetime import datetime
 from itertools import islice
 
 from somwatch.alarms import Action, ActionRefused, Alarm, Kind, State, act, allowed
+from somwatch.alarms.conditions import restate
 from somwatch.errors import InputError
 from somwatch_service.store.boards import Boards, decode_alarm, decode_board, member, rank, time_rank
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys, check_name
-from somwatch_service.store.records import MAX_PAGE, Page, Retention
+from somwatch_service.store.models import Models
+from somwatch_service.store.records import MAX_PAGE, Page, Retention, decode_assets
 from somwatch_service.store.server import Server
 from somwatch_service.store.trails import Evidence, read_trail
 from somwatch_service.store.transaction import Transaction
@@ -42,8 +44,10 @@ class AlarmFilter:
 
 
 class Alarms:
-    def __init__(self, server: Server, streams: Callable[[], Sequence[Keys]], retention: Retention) -> None:
-        self._server, self._streams, self._retention = server, streams, retention
+    def __init__(
+        self, server: Server, streams: Callable[[], Sequence[Keys]], models: Models, retention: Retention
+    ) -> None:
+        self._server, self._streams, self._models, self._retention = server, streams, models, retention
 
     def open(self) -> list[Alarm]:
         """Every alarm that is not in the normal state, newest first."""
@@ -54,7 +58,7 @@ class Alarms:
     def page(
         self, filter: AlarmFilter | None = None, cursor: str | None = None, limit: int = 100
     ) -> Page[Alarm]:
-        """Alarms, newest first."""
+        """Alarms, newest first. Active ones have their asset's latest figures."""
         wanted, limit = filter or AlarmFilter(), max(1, min(limit, MAX_PAGE))
         if cursor is not None and not re.fullmatch(r"[0-9.]{16}_[0-9a-f]{16}", cursor):
             raise InputError("The cursor is not one that a page of alarms gave.")
@@ -67,10 +71,10 @@ class Alarms:
         else:
             alarms = (alarm for alarm in self.open() if cursor is None or rank(alarm) < cursor)
         found = list(islice((alarm for alarm in alarms if wanted.matches(alarm)), limit + 1))
-        return Page(found[:limit], rank(found[limit - 1]) if len(found) > limit else None)
+        return Page(self._restated(found[:limit]), rank(found[limit - 1]) if len(found) > limit else None)
 
     def get(self, id: str) -> Alarm:
-        return decode_alarm(self._find(id)[1])
+        return self._restated([decode_alarm(self._find(id)[1])])[0]
 
     def evidence(self, id: str) -> Evidence:
         keys, stored = self._find(id)
@@ -111,6 +115,24 @@ class Alarms:
                 if stored := self._server.call(keys.alarms, "HGET", keys.alarms, id):
                     return keys, stored
         raise NotFound(f"There is no alarm {id!r:.60}.")
+
+    def _restated(self, alarms: list[Alarm]) -> list[Alarm]:
+        latest = {}
+        for keys in self._streams():
+            if names := {alarm.asset for alarm in alarms if alarm.active and alarm.stream == keys.stream}:
+                assets = decode_assets(self._server.call(keys.live, "HMGET", keys.live, *names))
+                latest |= {(keys.stream, asset.asset): asset for asset in assets}
+        units = {version.label: version.units for version in self._models.catalog().versions}
+
+        def restated(alarm: Alarm) -> Alarm:
+            asset = latest.get((alarm.stream, alarm.asset))
+            return (
+                restate(alarm, asset.verdict, units.get(asset.model, {}))
+                if asset and asset.verdict
+                else alarm
+            )
+
+        return list(map(restated, alarms))
 
     def _history(self, keys: Keys, wanted: AlarmFilter, cursor: str | None, chunk: int) -> Iterator[Alarm]:
         newest = min(cursor or "~", time_rank(wanted.until) + "~" if wanted.until else "~")

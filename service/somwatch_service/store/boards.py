@@ -77,7 +77,7 @@ class Boards:
             # One outage silences a whole fleet. That must not push out the evidence of real faults.
             rank = 0 if alarm.kind is Kind.NO_DATA else event.at.timestamp()
             transaction.write("ZADD", keys.evidenced, rank, alarm.id)
-        elif event.previous is State.NORMAL and alarm.state is not State.NORMAL:
+        elif event.previous in (None, State.NORMAL) and alarm.state is not State.NORMAL:
             transaction.write("ZREM", keys.closed, alarm.id)
             transaction.write("ZREM", keys.evidenced, alarm.id)
         transaction.write(

@@ -25,6 +25,7 @@ class ModelVersion:
     size: int  # bytes
     sensors: tuple[str, ...]
     faults: tuple[str, ...]
+    units: dict[str, str]
 
     @property
     def label(self) -> str:

@@ -27,6 +27,7 @@ from somwatch_service.store.entries import (
     Packed,
     asset_name,
     entry_time,
+    match,
     parse_entry,
     parse_value,
     to_seconds,
@@ -38,6 +39,7 @@ SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot a
 SLOT_MASK = (1 << SLOT_BITS) - 1
 _UNUSUAL = frozenset({b"packed", b"partial", b"tag", b"opcua_tag_name"})
 _FEWEST = 2  # entries for which the short cut is the shorter way
+_ABSENT = math.inf  # which JSON cannot spell. Such a sensor may be there under a slightly different name
 _BAD_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 _floats = msgspec.json.Decoder(list[float]).decode
 
@@ -84,7 +86,7 @@ def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Ro
     waiting = np.ones(len(entries), bool)
     if len(entries) >= _FEWEST and directory.places:
         for indices, columns in _shapes(entries):
-            with suppress(UnicodeError):  # in an asset's name
+            with suppress(UnicodeError):  # in a name
                 for layout, rows in _short_cut(entries, indices, columns, directory):
                     parts[layout].append(rows)
                     waiting[rows.entries] = False
@@ -137,8 +139,9 @@ def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[i
         new = list(dict.fromkeys(asset_name(asset) for asset in assets if asset not in directory.places))
         known: set[str] = set()
         for layout in set(map(directory.layout_of, new)):
-            frame.values(directory.layouts[layout].sensors)  # a frame that is refused must admit nobody
-            known.update(directory.layouts[layout].sensors)
+            sensors = directory.layouts[layout].sensors
+            frame.values(sensors)  # a frame that is refused must admit nobody
+            known.update(match(frame.sensors, sensors).values())
         directory.admit(new, sorted(set(frame.sensors) - known))
         places = _places(assets, directory)
     places = np.broadcast_to(places, len(frame.times))
@@ -220,6 +223,7 @@ def _short_cut(
         )
         # A single value may be a tag, and no value or no time needs a reason.
         plain = (np.count_nonzero(values == values, axis=1) > 1) & (rows.times == rows.times)
+        plain &= ~(values == _ABSENT).any(axis=1)
         yield layout, rows if plain.all() else Rows(*(column[plain] for column in rows))
 
 
@@ -239,7 +243,9 @@ def _field_values(
     columns: dict[bytes, list[bytes]], chosen: slice | NDArray[np.intp], sensors: tuple[str, ...], rows: int
 ) -> NDArray[np.float64]:
     absent = [math.nan] * rows
-    found = (columns.get(sensor.encode()) for sensor in sensors)
+    by_name = {key.decode(): column for key, column in columns.items()}
+    named = match(tuple(by_name), sensors)
+    found = (by_name[named[sensor]] if sensor in named else None for sensor in sensors)
     numbers = chain.from_iterable(_numbers(_pick(column, chosen)) if column else absent for column in found)
     return np.fromiter(numbers, np.float64, rows * len(sensors)).reshape(len(sensors), rows).T
 
@@ -282,7 +288,7 @@ def _json_reader(sensors: tuple[str, ...]) -> tuple[Any, Any]:
     ]
     names = {f"s{index}": sensor for index, sensor in enumerate(sensors)}
     try:
-        numbers = [(name, float | None, math.nan) for name in names]
+        numbers = [(name, float | None, _ABSENT) for name in names]
         kind = msgspec.defstruct("Reading", fields + numbers, rename=names.get, gc=False)
     except ValueError:  # msgspec takes no name with a quote or a backslash, nor one of the three above
         unreadable = [(name, None, None) for name in names]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
+from somwatch.recordings.recording import Recording
 from somwatch_service.store.keys import check_name
 from somwatch_service.store.reader import Entry, order
 from somwatch_service.store.server import pairs
@@ -20,6 +21,7 @@ from somwatch_service.store.server import pairs
 DEFAULT_ASSET = "default"
 JSON_FIELDS = ("data", "body")
 MAX_JSON_BYTES = 1 << 20
+MAX_NAMES_BYTES = 1 << 18
 MAX_FRAME_BYTES = 16 << 20
 EARLIEST, LATEST = -2.2e9, 1e11  # seconds since the epoch: the years 1900 and 5138
 _TAG_FIELDS = ("tag", "opcua_tag_name")
@@ -35,9 +37,9 @@ class Message:
     time: float
     fields: dict[str, Any]
 
-    def values(self, sensors: Sequence[str]) -> tuple[dict[str, float], bool]:
+    def values(self, sensors: tuple[str, ...]) -> tuple[dict[str, float], bool]:
         """The values that it gives to a model's sensors, and whether they are only part of a vector."""
-        given = {sensor: self.fields[sensor] for sensor in sensors if sensor in self.fields}
+        given = {sensor: self.fields[name] for sensor, name in match(tuple(self.fields), sensors).items()}
         if given:
             values = {sensor: to_number(value) for sensor, value in given.items()}
             if all(value is None for value in values.values()):
@@ -49,12 +51,14 @@ class Message:
         if tag is None:
             raise _no_sensor(self.others(sensors), sensors)
         if tag not in sensors:
-            raise _no_sensor([str(tag)], sensors)
+            if not (named := match((str(tag),), sensors)):
+                raise _no_sensor([str(tag)], sensors)
+            (tag,) = named
         value = parse_value(self.fields.get("value", self.fields.get("body")))
         return {tag: value if _is_good(self.fields.get("quality")) else math.nan}, True
 
-    def others(self, sensors: Sequence[str]) -> list[str]:
-        return sorted(self.fields.keys() - _RESERVED - set(sensors))
+    def others(self, sensors: tuple[str, ...]) -> list[str]:
+        return sorted(self.fields.keys() - _RESERVED - set(match(tuple(self.fields), sensors).values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,12 +74,26 @@ class Packed:
         """The rows in the order of a model's sensors."""
         if sensors == self.sensors:
             return self.table
-        columns = {name: column for column, name in enumerate(self.sensors)}
-        if not columns.keys() & set(sensors):
+        named = match(self.sensors, sensors)
+        if not named:
             raise _no_sensor(self.sensors, sensors)
-        values: NDArray[np.float64] = self.table[:, [columns.get(name, 0) for name in sensors]]
-        values[:, [name not in columns for name in sensors]] = np.nan
+        places = {name: column for column, name in enumerate(self.sensors)}
+        columns = np.array([places[named[sensor]] if sensor in named else -1 for sensor in sensors])
+        values = self.table.take(columns, axis=1)
+        values[:, columns < 0] = np.nan
         return values
+
+
+@lru_cache(maxsize=512)
+def match(names: tuple[str, ...], sensors: tuple[str, ...]) -> Mapping[str, str]:
+    """The name that stands for each sensor that has one, by the same rules as for a file's columns."""
+    from somwatch.detection.matching import align  # it brings in numba, which a publisher does not need
+
+    try:
+        (places,) = align(Recording(names, np.arange(len(names), dtype=float)[None]), sensors).values.tolist()
+    except InputError:
+        return {}
+    return {sensor: names[int(place)] for sensor, place in zip(sensors, places, strict=True) if place >= 0}
 
 
 def parse_entry(entry: Entry) -> Message | Packed:
@@ -87,6 +105,7 @@ def parse_entry(entry: Entry) -> Message | Packed:
     payload = next((fields[name] for name in JSON_FIELDS if name in fields), None)
     if payload is not None and to_number(payload) is None:
         fields = _json_object(payload) | fields
+    _check_size("list of names", sum(map(len, fields)), MAX_NAMES_BYTES)
     asset = fields.get("asset")
     stamp = fields.get("time")
     if stamp is None and any(name in fields for name in _TAG_FIELDS):
@@ -179,7 +198,7 @@ def packed_entry(
 def _unpack(fields: dict[bytes, bytes]) -> Packed:
     data = fields[b"packed"]
     _check_size("frame", len(data), MAX_FRAME_BYTES)
-    _check_size("list of sensors", len(fields[b"sensors"]), MAX_JSON_BYTES)
+    _check_size("list of sensors", len(fields[b"sensors"]), MAX_NAMES_BYTES)
     sensors = _sensor_names(fields[b"sensors"])
     width = 8 * (1 + len(sensors))
     if not data or len(data) % width:

@@ -53,15 +53,15 @@ class StreamStatus:
         found = [f"The webhook {hook.name} is failing: {hook.error}." for hook in self.webhooks if hook.error]
         if self.lost_at and now - self.lost_at < LOSS_SHOWN:
             found.append(
-                f"The stream {self.stream} lost data at {self.lost_at:%H:%M:%S} UTC. In all, {self.counts.lost} "
-                f"entries were removed unread, and it was found emptied {self.counts.resets} times."
+                f"The stream {self.stream} lost data at {self.lost_at:%H:%M:%S} UTC. Entries removed unread, "
+                f"in all: {self.counts.lost}. Times found emptied or set back: {self.counts.resets}."
             )
         return found
 
 
 @dataclass(frozen=True)
 class Health:
-    """`problems` mean that the plant is not being watched now. Memory is that of the fullest node, in bytes."""
+    """`problems` mean that the plant is not being watched now. Memory is the fullest node's, in bytes."""
 
     redis_up: bool
     error: str | None
@@ -83,8 +83,8 @@ def examine(
     statuses = tuple(_status(server, keys) for keys in streams)
     used, limit = max((server.memory(keys.head) for keys in streams), key=lambda m: m[1] and m[0] / m[1])
     problems = [problem for status in statuses if (problem := status.problem())]
-    if not has_model:
-        problems.insert(0, "There is no model. Upload one, or name one when starting the service.")
+    if not has_model:  # workers wait for one, so that is all that is wrong
+        problems = ["There is no model. Upload one, or name one when starting the service."]
     if 0 < limit <= used:
         problems.append("Redis is full, and is refusing new readings.")
     now = server.now(streams[0].head)

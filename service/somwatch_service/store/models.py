@@ -104,7 +104,7 @@ class Models:
             known = stored(catalog)
             number = known.version if known else catalog.newest.get(name, 0) + 1
             if not known:
-                facts = len(data), model.sensors, model.faults
+                facts = len(data), model.sensors, model.faults, dict(model.units)
                 catalog.add(ModelVersion(name, number, model.digest, now, by, note, *facts))
             if activates(not known):
                 catalog.activate(name, number)

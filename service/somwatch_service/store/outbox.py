@@ -26,7 +26,7 @@ class WebhookStatus:
 
 
 class Outbox:
-    """Each change is conditional on the status that it follows, so a worker that was frozen undoes nothing."""
+    """Each change is conditional on the status before it, so a worker that was frozen undoes nothing."""
 
     def __init__(self, server: Server, keys: Keys, name: str) -> None:
         self._server, self._keys, self._name = server, keys, name

@@ -18,7 +18,9 @@ _SURVEY = """
 local found = redis.call('TYPE', KEYS[1]).ok
 local now = redis.call('TIME')
 if found == 'none' then return {now, 0, 0, '', '', 0} end
-if found ~= 'stream' then return redis.error_reply('ERR ' .. KEYS[1] .. ' is a ' .. found .. ', not a stream') end
+if found ~= 'stream' then
+  return redis.error_reply('ERR ' .. KEYS[1] .. ' is a ' .. found .. ', not a stream')
+end
 local function fields(flat)
   local named = {}
   for i = 1, #flat, 2 do named[flat[i]] = flat[i + 1] end

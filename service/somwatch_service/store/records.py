@@ -1,8 +1,11 @@
 """What is stored about a stream and its assets."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
+
+import msgspec
 
 Item = TypeVar("Item")
 MAX_PAGE = 1000
@@ -48,6 +51,10 @@ class Asset:
     verdict: dict[str, Any] | None
     missing: tuple[str, ...]
     ignored: tuple[str, ...]
+
+
+def decode_assets(stored: Iterable[bytes | None]) -> list[Asset]:
+    return msgspec.json.decode(b"[%b]" % b",".join(filter(None, stored)), type=list[Asset])
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys, check_na
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import Models
 from somwatch_service.store.reader import order
-from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention
+from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
 from somwatch_service.store.trails import Trail, read_trail
@@ -30,7 +30,6 @@ from somwatch_service.store.transaction import Transaction
 
 MAX_PERFORMANCE_HOURS = 24 * 90
 
-_decode_assets = msgspec.json.Decoder(list[Asset]).decode
 _keys = lru_cache(maxsize=4096)(Keys)
 
 
@@ -44,7 +43,7 @@ class Store:
         self._given = tuple(map(_keys, dict.fromkeys(streams)))
         self.roster = Roster(server)
         self.models = Models(server)
-        self.alarms = Alarms(server, self._streams, self._retention)
+        self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
 
     @classmethod
@@ -61,7 +60,9 @@ class Store:
         """Refuse a server that cannot keep alarms safe, and give warnings about one that might not."""
         self.models.catalog()
         warnings = []
-        for info in filter(None, map(self._server.info, [REGISTRY, *self.streams()])):
+        for info in map(self._server.info, [REGISTRY, *self.streams()]):
+            if "maxmemory" not in info:
+                continue  # the stand-in, or a user who may not ask
             if int(info["redis_version"].partition(".")[0]) < 7:
                 raise InputError(f"Redis 7.0 or later is needed, and this is {info['redis_version']}.")
             # Without a limit, the policy never comes into play.
@@ -131,7 +132,7 @@ class Store:
         stored = (
             data for keys in self._streams() for data in self._server.call(keys.live, "HVALS", keys.live)
         )
-        assets = sorted(_decode_assets(b"[%b]" % b",".join(stored)), key=lambda a: (a.asset, a.heard_at))
+        assets = sorted(decode_assets(stored), key=lambda a: (a.asset, a.heard_at))
         return list({asset.asset: asset for asset in assets}.values())
 
     def asset(self, name: str) -> Asset:
@@ -187,6 +188,6 @@ class Store:
         with suppress(InputError):
             check_name("asset", name)
             stored = (self._server.call(keys.live, "HGET", keys.live, name) for keys in self._streams())
-            if copies := _decode_assets(b"[%b]" % b",".join(filter(None, stored))):
+            if copies := decode_assets(stored):
                 return copies
         raise NotFound(f"There is no asset {name!r:.80}.")

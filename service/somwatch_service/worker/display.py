@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 
@@ -14,6 +15,15 @@ from somwatch_service.worker.fleet import Fleet
 SHOWN = 100  # assets at least, and never less than a sixth of them
 TRAILS = 100
 TRAIL_BYTES = 1 << 18
+LAST_TRAIL_BYTES = 1 << 24  # when a worker stops or changes models
+
+
+class Share(Enum):
+    """How much of what is out of date to write, besides what is urgent."""
+
+    NONE = auto()
+    ROUND = auto()  # those that have waited longest
+    ALL = auto()
 
 
 @dataclass
@@ -21,29 +31,30 @@ class Display:
     stream: str
     shown: dict[str, Asset] = field(default_factory=dict)
 
-    def assets(self, fleet: Fleet, urgent: Iterable[str], round_: bool, everything: bool) -> list[Asset]:
-        """The records to write: the urgent ones, and a round's share of those that have waited longest."""
+    def assets(self, fleet: Fleet, urgent: Iterable[str], share: Share) -> list[Asset]:
         located = [fleet.locate(name) for name in urgent if name in fleet.places]
         assets = []
         for tracker in fleet.trackers:
-            quota = len(tracker.names) if everything else max(SHOWN, len(tracker.names) // 6) * round_
             slots = {slot for owner, slot in located if owner is tracker}
-            slots.update(tracker.longest_behind("shown", quota).tolist())
+            if share is not Share.NONE:
+                quota = None if share is Share.ALL else max(SHOWN, len(tracker.names) // 6)
+                slots.update(tracker.longest_behind("shown", quota).tolist())
             if slots:
                 assets += tracker.show(np.array(sorted(slots)), self.stream, self.shown, time.monotonic())
         self.shown.update((asset.asset, asset) for asset in assets)
         return assets
 
-    def trails(self, fleet: Fleet, watched: Iterable[str], everything: bool) -> dict[str, TrailRows]:
-        """New rows for the trails that someone is looking at, and for as many others as a round allows."""
+    def trails(self, fleet: Fleet, watched: Iterable[str], share: Share) -> dict[str, TrailRows]:
+        """New rows for the trails that someone is looking at, and for as many others as the share allows."""
+        if share is Share.NONE:
+            return {}
         now = time.monotonic()
         located = ((name, *fleet.locate(name)) for name in watched if name in fleet.places)
         trails = {name: rows for name, tracker, slot in located if len(rows := tracker.trail(slot, now))}
+        quota, allowance = (None, LAST_TRAIL_BYTES) if share is Share.ALL else (TRAILS, TRAIL_BYTES)
         for tracker in fleet.trackers:
-            budget = TRAIL_BYTES * (64 if everything else 1) * len(tracker.names) / max(1, len(fleet.places))
-            for slot in tracker.longest_behind(
-                "trailed", len(tracker.names) if everything else TRAILS
-            ).tolist():
+            budget = allowance * len(tracker.names) / max(1, len(fleet.places))
+            for slot in tracker.longest_behind("trailed", quota).tolist():
                 rows = trails[tracker.names[slot]] = tracker.trail(slot, now)
                 budget -= rows.nbytes
                 if budget < 0:

@@ -70,7 +70,7 @@ class Recorder:
             self._schedule(asset)
 
     def write(self, commit: Commit, changes: Sequence[tuple[AlarmEvent, Notice | None]]) -> dict[str, Clip]:
-        """Add the new rows to a commit. Gives the clips to `keep` if it succeeds, and changes nothing itself."""
+        """Add the new rows to a commit, changing nothing here. Gives the clips to `keep` if it succeeds."""
         owned = dict(self._owned)
         for event, notice in changes:
             alarm = event.alarm
@@ -96,16 +96,18 @@ class Recorder:
             if before.get(asset) != self._running.get(asset):
                 self._schedule(asset)
 
-    def hand_over(self, commit: Commit, fleet: Fleet) -> "Recorder":
-        """The recorder for a rebuilt fleet. A clip ends if its asset's model changes, to stay on one map."""
-        going_on = {}
-        for id_, clip in self._owned.items():
-            before = self._fleet.locate(clip.asset)[0].label
-            if clip.asset in fleet.places and fleet.locate(clip.asset)[0].label == before:
-                going_on[id_] = SavedClip(clip.asset, clip.taken, clip.until)
-            else:
-                commit.evidence(id_, [], None)
-        return Recorder(fleet, self._lease, self._rows, going_on)
+    def move_to(self, fleet: Fleet) -> list[str]:
+        """Go on with a rebuilt fleet. Gives the alarms whose clips end here, so as to stay on one map."""
+        going_on = {
+            alarm: clip
+            for alarm, clip in self._owned.items()
+            if clip.asset in fleet.places
+            and fleet.locate(clip.asset)[0].label == self._fleet.locate(clip.asset)[0].label
+        }
+        ended = [alarm for alarm in self._owned if alarm not in going_on]
+        self._fleet, self._running = fleet, {}
+        self.keep(going_on)
+        return ended
 
     def _schedule(self, asset: str) -> None:
         tracker, slot = self._fleet.locate(asset)

@@ -35,14 +35,16 @@ class Lineup:
         """Compile every kernel now, which can take longer than a lease lasts."""
         version = self.routing.serving[self.routing.default]
         tracker = Tracker(version, self.models[version.digest], WorkerOptions())
-        tracker.add("", _new_asset(0, ()))
+        tracker.add("", _new_asset(0, ()), stored=False)
         list(tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0))
 
 
 class Fleet:
     """It is the decoder's `Directory`. `now` is when the batch in hand was read, in epoch seconds."""
 
-    def __init__(self, lineup: Lineup, options: WorkerOptions, saved: Mapping[str, SavedAsset]) -> None:
+    def __init__(
+        self, lineup: Lineup, options: WorkerOptions, saved: Mapping[str, SavedAsset], stored: bool
+    ) -> None:
         self.lineup, self._options = lineup, options
         self.now = 0.0
         self.trackers: list[Tracker] = []
@@ -51,7 +53,7 @@ class Fleet:
         self.frames: dict[str, Frame] = {name: asset.frame for name, asset in saved.items() if asset.frame}
         self._numbers: dict[str, int] = {}  # of trackers, by model name
         for name, asset in saved.items():
-            self._place(name, asset)
+            self._place(name, asset, stored)
 
     def layout_of(self, asset: str) -> int:
         if asset in self.places:
@@ -68,7 +70,7 @@ class Fleet:
             raise InputError(f"The stream is at its limit of {self._options.max_assets} assets.")
         shown = tuple(name[:IGNORED_LENGTH] for name in ignored[:IGNORED_SHOWN] if name.isprintable())
         for name in assets:
-            self._place(name, _new_asset(self.now, shown))
+            self._place(name, _new_asset(self.now, shown), stored=False)
 
     def frame(self, asset: str) -> Frame:
         tracker, slot = self.locate(asset)
@@ -106,9 +108,9 @@ class Fleet:
                 saved[name] = tracker.save(slot, self.frames.get(name))
         return saved
 
-    def _place(self, name: str, saved: SavedAsset) -> None:
+    def _place(self, name: str, saved: SavedAsset, stored: bool) -> None:
         number = self.layout_of(name)
-        self.places[name] = number << SLOT_BITS | self.trackers[number].add(name, saved)
+        self.places[name] = number << SLOT_BITS | self.trackers[number].add(name, saved, stored)
 
 
 def _new_asset(now: float, ignored: tuple[str, ...]) -> SavedAsset:

@@ -12,15 +12,17 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from threading import Event
+from typing import NamedTuple
 
-from somwatch.alarms import Alarm, AlarmEvent, Observation, observe, retire
+from somwatch.alarms import AlarmEvent, Observation, observe, retire
 from somwatch.alarms.conditions import conditions, silence
-from somwatch_service.store import NotFound, Store
+from somwatch_service.store import Asset, NotFound, Store
 from somwatch_service.store.decoder import decode
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
 from somwatch_service.store.reader import Batch, Entry, Reader
 from somwatch_service.store.records import Cursor, Progress
-from somwatch_service.worker.display import Display
+from somwatch_service.store.trails import TrailRows
+from somwatch_service.worker.display import Display, Share
 from somwatch_service.worker.evidence import Notice, Recorder
 from somwatch_service.worker.fleet import Fleet, Lineup
 from somwatch_service.worker.options import WorkerOptions
@@ -32,6 +34,17 @@ CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 200  # or the time that this many rows for each asset take to arrive
 
+NO_REQUESTS = Requests()
+
+
+class Update(NamedTuple):
+    """What a commit writes besides the session's notices, dead letters and progress."""
+
+    assets: list[Asset]
+    trails: dict[str, TrailRows]
+    alarmed: list[str]  # assets whose alarms may change
+    retiring: dict[str, tuple[str, str]]
+
 
 class Session:
     """`previous` is this worker's last session on the stream, in case Redis has forgotten it since."""
@@ -42,7 +55,7 @@ class Session:
         self._lease, self._options, self._stream = lease, options, lease.keys.stream
         self._notices: list[Notice] = []
         self._rejected: list[tuple[Entry, str]] = []
-        self._lag = self._unsaved_rows = 0
+        self._lag = self._unsaved_rows = self._written_entries = 0
         self._tight = False
         self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
 
@@ -61,23 +74,23 @@ class Session:
         if stored.routing and stored.routing != lineup.routing:
             with suppress(NotFound):
                 earlier = Lineup.load(store, stored.routing)
-        self._fleet = Fleet(earlier, options, stored.assets)
+        self._fleet = Fleet(earlier, options, stored.assets, stored=not forgotten)
         if stored.progress and not stored.survey.marked:
             self._note_reset(previous._lag if previous else 0)
+            self._progress.done = self._progress.saved = Cursor()
         elif previous and previous._written_entries > self._progress.counts.entries:
-            self._note_reset(0, restart=False)  # Redis has gone back, to a replica or a snapshot
-        self._written_entries = self._progress.counts.entries
+            self._note_reset(0)  # Redis has gone back, to a replica or a snapshot
         self._replay()
         self._fleet.expect(stored.alarms)
         self._recorder = Recorder(self._fleet, lease, options.trail_rows, stored.clips)
-        self._begin(everything=bool(forgotten))
+        self._checkpoint(self._begin)
 
     def run(self, stop: Event, lineup: Callable[[], Lineup]) -> None:
         while not stop.is_set():
             with closing(self._lease.reader(self._progress.done)) as reader:
                 while not stop.is_set() and self._cycle(reader, lineup()):
                     pass
-        self._commit(Requests(), checkpoint=True, last=True)
+        self._checkpoint(last=True)
 
     def _cycle(self, reader: Reader, lineup: Lineup) -> bool:
         """Work one batch. False if the stream has been replaced, and must be read from its start."""
@@ -85,9 +98,9 @@ class Session:
         batch = reader.read()
         self._now = batch.now
         if batch.replaced:
-            self._commit(Requests(), checkpoint=True, trim=False)
             self._note_reset(self._lag)
-            self._begin(everything=False)
+            self._progress.done = Cursor()
+            self._checkpoint(self._begin)
             return False
         if lineup is not self._fleet.lineup:
             self._rebuild(lineup, ())
@@ -95,7 +108,7 @@ class Session:
         if time.monotonic() - self._round >= ROUND_S:
             self._do_round()
         elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
-            self._commit(None)
+            self._commit(self._gather(NO_REQUESTS, Share.NONE, Share.NONE))
         if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
             time.sleep(spare)
         return True
@@ -142,7 +155,10 @@ class Session:
         if not self._lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
         requests = self._lease.requests(self._now)
-        self._commit(requests, checkpoint=self._checkpoint_is_due(now - self._saved))
+        if self._checkpoint_is_due(now - self._saved):
+            self._checkpoint(requests=requests)
+        else:
+            self._commit(self._gather(requests, Share.ROUND, Share.ROUND))
         if requests.retiring:
             self._rebuild(self._fleet.lineup, requests.retiring)
 
@@ -164,58 +180,68 @@ class Session:
         waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
         return waited or self._tight or self._unsaved_rows >= CHECKPOINT_ROWS * assets
 
-    def _commit(
-        self, requests: Requests | None, checkpoint: bool = False, last: bool = False, trim: bool = True
+    def _checkpoint(
+        self,
+        also: Callable[[Commit], None] | None = None,
+        requests: Requests = NO_REQUESTS,
+        last: bool = False,
     ) -> None:
-        """Commit all that has been scored. `requests` come with a round; `last` ends this fleet's use."""
-        fleet, progress, round_ = self._fleet, self._progress, requests is not None
-        requests = requests or Requests()
-        noticed = [notice.observation.asset for notice in self._notices]
+        """Commit with the states. `last` ends this fleet's use, so its trails are written out too."""
         # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        assets = self._display.assets(fleet, noticed, round_, everything=checkpoint)
+        update = self._gather(requests, Share.ALL, Share.ALL if last else Share.ROUND)
+        states, cursor = self._fleet.save(everything=False), self._progress.done
+        self._progress.saved, self._saved, self._unsaved_rows = cursor, time.monotonic(), 0
+
+        def save(commit: Commit) -> None:
+            if also:
+                also(commit)
+            commit.checkpoint(states, cursor, trim=self._options.trim or self._lease.keys.ours)
+
+        self._commit(update, save)
+
+    def _gather(self, requests: Requests, verdicts: Share, trails: Share) -> Update:
+        noticed = [notice.observation.asset for notice in self._notices]
+        assets = self._display.assets(self._fleet, noticed, verdicts)
         self._recorder.catch_up(asset.asset for asset in assets)
-        trails = self._display.trails(fleet, requests.watched, last) if round_ and not self._tight else {}
-        alarmed = [*noticed, *requests.shelves, *requests.retiring]
-        news = checkpoint or assets or trails or alarmed or progress.counts.entries != self._written_entries
+        # Trails are the one thing that can be done without, when memory is short.
+        rows = self._display.trails(self._fleet, requests.watched, Share.NONE if self._tight else trails)
+        return Update(assets, rows, [*noticed, *requests.shelves, *requests.retiring], requests.retiring)
+
+    def _commit(self, update: Update, also: Callable[[Commit], None] | None = None) -> None:
+        """Commit all that has been scored, unless that is nothing and the lease has time to run."""
+        progress = self._progress
+        news = also or any(update) or progress.counts.entries != self._written_entries
         if not news and time.monotonic() - self._committed < self._options.lease_s / 4:
             return
-        states = fleet.save(everything=False) if checkpoint else {}
-        if checkpoint:
-            progress.saved, self._saved, self._unsaved_rows = progress.done, time.monotonic(), 0
         progress.committed_at = self._now
-
         while True:  # again only if an operator acted on one of these assets meanwhile
             commit = self._lease.begin()
-            changes = self._change_alarms(commit, alarmed, requests)
+            changes = self._change_alarms(commit, update)
             clips = self._recorder.write(commit, changes)
             raised = Counter(str(e.alarm.kind) for e, _ in changes if e.action in ("raised", "escalated"))
             counts = replace(progress.counts, alarms=dict(Counter(progress.counts.alarms) + raised))
             commit.progress(replace(progress, counts=counts))
-            commit.live(assets)
+            commit.live(update.assets)
             commit.dead_letters(self._rejected)
-            for asset, rows in trails.items():
+            for asset, rows in update.trails.items():
                 commit.trail(asset, rows, self._options.trail_rows)
-            if checkpoint:
-                commit.checkpoint(
-                    states, progress.saved, trim and (self._options.trim or self._lease.keys.ours)
-                )
+            if also:
+                also(commit)
             if self._lease.finish(commit):
                 break
         self._recorder.keep(clips)
         progress.counts, self._written_entries, self._committed = counts, counts.entries, time.monotonic()
         self._notices, self._rejected = [], []
 
-    def _change_alarms(
-        self, commit: Commit, assets: list[str], requests: Requests
-    ) -> list[tuple[AlarmEvent, Notice | None]]:
-        boards = self._lease.boards(assets)
+    def _change_alarms(self, commit: Commit, update: Update) -> list[tuple[AlarmEvent, Notice | None]]:
+        boards = self._lease.boards(update.alarmed)
         boards.expire_shelves(self._now)
         changes: list[tuple[AlarmEvent, Notice | None]] = []
         for notice in self._notices:
             events = observe(boards.open(notice.observation.asset), notice.observation, self._now)
             boards.apply(events)
             changes += ((event, notice) for event in events)
-        for asset, (by, reason) in requests.retiring.items():
+        for asset, (by, reason) in update.retiring.items():
             events = [retire(alarm, by, reason, self._now) for alarm in boards.open(asset)]
             boards.apply(events)
             changes += ((event, None) for event in events)
@@ -224,33 +250,29 @@ class Session:
 
     def _rebuild(self, lineup: Lineup, without: Collection[str]) -> None:
         """Change models, or drop assets, between two entries. No replay will have to cross the change."""
-        self._commit(Requests(), checkpoint=True, last=True)
+        self._checkpoint(last=True)
         kept = {
             name: saved for name, saved in self._fleet.save(everything=True).items() if name not in without
         }
-        fleet = Fleet(lineup, self._options, kept)
+        self._fleet = Fleet(lineup, self._options, kept, stored=False)
         boards = self._lease.boards(list(kept))
-        alarms: list[Alarm] = [alarm for asset in kept for alarm in boards.open(asset)]
-        fleet.expect(alarms)
-        commit = self._lease.begin()
-        self._recorder, self._fleet = self._recorder.hand_over(commit, fleet), fleet
+        self._fleet.expect(alarm for asset in kept for alarm in boards.open(asset))
+        ended = self._recorder.move_to(self._fleet)
         for asset in without:
-            commit.forget(asset)
             self._display.shown.pop(asset, None)
-        commit.routing(lineup.routing)
-        commit.checkpoint(fleet.save(everything=True), self._progress.saved, trim=False)
-        self._lease.finish(commit)
 
-    def _begin(self, everything: bool) -> None:
-        """Record where reading starts, with the states and the models that it starts with."""
-        commit = self._lease.begin()
+        def record(commit: Commit) -> None:
+            commit.routing(lineup.routing)
+            for alarm in ended:
+                commit.evidence(alarm, [], None)
+            for asset in without:
+                commit.forget(asset)
+
+        self._checkpoint(record)
+
+    def _begin(self, commit: Commit) -> None:
         commit.mark()
         commit.routing(self._fleet.lineup.routing)
-        if self._progress.done.entry == Cursor().entry:  # there is nothing left to replay from
-            commit.checkpoint(self._fleet.save(everything=True), self._progress.done, trim=False)
-            commit.live(list(self._display.shown.values()) if everything else [])
-        commit.progress(self._progress)
-        self._lease.finish(commit)
 
     def _replay(self) -> None:
         """Bring the states from the checkpoint up to the last commit. The alarms are there already."""
@@ -267,13 +289,10 @@ class Session:
                 self._lease.finish(self._lease.begin())
                 renewed = time.monotonic()
 
-    def _note_reset(self, unread: int, restart: bool = True) -> None:
-        progress = self._progress
-        progress.counts.resets += 1
-        progress.counts.lost += unread
-        progress.lost_at, self._lag = self._now, 0
-        if restart:
-            progress.done = progress.saved = Cursor()
+    def _note_reset(self, unread: int) -> None:
+        self._progress.counts.resets += 1
+        self._progress.counts.lost += unread
+        self._progress.lost_at, self._lag = self._now, 0
 
     def _remembered(self, empty: Checkpoint) -> Checkpoint:
         """What this session knew, in place of what Redis has lost. Standing alarms will be raised again."""

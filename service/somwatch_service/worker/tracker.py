@@ -66,7 +66,8 @@ class Tracker:
         self._judged = np.zeros(0, bool)  # whether `_latest` holds a verdict of the slot's
         self._grow(2)
 
-    def add(self, name: str, saved: SavedAsset) -> int:
+    def add(self, name: str, saved: SavedAsset, stored: bool) -> int:
+        """Give an asset a slot. `stored` says that Redis has it as it is."""
         slot = len(self.names)
         if slot == len(self._tally):
             self._grow(slot + slot // 2 + 1)
@@ -79,7 +80,7 @@ class Tracker:
             )
         self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
         self._heard[slot] = saved.heard
-        rows = saved.readings + saved.skipped if len(state) else -1  # a new asset is in no copy yet
+        rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
         return slot
 
@@ -143,7 +144,7 @@ class Tracker:
         rows = tally[:, READINGS] + (0 if copy == "trailed" else tally[:, SKIPPED])
         return np.flatnonzero(rows != self._copies[copy][: len(self.names)])
 
-    def longest_behind(self, copy: str, count: int) -> Slots:
+    def longest_behind(self, copy: str, count: int | None) -> Slots:
         slots = self.behind(copy)
         return slots[np.argsort(self._copies[f"{copy}_at"][slots], kind="stable")[:count]]
 

@@ -1,0 +1,261 @@
+"""The state machine, as timelines."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from somwatch.alarms import (
+    Action,
+    Condition,
+    Kind,
+    Observation,
+    State,
+    act,
+    allowed,
+    expire,
+    measure_performance,
+    observe,
+)
+from somwatch.alarms.alarm import HELD
+from somwatch.alarms.observation import MAX_RETURNED
+from somwatch.errors import InputError
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+WEAR, LEAK = (Condition(kind=Kind.FAULT, fault=name) for name in ("wear", "leak"))
+TOWARD_WEAR, TOWARD_LEAK = (Condition(kind=Kind.DRIFT, fault=name) for name in ("wear", "leak"))
+UNKNOWN = Condition(kind=Kind.UNKNOWN, fault="unknown")
+NO_DATA = Condition(kind=Kind.NO_DATA)
+
+
+def failed(*sensors):
+    return Condition(kind=Kind.SENSOR, sensors=sensors)
+
+
+class Pump:
+    """One asset's alarms, with a second passing at each step."""
+
+    def __init__(self):
+        self.now, self.alarms, self.events = START, {}, []
+
+    @property
+    def open(self):
+        return [alarm for alarm in self.alarms.values() if alarm.state is not State.NORMAL]
+
+    @property
+    def shown(self):
+        return [(alarm.kind, alarm.fault, alarm.state) for alarm in self.open]
+
+    @property
+    def announced(self):
+        return sum(event.announce for event in self.events)
+
+    def reads(self, *conditions, silent=False):
+        observation = Observation("s", "pump", (self.now - START).seconds, self.now, conditions, silent)
+        return self._apply(observe(self.open, observation, self.now))
+
+    def gets(self, action, index=0):
+        alarm = list(self.alarms.values())[index]
+        return self._apply([act(alarm, action, "ann", "because", self.now, duration_s=60)])[0]
+
+    def waits(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        return self._apply([event for alarm in self.open if (event := expire(alarm, self.now))])
+
+    def _apply(self, events):
+        self.alarms |= {event.alarm.id: event.alarm for event in events}
+        self.events += events
+        self.now += timedelta(seconds=1)
+        return events
+
+
+def pump_in(state):
+    pump = Pump()
+    pump.reads(WEAR)
+    if state in (State.ACKNOWLEDGED, State.NORMAL):
+        pump.gets(Action.ACK)
+    if state in (State.RETURNED, State.NORMAL):
+        pump.reads()
+    holds = {
+        State.SHELVED: Action.SHELVE,
+        State.SUPPRESSED: Action.SUPPRESS,
+        State.OUT_OF_SERVICE: Action.REMOVE_FROM_SERVICE,
+    }
+    if state in holds:
+        pump.gets(holds[state])
+    return pump
+
+
+U, A, R, N, SH, SU, OUT = State
+RESULTS = {  # ack, unack, shelve, unshelve, suppress, unsuppress, remove, return; None is refused
+    U: (A, U, SH, U, SU, U, OUT, U),
+    A: (A, U, SH, A, SU, A, OUT, A),
+    R: (N, R, SH, R, SU, R, OUT, R),
+    N: (N, R, SH, N, SU, N, OUT, N),
+    SH: (None, None, SH, U, SU, None, OUT, None),
+    SU: (None, None, None, None, SU, U, OUT, None),
+    OUT: (None, None, None, None, None, None, OUT, U),
+}
+
+
+@pytest.mark.parametrize("state", State)
+def test_every_action_in_every_state_has_a_result_and_an_audit_entry(state):
+    for action, result in zip(Action, RESULTS[state], strict=True):
+        event = pump_in(state).gets(action)
+        assert (event.previous, event.alarm.state, event.refused) == (state, result or state, result is None)
+        assert (event.action, event.by, event.reason) == (action, "ann", "because")
+        changes = result not in (None, state) or (action, state) == (Action.SHELVE, SH)
+        assert (action in allowed(state)) == changes
+
+
+def test_a_drift_escalates_into_its_fault_and_is_announced_again():
+    pump = Pump()
+    pump.reads(TOWARD_WEAR)
+    pump.gets(Action.ACK)
+    (event,) = pump.reads(WEAR)
+    assert (event.action, event.announce, event.alarm.raised_at) == ("escalated", True, START)
+    assert pump.shown == [("fault", "wear", U)]
+    assert pump.reads(TOWARD_WEAR) == []  # easing off, it is still that fault
+
+
+def test_a_diagnosis_that_sharpens_updates_the_alarm():
+    pump = Pump()
+    pump.reads(UNKNOWN)
+    pump.reads(WEAR)
+    assert (pump.shown, len(pump.alarms), pump.announced) == ([("fault", "wear", U)], 1, 1)
+
+
+def test_an_acknowledgement_hides_no_other_fault_and_names_that_alternate_ask_once_each():
+    pump = pump_in(A)
+    pump.reads(LEAK)
+    assert pump.shown == [("fault", "leak", U)]
+    pump.gets(Action.ACK)
+    for condition in (WEAR, LEAK, WEAR):
+        pump.reads(condition)
+    assert (pump.shown, pump.announced) == ([("fault", "wear", A)], 2)
+
+
+@pytest.mark.parametrize("hold", sorted(HELD))
+def test_a_hold_hides_no_other_fault(hold):
+    pump = pump_in(hold)
+    pump.reads(LEAK)
+    assert pump.shown == [("fault", "wear", hold), ("fault", "leak", U)]
+
+
+def test_shelving_a_drift_does_not_shelve_its_fault():
+    pump = Pump()
+    pump.reads(TOWARD_WEAR)
+    pump.gets(Action.SHELVE)
+    pump.reads(WEAR)
+    assert ("fault", "wear", U) in pump.shown
+
+
+def test_a_drift_toward_something_else_after_a_fault_is_a_new_alarm():
+    pump = pump_in(A)
+    pump.reads(TOWARD_LEAK)
+    assert (pump.shown, len(pump.alarms)) == ([("drift", "leak", U)], 2)
+
+
+def test_a_fault_that_came_back_under_suppression_is_announced_when_that_ends():
+    pump = pump_in(A)
+    pump.gets(Action.SUPPRESS)
+    pump.reads()
+    pump.reads(WEAR)
+    assert pump.announced == 1
+    event = pump.gets(Action.UNSUPPRESS)
+    assert (event.announce, event.alarm.state, event.alarm.occurrences) == (True, U, 2)
+
+
+def test_a_shelf_always_ends():
+    standing, cleared = pump_in(SH), pump_in(SH)
+    cleared.reads()
+    assert standing.waits(30) == []
+    assert [(event.alarm.state, event.announce) for event in standing.waits(30)] == [(U, True)]
+    assert [(event.alarm.state, event.announce) for event in cleared.waits(60)] == [(N, False)]
+
+
+@pytest.mark.parametrize("duration_s", [None, 0, -1, 8 * 86_400, float("nan")])
+def test_a_shelf_needs_a_sensible_duration(duration_s):
+    with pytest.raises(InputError, match="duration"):
+        act(pump_in(U).open[0], Action.SHELVE, "ann", "", START, duration_s)
+
+
+def test_silence_neither_clears_nor_repeats_a_process_alarm():
+    pump = pump_in(A)
+    pump.reads(NO_DATA, silent=True)
+    assert pump.shown == [("fault", "wear", A), ("no_data", "", U)]
+    pump.reads(WEAR)
+    assert pump.shown == [("fault", "wear", A), ("no_data", "", R)]
+
+
+def test_a_second_failed_sensor_is_announced_and_one_that_recovers_is_not():
+    pump = Pump()
+    pump.reads(failed("flow"))
+    pump.gets(Action.ACK)
+    assert pump.reads(failed("flow", "speed"))[0].announce
+    pump.gets(Action.ACK)
+    (event,) = pump.reads(failed("speed"))
+    assert (event.announce, event.alarm.sensors, len(pump.alarms)) == (False, ("speed",), 1)
+
+
+def test_a_repeat_replaces_the_unacknowledged_last_one_and_keeps_count():
+    pump = Pump()
+    for _ in range(3):
+        pump.reads(WEAR)
+        pump.reads()
+    assert [alarm.occurrences for alarm in pump.open] == [3]
+    assert len(pump.alarms) == 3
+
+
+def test_the_open_list_is_bounded_when_nobody_acknowledges():
+    pump = Pump()
+    for number in range(100):
+        pump.reads(failed(f"s{number}"))
+        pump.reads()
+    assert len(pump.open) == MAX_RETURNED + 1
+
+
+readings = st.tuples(
+    st.sampled_from([None, WEAR, LEAK, TOWARD_WEAR, TOWARD_LEAK, UNKNOWN]),
+    st.sampled_from([None, None, failed("a"), failed("b"), failed("a", "b")]),
+)
+steps = st.one_of(readings, st.tuples(st.sampled_from(Action), st.integers(0, 5)), st.integers(1, 90))
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(steps, max_size=30))
+def test_whatever_happens_no_condition_goes_untold(timeline):
+    pump, holding = Pump(), []
+    for step in timeline:
+        if isinstance(step, int):
+            pump.waits(step)
+        elif not isinstance(step[0], Action):
+            holding = [condition for condition in step if condition]
+            pump.reads(*holding)
+        elif pump.alarms:
+            pump.gets(step[0], step[1] % len(pump.alarms))
+        active = [alarm for alarm in pump.open if alarm.active]
+        assert len(active) == len(holding)
+        for condition in holding:
+            (alarm,) = (alarm for alarm in active if alarm.covers(condition))
+            assert alarm.state in {U, *HELD} or (alarm.state is A and condition.subjects() <= set(alarm.seen))
+        assert pump.reads(*holding) == []
+    assert len({event.id for event in pump.events}) == len(pump.events)
+
+
+def test_performance_counts_announcements_floods_and_standing_alarms():
+    pump = Pump()
+    for _ in range(12):
+        pump.reads(WEAR)
+        pump.reads()
+    pump.waits(3600)
+    pump.reads(LEAK)
+    pump.waits(29)
+    pump.gets(Action.ACK, -1)
+    figures = measure_performance(reversed(pump.events), pump.open, START, START + timedelta(hours=26))
+    assert (figures.announced, figures.per_hour, figures.peak_10_min) == (13, 0.5, 12)
+    assert [(flood.start, flood.end.minute, flood.alarms) for flood in figures.floods] == [(START, 10, 12)]
+    assert [(source.fault, source.alarms) for source in figures.frequent] == [("wear", 12), ("leak", 1)]
+    assert [alarm.fault for alarm in figures.standing] == ["leak"]
+    assert figures.median_ack_s == 31
