@@ -1,6 +1,7 @@
 """A Redis or Valkey server of somwatch's own: on loopback, with a password and durable writes."""
 
 import json
+import random
 import secrets
 import shutil
 import socket
@@ -22,6 +23,8 @@ HOW_TO_INSTALL = (
 )
 # The server of a parent that was just killed needs a moment to finish writing and let go.
 LOCK_PATIENCE_S = 3.0
+# Below the ports that the system lends to outgoing connections, so that it is still free at the next start.
+FIRST_PORTS = range(20_000, 30_000)
 
 
 def installed() -> list[str]:
@@ -104,22 +107,27 @@ def _locked(folder: Path) -> Iterator[int]:
 
 def _address(file: Path, port: int | None) -> str:
     last = urlsplit(file.read_text().strip() if file.exists() else "")
-    port = port or last.port or 0
-    try:
-        with socket.create_server(("127.0.0.1", port)) as probe:
-            port = probe.getsockname()[1]
-    except OSError:
+    port = port or last.port or next(filter(_is_free, random.sample(FIRST_PORTS, len(FIRST_PORTS))))
+    if not _is_free(port):
         # Moving quietly would leave every producer writing to the old port.
         raise InputError(
             f"Port {port}, where the private Redis listens, is taken. "
             "Free it, or name another in SOMWATCH_PRIVATE_REDIS_PORT."
-        ) from None
+        )
     url = f"redis://default:{last.password or secrets.token_hex(24)}@127.0.0.1:{port}"
     draft = file.with_suffix(".new")
     draft.touch(mode=0o600)
     draft.write_text(url + "\n")
     draft.replace(file)
     return url
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def _configuration(url: str, memory_mb: int) -> str:

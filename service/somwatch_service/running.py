@@ -74,7 +74,7 @@ def running_redis_url(settings: ServiceSettings) -> str:
     file = url_file(settings.data_dir)
     if not file.exists():
         raise InputError(
-            f"No `somwatch serve` has used {settings.data_dir}. Start one, or give --redis or its --data-dir."
+            f"No `somwatch serve` has run in {settings.data_dir}. Start one, or give --redis or --data-dir."
         )
     return file.read_text().strip()
 

@@ -7,7 +7,15 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from somwatch.errors import InputError
@@ -53,8 +61,8 @@ class ServiceSettings(BaseSettings):
     host: str = "127.0.0.1"
     port: _Port = 8000
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
-    tls_certificate: Path | None = None
-    tls_key: Path | None = None
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
     read_token: _Secret | None = None
     operate_token: _Secret | None = None
     admin_token: _Secret | None = None

@@ -1,10 +1,12 @@
 import csv
 import io
+import json
 from operator import itemgetter
 
 import redis
 
 from somwatch_service import demo_plant
+from somwatch_service.api.readings import parse_readings
 from tests.api.plant import ROWS, feed, feed_fault, readings, run
 from tests.servers import wait_for
 
@@ -34,6 +36,7 @@ def test_actions_are_recorded_with_who_and_why(client, alarm):
     assert act(client, alarm, "ack").json()["state"] == "acknowledged"
     assert act(client, alarm, "unack", by="Ana").json()["state"] == "unacknowledged"
     assert act(client, alarm, "shelve", by="Ana").status_code == 422
+    assert "Content-Type" in client.post(f"/v1/alarms/{alarm['id']}/ack", content=b"{}").json()["detail"]
     assert act(client, alarm, "shelve", by="Ben", reason="parts due", duration_s=600).json()["shelved_until"]
     assert act(client, alarm, "ack", by="Ana").status_code == 409
 
@@ -109,6 +112,17 @@ def test_telegraf_tags_are_assembled_into_readings(client, worker):
     assert client.post("/v1/readings", json={"metrics": metrics}).json() == {"accepted": 3}
     asset = wait_for(lambda: (found := client.get("/v1/assets/pump").json()).get("readings") == 3 and found)
     assert asset["verdict"] == client.post("/v1/classify", json={"readings": rows}).json()["results"][-1]
+
+
+def test_a_single_telegraf_metric_names_its_value_by_its_tag_or_itself():
+    metric = {"name": "flow", "fields": {"value": 1.5}, "timestamp": 1740816000000}
+    assert parse_readings(json.dumps(metric).encode())[0]["flow"] == 1.5
+    assert parse_readings(json.dumps({**metric, "tags": {"sensor": "level"}}).encode())[0]["level"] == 1.5
+
+
+def test_event_listeners_are_limited(client, monkeypatch):
+    monkeypatch.setattr("somwatch_service.api.limits.EVENT_LISTENERS", 0)
+    assert client.get("/v1/events").status_code == 429
 
 
 def test_a_bad_request_writes_nothing(client, redis_url):

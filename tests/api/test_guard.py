@@ -62,8 +62,8 @@ def test_status_tells_a_caller_its_role(locked, open_client):
 
 
 def test_readiness_gives_its_reasons_only_with_a_token(locked):
-    assert "somwatch:readings" not in locked.get("/readyz").text
-    assert "somwatch:readings" in locked.get("/readyz", headers=bearer("read")).text
+    assert "no model" not in locked.get("/readyz").text
+    assert "no model" in locked.get("/readyz", headers=bearer("read")).text
 
 
 @pytest.mark.parametrize(

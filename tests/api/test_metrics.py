@@ -1,4 +1,6 @@
+import re
 import subprocess
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -42,6 +44,13 @@ def test_promtool_accepts_them_whatever_an_asset_is_called(client, worker, requi
     text = client.get("/metrics").content
     check = subprocess.run([require("promtool"), "check", "metrics"], input=text, capture_output=True)
     assert check.returncode == 0, check.stderr
+
+
+def test_every_metric_is_documented(client):
+    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    names = re.findall(r"# TYPE somwatch_(\w+)", client.get("/metrics").text)
+    assert "alarm_active" in names
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 def test_the_cap_keeps_the_worst_assets_and_replicas_agree(client, store, alarm):

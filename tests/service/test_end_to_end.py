@@ -127,6 +127,8 @@ def test_a_private_redis_keeps_an_acknowledged_alarm_through_a_kill(
         assert "spare version 1 is active" in command("models", "upload", plant_model_path, "--name", "spare")
         command("models", "assign", "line 2/*", "spare")
         assert "line 2/*" in command("models", "list")
+        command("models", "download", "spare", "active", tmp_path / "copy.som")
+        assert (tmp_path / "copy.som").read_bytes() == plant_model_path.read_bytes()
         with pytest.raises(SystemExit, match=r"Error: .*model"):
             cli.main(["models", "upload", str(fault_file)])
         first.kill()

@@ -1,7 +1,6 @@
 """The ASGI application: guard, then the classify shortcut, then the routes and pages."""
 
 import threading
-import weakref
 from importlib.metadata import version
 from pathlib import Path
 
@@ -51,7 +50,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.state.settings = settings
     app.state.classifier = classify.Classifier(store)
     app.state.stopping = stopping or threading.Event()
-    app.state.listeners = weakref.WeakSet()
+    app.state.listeners = 0
     errors.handle_errors(app)
 
     # Models come before alarms, whose `{action}` would otherwise match `teach`.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query
@@ -106,10 +106,10 @@ def _most_suspect(trail: Trail) -> list[int]:
     return order
 
 
-def _units(store: Store, model: str) -> dict[str, Any]:
+def _units(store: Store, model: str) -> dict[str, str]:
     name, _, version = model.rpartition(":")
     try:
-        return dict(store.models.load(name, int(version))[1].units)
+        return store.models.catalog().find(name, int(version)).units
     except (NotFound, ValueError):  # Evidence outlives a deleted model, and an asset can precede any.
         return {}
 

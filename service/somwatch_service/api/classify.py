@@ -166,10 +166,10 @@ class Classifier:
 
     def _model_of(self, assets: set[str]) -> "Model":
         catalog = self._store.models.catalog()
-        chosen, *others = {catalog.resolve(asset) for asset in assets}
-        if others:
+        names = {version.name for version in map(catalog.resolve, assets) if version}
+        if len(names) > 1:
             raise InputError("These assets have different models. Send their readings separately.")
-        return self._store.models.load(chosen.name if chosen else None)[1]
+        return self._store.models.load(next(iter(names), None))[1]
 
 
 def _as_recording(readings: list[dict[str, Any]], assets: list[str], model: "Model") -> Recording:

@@ -38,6 +38,8 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Json:
+        if isinstance(error.body, bytes):
+            return _reply(422, "Send the body as JSON, with the header `Content-Type: application/json`.")
         return _reply(422, describe(error.errors()))
 
     @app.exception_handler(ClientDisconnect)

@@ -106,13 +106,20 @@ async def follow_events(
 
     A client that reconnects with `Last-Event-ID` misses no change.
     """
-    if len(request.app.state.listeners) >= limits.EVENT_LISTENERS:
+    if request.app.state.listeners >= limits.EVENT_LISTENERS:
         raise HTTPException(429, f"This process already has {limits.EVENT_LISTENERS} listeners.")
     events, cursor = await run_in_threadpool(store.events.follow, last_event_id, 0)
-    messages = _messages(request, store, events, cursor)
-    request.app.state.listeners.add(messages)
+
+    async def counted() -> AsyncIterator[bytes]:
+        request.app.state.listeners += 1
+        try:
+            async for message in _messages(request, store, events, cursor):
+                yield message
+        finally:
+            request.app.state.listeners -= 1
+
     # The header asks nginx not to buffer the stream.
-    return StreamingResponse(messages, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+    return StreamingResponse(counted(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 
 async def _messages(

@@ -66,7 +66,6 @@ class MapGeometry:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelDescription(ModelVersion):
-    units: dict[str, str]
     advice: dict[str, str]
     period_s: float | None
     summary: Any
@@ -171,7 +170,6 @@ def describe_model(store: TheStore, name: str, version: Version) -> Json:
     found, model = store.models.load(name, _number(version))
     description = ModelDescription(
         **fields_of(found),
-        units=dict(model.units),
         advice=dict(model.advice),
         period_s=model.period_s,
         summary=model.summary,

@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 
 LOCAL_URL = "http://127.0.0.1:8000"
 
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
+
+
 UrlOption = Annotated[
     str,
     typer.Option(
@@ -27,7 +35,7 @@ UrlOption = Annotated[
 ByOption = Annotated[
     str,
     typer.Option(
-        metavar="NAME", default_factory=getpass.getuser, help="Who to record.", show_default="your login name"
+        metavar="NAME", default_factory=_login_name, help="Who to record.", show_default="your login name"
     ),
 ]
 

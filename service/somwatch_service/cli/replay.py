@@ -55,7 +55,7 @@ def replay(
             try:
                 publisher.send(assets, chunk.sensors, chunk.values[rows], times)
             except Unavailable as error:
-                raise InputError(f"{error} (after {sent:,} readings)") from None
+                raise InputError(f"{error} {sent:,} readings were sent.") from None
             sent += len(chunk.values[rows])
     show_notes(notes)
     typer.echo(f"Sent {sent:,} readings.")

@@ -69,7 +69,7 @@ def serve(
         if not settings.redis_url:
             file = shlex.quote(str(url_file(settings.data_dir)))
             typer.echo(
-                f"The private Redis has its URL, with the password, in {file}. Producers connect so:\n"
+                f"Redis:     private; its URL, with the password, is in {file}. To send a reading:\n"
                 f'  redis-cli -u "$(cat {file})" XADD {store.streams()[0]} "*" asset NAME SENSOR VALUE ...'
             )
 
