@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from somwatch import InputError
+from somwatch import InputError, train
 from somwatch.detection.verdicts import PROCESS
-from somwatch.recordings import Event, Recording
+from somwatch.recordings import Event, ReadOptions, Recording
 from somwatch.reports import backtest, to_json
 from somwatch_service.demo_plant import PERIOD_S, history, simulate
 
@@ -119,6 +119,26 @@ def test_json_has_iso_times_or_none(plant_model):
     assert untimed["events"][0]["start"] == {"row": ONSET, "time": None}
     assert untimed["events"][0]["somwatch"]["lead_rows"] <= 0
     assert untimed["somwatch"]["false_alarms_per_week"] is None
+
+
+def test_a_counter_does_not_handicap_the_baseline():
+    values = np.random.default_rng(0).normal(size=(3000, 4))
+    values[:, 0] = np.cumsum(10 + values[:, 0])
+    result = backtest(train(values[:1000]), values[1000:])
+    assert result.baseline.healthy_share_in_alarm < 0.01
+
+
+def test_a_real_historian_export(shared_data, tmp_path):
+    export = shared_data / "exports" / "plant_historian.csv"
+    events = tmp_path / "events.csv"
+    events.write_text("start,end,label\n2018-01-02 06:00,2018-01-02 09:00,upset\n")
+    model = train(export, options=ReadOptions(until="2018-01-01"))
+    result = backtest(model, export, options=ReadOptions(since="2018-01-01"), events=events)
+    (event,) = result.events
+    assert (result.readings, result.warnings) == (865, ())
+    assert event.somwatch.caught
+    assert "tag102" in [blame.sensor for blame in event.blamed]
+    assert result.somwatch.healthy_share_in_alarm < result.baseline.healthy_share_in_alarm
 
 
 def test_no_readings_is_an_error(plant_model):

@@ -41,10 +41,17 @@ def recording_file(tmp_path):
 
 def test_the_command_prints_tables_or_json(plant_model_path, recording_file, capsys):
     text = run_command(capsys, "backtest", plant_model_path, recording_file, "--timezone", "Asia/Tokyo")
-    assert "somwatch caught the one event. It raised no false alarm in 3.3 h of healthy running." in text
+    assert re.search(r"caught the one event after .+\. It raised no false alarm in 3\.3 h of healthy", text)
     assert re.search(r"cavitation +2030-03-18 06:06:40 +caught .+ right +caught", text)
     result = json.loads(run_command(capsys, "backtest", plant_model_path, recording_file, "--json"))
     assert result["events"][0]["named"] == "cavitation"
+
+
+def test_a_report_never_replaces_a_recording(plant_model_path, recording_file):
+    before = recording_file.read_bytes()
+    with pytest.raises(SystemExit, match=r"must end in \.html"):
+        main(["backtest", str(plant_model_path), "--report", str(recording_file), str(recording_file)])
+    assert recording_file.read_bytes() == before
 
 
 def test_the_report_shows_in_a_browser_and_fetches_nothing(plant_model_path, recording_file, capsys, require):

@@ -16,6 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from somwatch.detection.verdicts import Condition
+from somwatch.recordings.recording import NORMAL
 from somwatch.reports.episodes import covering, spans
 from somwatch.reports.results import Backtest, Blame, Excerpt, Trace
 from somwatch.som import plots
@@ -136,7 +137,7 @@ def landings(result: Backtest) -> str:
         figure.subplots_adjust(left=0, right=0.78, top=0.92, bottom=0.02, wspace=0.05)
         panels = figure.subplots(1, 2 if result.events else 1, squeeze=False)[0]
         for axes, counts, title in zip(panels, hits, ("Outside events", "During events"), strict=False):
-            plots.plot_regions(som, regions, axes)
+            plots.plot_regions(som, regions, axes, grey=NORMAL)
             areas = cell**2 * (0.04 + 0.96 * counts / max(counts.max(), 1))
             axes.scatter(*points[counts > 0].T, s=areas[counts > 0], color=INK, linewidths=0)
             axes.set_title(title if result.events else "All readings")

@@ -18,8 +18,9 @@ _METHOD = (
     "if it stood without a break, and for no more than half of the healthy time since the event before. "
     "Any other alarm in healthy time is false. Unlabelled time, such as the margin around a logged event, "
     "counts neither way.",
-    "The baseline is the usual alternative: principal components that hold 90% of the variance of the same "
-    "normal history, with T² and Q limits at 99%. Three readings in a row raise or clear its alarm.",
+    "The baseline is the usual alternative: principal components that hold 90% of the variance in a sample "
+    "of the same normal history, with T² and Q limits at 99%. Three readings in a row raise or clear its "
+    "alarm.",
 )
 
 
@@ -85,7 +86,8 @@ def _details(result: Backtest) -> Iterator[str]:
     yield from _table(wording.confusion(result))
     caption = (
         "Each cell stands for one kind of behaviour in the training history, and neighbouring cells are "
-        "alike. Every reading lands on the cell nearest to it; larger circles mean more readings."
+        "alike. Every reading lands on the cell nearest to it; larger circles mean more readings. A fault "
+        "that was never taught has no cells of its own, and shows in the distance from normal instead."
     )
     lead = [_tag("h2", "The map"), _tag("p", caption)]
     yield _figure(lead, figures.landings(result), "The map's regions, and where the readings landed")

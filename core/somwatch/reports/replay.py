@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch import recordings
+from somwatch.detection.health import Role
 from somwatch.detection.model import Model
 from somwatch.detection.verdicts import NO_FAULT, Condition, State, Verdicts
 from somwatch.errors import InputError
@@ -62,7 +63,9 @@ def backtest(
     history = [recording for recording in history if len(recording)]
     if not history:
         raise InputError("There are no readings to backtest. Check the files and the time range.")
-    replay = _Replay(model, Baseline.fit(model.normal_sample))
+    # Counters are kept from the baseline, as from somwatch: their steady rise would be an unfair handicap.
+    counters = model.basis.profile.role == Role.COUNTER
+    replay = _Replay(model, Baseline.fit(np.where(counters, np.nan, model.normal_sample)))
     for recording in history:
         replay.notes += recording.notes
         for asset, readings in by_asset(recording):

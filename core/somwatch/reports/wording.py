@@ -162,7 +162,7 @@ def overview(result: Backtest) -> Table:
         note = (
             f"With {duration(result.healthy_s)} of healthy running to go on, somwatch's true rate could be "
             f"up to {_figure(result.somwatch.false_alarms_per_week_at_most)} false alarms per asset per week "
-            "(95% confidence)."
+            "(95% confidence). Time in alarm includes early warnings, and alarms that were slow to clear."
         )
     return Table("Overall", ("", "somwatch", "PCA baseline"), rows, note)
 
@@ -251,7 +251,8 @@ def _record(result: Backtest, totals: Totals) -> str:
     if not result.events:
         return raised
     if len(result.events) == 1:
-        return f"{'caught' if totals.caught else 'missed'} the one event. It {raised}"
+        timing = "" if totals.median_lead_s is None else f" {earliness(totals.median_lead_s)}"
+        return f"{'caught' if totals.caught else 'missed'} the one event{timing}. It {raised}"
     return f"caught {totals.caught} of {len(result.events)} events. It {raised}"
 
 

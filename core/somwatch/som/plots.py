@@ -148,14 +148,15 @@ def plot_components(som: Map, names: Sequence[str] | None = None, values: ArrayL
     return figure
 
 
-def plot_regions(som: Map, labels: ArrayLike, ax: Axes | None = None) -> Figure:
-    """Colour the units by label or cluster, (units,)."""
+def plot_regions(som: Map, labels: ArrayLike, ax: Axes | None = None, *, grey: str | None = None) -> Figure:
+    """Colour the units by label or cluster, (units,). Those labelled `grey` stay in the background."""
     figure, ax = _canvas(ax, "Regions")
     names, codes = np.unique(as_labels(labels, som.lattice.size, "units"), return_inverse=True)
     if len(names) <= 20:
         colours = colormaps["tab20"](np.r_[1:20:2, 0:20:2][: len(names)])  # the pale ones first, under marks
     else:
         colours = colormaps["turbo"](np.linspace(0.05, 0.95, len(names)))
+    colours[names.astype(str) == grey] = (0.9, 0.91, 0.92, 1)
     _polygons(ax, cell_outlines(som.lattice), facecolors=colours[codes], edgecolors="white", linewidths=0.5)
     patches = [Patch(color=colour) for colour in colours]
     place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(names) // 25}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.reading import EventsOption, MarginOption, reads_recordings, show_notes
 
@@ -35,6 +36,9 @@ def backtest(
     from somwatch.files import write_atomically
     from somwatch.reports import wording
 
+    # Otherwise `--report *.csv`, with the report's name forgotten, would overwrite a recording.
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report's name must end in .html, and {report} does not.")
     result = reports.backtest(load(model), files, options=options, events=events, margin_s=margin)
     show_notes(result.notes)
     if as_json:
@@ -76,7 +80,7 @@ def _print_table(table: "Table") -> None:
     for row in table.rows:
         grid.add_row(*row)
     # Names come from users' files, so nothing in them is markup. A file or a pipe has no width to fit.
-    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
     console.print(f"\n{table.title}", style="bold")
     console.print(grid)
     if table.note:
