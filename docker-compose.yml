@@ -19,6 +19,8 @@ x-somwatch: &somwatch
   environment:
     SOMWATCH_SECRETS_DIR: /run/secrets
     SOMWATCH_STREAMS: ${SOMWATCH_STREAMS:-somwatch:readings}
+    SOMWATCH_WEBHOOKS: ${SOMWATCH_WEBHOOKS:-}
+    SOMWATCH_WEBHOOK_SECRET: ${SOMWATCH_WEBHOOK_SECRET:-}
   depends_on:
     redis:
       condition: service_healthy
