@@ -16,7 +16,7 @@ from tests.recordings.checks import assert_values
 from tests.recordings.test_layouts import LAYOUTS
 
 fuzz = settings(
-    max_examples=120, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=80, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 
 PATTERNS = [

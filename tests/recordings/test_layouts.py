@@ -94,7 +94,29 @@ def test_repeated_names_are_told_apart(parse):
     assert parse("time,temp,temp\n" + BODY).sensors == ("temp", "temp (2)")
 
 
+def test_units_may_share_their_row_with_the_name_of_the_time_column(parse):
+    assert parse("Tag,FT101,PT102\nTime,m3/h,bar\n" + BODY).units == {"FT101": "m3/h", "PT102": "bar"}
+
+
+def test_naming_the_time_of_day_finds_its_date(parse):
+    assert parse(LAYOUTS["date and clock apart"], time_column="time").times.tolist() == TIMES
+
+
+def test_an_ignored_name_that_matches_nothing_is_reported(parse):
+    assert noted(parse(PLAIN, ignore=("flwo",)), "no column matches --ignore 'flwo'")
+
+
+def test_a_stray_cell_far_out_on_a_sheet_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["flow", 1])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        read(tmp_path / "far.xlsx")
+
+
 def test_tags_may_be_numbers(parse):
+    assert parse(",0,1\n0,1.5,2.5\n1,1.6,2.6\n2,1.7,2.7\n").sensors == ("0", "1")
     assert parse("time,101,102\n" + BODY).sensors == ("101", "102")
 
 

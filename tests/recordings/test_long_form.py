@@ -47,6 +47,16 @@ def test_bad_quality_is_missing_and_never_zero(parse, name, good, bad):
     assert recording.status == {"a": {"bad quality": 1}}
 
 
+def test_off_is_a_state_only_for_a_tag_without_numbers(parse):
+    recording = parse(table([(0, "pump", "ON"), (0, "a", 2), (60, "pump", "Off"), (60, "a", "Off")]))
+    assert_values(recording, [[1, 2], [0, NAN]])
+    assert recording.status == {"a": {"Off": 1}}
+
+
+def test_sensors_may_be_called_sensor_and_value(parse):
+    assert parse(table([(0, 5.5, 1), (60, 5.7, 2)], "time,sensor,value")).sensors == ("sensor", "value")
+
+
 def test_a_tag_logged_twice_a_day_loses_no_rows(parse):
     minutes = [(60 * k, "fast", k) for k in range(2880)]
     recording = parse(table(minutes + [(43_200 * k + 7, "lab", k) for k in range(4)]))

@@ -67,6 +67,7 @@ def test_off_stays_a_status_in_a_later_block_without_numbers(parse, small_blocks
         ("a;a.Quality;b", ["1;192;2", "0;0;3"], [[1, 2], [NAN, 3]]),
         ("a;Quality;b;Quality", ["1;Good;2;Bad", "0;Bad;3;Good"], [[1, NAN], [NAN, 3]]),
         ("a;b;status", ["1;2;Good", "0;0;Uncertain"], [[1, 2], [NAN, NAN]]),
+        ("a;a_status", ["5;OK", "0;Bad"], [[5], [NAN]]),
         ("pump;pump_status", ["5;1", "0;0"], [[5, 1], [0, 0]]),
         ("steam;steam_quality", ["5;0.98", "6;0.97"], [[5, 0.98], [6, 0.97]]),
     ],

@@ -46,7 +46,11 @@ class Roles:
 
 
 def is_ignored(name: str, options: ReadOptions) -> bool:
-    return any(name == pattern or fnmatchcase(name.lower(), pattern.lower()) for pattern in options.ignore)
+    return any(_matches(name, pattern) for pattern in options.ignore)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
@@ -59,9 +63,14 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     roles.label = free.take_wanted(options.label_column, "label", "--label-column")
     roles.asset = free.take_wanted(options.asset_column, "asset", "--asset-column")
     free.drop_ignored()
+    if roles.time and free.holds_clock(roles.time):  # the time of day was named, so its date is sought
+        roles.clock, roles.time = roles.time, None
     _find_times(free, roles, options)
     if not _find_long_form(free, roles, value):
         _find_sensors(free, roles)
+        idle = [p for p in options.ignore if not any(_matches(name, p) for name in table.columns)]
+        if idle:
+            table.notes.add(f"no column matches --ignore {listed(idle)}.")
     if not roles.values:
         raise table.notes.error(f"it has no column of readings, only {listed(table.columns)}.")
     return roles
@@ -131,7 +140,7 @@ def _find_times(free: _Columns, roles: Roles, options: ReadOptions) -> None:
     table = free.table
     others = [name for name in free.keys if not free.mostly(name, _is_plain_number)]
     timed = [name for name in others if free.holds_times(name)]
-    clocks = [name for name in others if free.holds_clock(name)]
+    clocks = [roles.clock] if roles.clock else [name for name in others if free.holds_clock(name)]
     if roles.time is None:
         named = [name for name in free.named(TIME_NAMES) if name not in clocks]
         named += free.matching(r"(?:time|timestamp|epoch)(?:s|ms|us|ns|sec|min|h|utc)")
@@ -143,7 +152,8 @@ def _find_times(free: _Columns, roles: Roles, options: ReadOptions) -> None:
                 free.take(name)
             return
         by_variety = sorted(timed, key=lambda name: -len(set(table.sample(name))))
-        first = [name for name in list(free.keys)[:1] if name in table.unnamed and _is_epoch(table, name)]
+        vague = [name for name, plain in free.keys.items() if plain in ("t", "ts") or name in table.unnamed]
+        first = [name for name in vague[:1] if _is_epoch(table, name)]
         unread = [name for name in named if table.sample(name) and not free.mostly(name, is_number)]
         if options.time_format:
             unread += list(free.keys)[:1]
@@ -200,7 +210,10 @@ def _find_long_form(free: _Columns, roles: Roles, value: str | None) -> bool:
         return False
     qualities = free.matching(_QUALITY)
     values = [value] if value else free.matching(_VALUE)
-    tag = roles.tag or next(iter(free.named(_TAG_NAMES)), None)
+    tags = (
+        n for n in free.named(_TAG_NAMES) if not free.mostly(n, lambda c: is_number(c) and not c.isdecimal())
+    )
+    tag = roles.tag or next(tags, None)
     if tag is None or not values:
         # Under other names, it shows as one column of words and one of numbers, with times that repeat.
         rest = [n for n in free.keys if n != tag and n not in (*qualities, *values) and table.sample(n)]
@@ -216,6 +229,7 @@ def _find_long_form(free: _Columns, roles: Roles, value: str | None) -> bool:
             raise table.notes.error("give both --tag-column and --value-column.")
         if not (tag and values):
             return False
+    table.notes.add(f"read as a row per tag, with names in {quoted(tag)} and values in {listed(values)}.")
     roles.tag, roles.values = free.take(tag), values
     for name in values:
         free.take(name)

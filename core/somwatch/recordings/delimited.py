@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
@@ -18,6 +20,9 @@ from somwatch.recordings.header import SAMPLE_ROWS, Header, find_header
 from somwatch.recordings.notes import Notes
 from somwatch.recordings.patterns import CLOCK, is_number, is_time
 from somwatch.recordings.table import ROW, Table, block_rows, numbered
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 BLOCK_CHARACTERS = 8_000_000
 MAX_LINE = 1_000_000  # characters
@@ -124,6 +129,8 @@ class _TextFile:
                 next(rest)
             line = skip + 1
             while block := text.read(BLOCK_CHARACTERS) + next(rest, ""):
+                if len(block) < BLOCK_CHARACTERS:  # the last, whose closing blank lines need no slow reading
+                    block = block.rstrip("\n")
                 if separator == _BLANK:
                     block = "".join(_tidy(block.removesuffix("\n").split("\n"), separator))
                 frame = _read_regular(block, separator, columns)
@@ -136,10 +143,10 @@ class _TextFile:
                     line += reader.line_num
                 else:
                     yield from numbered(iter([frame]), line)
-                    line += block.count("\n")
+                    line += frame.height
 
     def _read_irregular(
-        self, reader: "csv.Reader", lines: int, first_line: int, columns: list[str]
+        self, reader: "Reader", lines: int, first_line: int, columns: list[str]
     ) -> Iterator[pl.DataFrame]:
         """Row by row, to know each one's line. A quoted cell may run on past the block's `lines`."""
         width = len(columns)
@@ -186,15 +193,16 @@ class _TextFile:
 
 def _read_regular(block: str, separator: str, columns: list[str]) -> pl.DataFrame | None:
     """The block's cells if every line is one full row, else None. polars reads these ten times as fast."""
-    block = block.rstrip("\n")
-    lines = block.count("\n") + 1
-    if block.count(separator) != lines * (len(columns) - 1) or len(columns) == 1:
+    content = block.encode()
+    codes = np.frombuffer(content, np.uint8)  # numpy counts several times as fast as str
+    lines = np.count_nonzero(codes == ord("\n")) + (not block.endswith("\n"))
+    if np.count_nonzero(codes == ord(separator)) != lines * (len(columns) - 1) or len(columns) == 1:
         return None
     if '"' in block and (f'{separator} "' in block or block.count('"') % 2):
         return None
     try:
         frame = pl.read_csv(
-            io.BytesIO(block.encode()),
+            content,
             has_header=False,
             separator=separator,
             schema=dict.fromkeys(columns, pl.String),

@@ -1,7 +1,9 @@
 """Opening a file as a table. Its first bytes say what kind it is, whatever it is called."""
 
 import csv
+import fnmatch
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.table import Table, block_rows, frame_table, numbered
 
 MAX_WORKBOOK_BYTES = 1 << 30  # unpacked; a workbook cannot be read a part at a time
+MAX_SHEET_CELLS = 50_000_000
 
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, pl.exceptions.PolarsError)
 
@@ -54,9 +57,7 @@ def _workbook_table(path: Path, sheet: str | None, notes: Notes) -> Table:
     import fastexcel
 
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise notes.error("it unpacks to more than 1 GB. Save it as CSV.")
+        _check_workbook_size(path, notes)
     try:
         book = fastexcel.read_excel(path)
         names = book.sheet_names
@@ -76,6 +77,23 @@ def _workbook_table(path: Path, sheet: str | None, notes: Notes) -> Table:
     header = find_header(top, notes)
     cells = pl.DataFrame([_exact(text, numbers[text.name]) for text in texts]).slice(header.first_row)
     return frame_table(cells, header.names, notes, header.units, header.first_row + 1)
+
+
+def _check_workbook_size(path: Path, notes: Notes) -> None:
+    """The library makes room for the whole rectangle around a sheet's cells, and aborts if there is none."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise notes.error("it unpacks to more than 1 GB. Save it as CSV.")
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', sheet.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+                if width * int(corner[2]) > MAX_SHEET_CELLS:
+                    cell = (corner[1] + corner[2]).decode()
+                    raise notes.error(
+                        f"a sheet reaches to cell {cell}. Clear stray cells, or save it as CSV."
+                    )
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:

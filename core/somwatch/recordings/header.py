@@ -38,6 +38,8 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
     data = {index for index in plain if is_data(rows[index])}
     full = {i for i in data if len(rows[i]) >= width and sum(map(bool, rows[i])) > min(2, width - 1)}
     limit = next((i for i in plain if i in full and i + 1 in full), len(rows))
+    if _numbers_columns(rows[filled[0]], tail):
+        data, limit = data - {filled[0]}, filled[0] + 1
     above = [i for i in filled if i < limit and i not in data]
     at = _pick_names(rows, [i for i in above if 2 * sum(map(bool, rows[i])) >= width], set(plain))
     if at is None:
@@ -88,6 +90,13 @@ def _data_test(tail: Sequence[Row], width: int) -> tuple[Callable[[Row], bool], 
     return by_numbers, False
 
 
+def _numbers_columns(row: Row, tail: Sequence[Row]) -> bool:
+    """Whether a row is 0, 1, 2 and so on above fractions: the names that pandas gives an array's columns."""
+    cells = list(row if row[0] else row[1:])
+    counts = len(cells) > 1 and cells == [str(k) for k in range(len(cells))]
+    return counts and all("." in cell for cell in tail[-1][-len(cells) :])
+
+
 def _pick_names(rows: Sequence[Row], candidates: list[int], plain: set[int]) -> int | None:
     """The row that most looks like names: it names a time column, or has the most distinct words."""
 
@@ -97,8 +106,14 @@ def _pick_names(rows: Sequence[Row], candidates: list[int], plain: set[int]) -> 
         names_time = any(key(cell) in TIME_NAMES for cell in words) and not any(map(is_time, row))
         return index in plain, names_time, len(words), -index
 
-    below_names = {i for i in candidates if i - 1 in candidates and _are_units(rows[i]) and merit(i - 1)[1]}
-    return max((i for i in candidates if i not in below_names), key=merit, default=None)
+    def holds_units(index: int) -> bool:
+        """Names such as `a` and `t` could be units too, so the row above must look like names as well."""
+        if index - 1 not in candidates or index - 1 not in plain or not _are_units(rows[index]):
+            return False
+        plain_units = all(is_unit(cell) and (len(cell) > 1 or cell == "%") for cell in rows[index][1:])
+        return merit(index - 1)[1] or (plain_units and merit(index - 1)[2] >= merit(index)[2])
+
+    return max((index for index in candidates if not holds_units(index)), key=merit, default=None)
 
 
 def _is_comment(row: Row) -> bool:

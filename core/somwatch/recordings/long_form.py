@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from somwatch.recordings.columns import Roles, is_ignored
 from somwatch.recordings.header import MAX_COLUMNS
 from somwatch.recordings.notes import Notes, counted, listed
-from somwatch.recordings.numbers import NumberReader, count_status
+from somwatch.recordings.numbers import SWITCH_WORDS, NumberReader, count_status
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
@@ -29,6 +29,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
     notes = table.notes
     reader = _EntryReader(table, roles, options)
     entries = pl.concat(part for block in table.blocks() for part in reader.read(block))
+    entries = _with_switches(entries, reader.status)
     tags = entries.group_by("tag", maintain_order=True).agg(pl.col("value").is_not_nan().any()).rows()
     if ignored := [tag for tag, _ in tags if is_ignored(tag, options)]:
         notes.add(f"left out as asked: {listed(ignored)}.")
@@ -117,8 +118,6 @@ class _EntryReader:
         values = np.fmax.reduce(self._numbers.read(cells, columns), axis=1)  # the one that is filled
         words = cells.select(pl.coalesce(pl.col(columns).cast(pl.String))).to_series()
         words = as_text(words).alias("word")
-        flags = words.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=np.nan)
-        values = np.where(np.isnan(values), flags.to_numpy(), values)
         for name, reader in self._qualities.items():
             bad = reader.bad(cells[name])
             values[bad] = np.nan
@@ -126,13 +125,25 @@ class _EntryReader:
         missing = pl.DataFrame({"tag": tags, "word": words}).filter(np.isnan(values), pl.col("word") != "")
         for (tag,), own in missing.partition_by("tag", as_dict=True).items():
             count_status(self.status[str(tag)], own["word"])
+        switch = words.str.to_lowercase().replace_strict(
+            SWITCH_WORDS, default=np.nan, return_dtype=pl.Float32
+        )
         named = {"asset": self._roles.asset, "label": self._roles.label}
         return pl.DataFrame(
-            {"tag": tags.cast(pl.Categorical), "time": rows.times, "value": values}
+            {"tag": tags.cast(pl.Categorical), "time": rows.times, "value": values, "switch": switch}
         ).with_columns(
             (as_text(cells[column]) if column else pl.lit("")).cast(pl.Categorical).alias(name)
             for name, column in named.items()
         )
+
+
+def _with_switches(entries: pl.DataFrame, status: dict[str, Counter[str]]) -> pl.DataFrame:
+    """Read on and off as 1 and 0 for the tags that have no numbers. For the others they stay status texts."""
+    wordy = pl.col("value").is_nan().all().over("tag")
+    for tag in entries.filter(wordy)["tag"].unique():
+        counts = status.get(tag, Counter())
+        status[tag] = Counter({word: n for word, n in counts.items() if word.lower() not in SWITCH_WORDS})
+    return entries.with_columns(value=pl.when(wordy).then("switch").otherwise("value")).drop("switch")
 
 
 def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:
@@ -149,7 +160,7 @@ def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:
 
 def _grid(entries: pl.DataFrame, step: float | None, notes: Notes) -> Floats:
     """The rows' times: those that the tags share, or else even steps. Silence makes no rows."""
-    times = np.unique(entries["time"].to_numpy())
+    times: Floats = np.unique(entries["time"].to_numpy())
     if step is None:
         tags = entries.group_by("tag").agg(pl.len(), pl.col("time").diff().median()).sort("len", "time")
         busy = tags.filter(pl.col("len") >= tags["len"][-1] / 2)["tag"]
@@ -157,13 +168,13 @@ def _grid(entries: pl.DataFrame, step: float | None, notes: Notes) -> Floats:
         if len(shared) <= 1.1 * tags["len"][-1]:
             # A slow tag's value joins the next row. It makes a row of its own only where none follows soon.
             wait = np.append(shared, np.inf)[np.searchsorted(shared, times)] - times
-            return times[(wait == 0) | (wait > (tags["time"][-1] or 0))]
+            return np.compress((wait == 0) | (wait > (tags["time"][-1] or 0)), times)
         # The interval of the tag that holds the middle entry, so that a few slow or fast tags do not set it.
         typical = tags.filter(pl.col("len").cum_sum() >= entries.height / 2)["time"][0] or 1.0
         step = max(round(typical) if typical > 5 else float(f"{typical:.1g}"), 0.001)
         notes.add(f"its tags are logged at different times, so rows were made every {step:g} s (see --step).")
     # Rounded up, so that no row holds a value from its future.
-    ticks = np.unique(np.ceil((times / step).round(6)))
+    ticks: Floats = np.unique(np.ceil((times / step).round(6)))
     return (ticks * step).round(6)
 
 

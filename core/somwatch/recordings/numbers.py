@@ -14,7 +14,7 @@ from somwatch.recordings.table import ROW, as_text
 MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together
 OTHER_TEXT = "other text"
 
-_SWITCH = {
+SWITCH_WORDS = {
     word: float(state)
     for pair in ("false true", "off on", "closed open", "stopped running", "no yes", "falsch wahr", "aus ein")
     for state, word in enumerate(pair.split())
@@ -70,7 +70,7 @@ class NumberReader:
         infinite = np.isinf(values)
         if infinite.any():
             values[infinite] = np.nan
-            for k in np.flatnonzero(infinite.any(axis=0)):
+            for k in np.flatnonzero(infinite.any(axis=0)).tolist():
                 self.status[columns[k]]["inf"] += int(infinite[:, k].sum())
         return values
 
@@ -85,7 +85,7 @@ class NumberReader:
             self._numeric.add(name)
         elif name not in self._numeric or name in self._switches:
             # Only in a column without numbers: among them, "Off" is a status and must not become a zero.
-            numbers = column.str.to_lowercase().replace_strict(_SWITCH, default=None)
+            numbers = column.str.to_lowercase().replace_strict(SWITCH_WORDS, default=None)
             if numbers.count():
                 self._switches[name] = None
         words = as_text(written.filter(numbers.is_null() & (column != "")))

@@ -27,7 +27,7 @@ NUMBER = r"^[-+\u2212]?(?:[0-9][0-9.,' \xa0]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?$"
 
 # Best first. Compared with `key(name)`.
 TIME_NAMES = (
-    "time", "timestamp", "datetime", "tstamp", "ts", "timestring", "date", "zeit", "zeitstempel", "datum",
+    "time", "timestamp", "datetime", "tstamp", "timestring", "date", "zeit", "zeitstempel", "datum",
     "datumzeit", "epoch", "unixtime", "eventtime", "sourcetimestamp", "elapsed", "elapsedtime",
 )  # fmt: skip
 EVENT_NAMES = {

@@ -20,7 +20,8 @@ _OPC_UA_UNCERTAIN = 0x40000000  # this and above is not good
 
 def is_quality(name: str, cells: list[str]) -> bool:
     """Whether a wide table's column holds qualities. A `pump_status` of 0 and 1 is a sensor."""
-    if cells and all(re.match(_WORDS, cell.lower()) for cell in cells):
+    words = {cell.lower() for cell in cells} - {"ok"}  # alone, OK may be a machine's state
+    if words and all(re.match(_WORDS, word) for word in words):
         return True
     codes = {cell.removesuffix(".0") for cell in cells}
     return all(code.isdecimal() for code in codes) and (

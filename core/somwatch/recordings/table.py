@@ -9,7 +9,7 @@ from somwatch.recordings.notes import Notes, quoted
 
 ROW = "\0row"  # the column of a block that holds each row's number in its source
 BLOCK_CELLS = 1_000_000
-_SAMPLE_CELLS = 50
+_SAMPLE_CELLS = 25  # from each end
 
 # Takes the names to give the columns. Yields blocks: those columns, then ROW.
 BlockReader = Callable[[list[str]], Iterator[pl.DataFrame]]
@@ -48,10 +48,11 @@ class Table:
         return self._reader(self.columns)
 
     def sample(self, column: str) -> list[str]:
-        """Some of a column's filled cells, as text, from all over the first block."""
+        """Some of a column's filled cells, as text, from both ends of the first block."""
         if column not in self._samples:
             cells = self.first[column].drop_nulls()
-            picked = cells.gather_every(len(cells) // _SAMPLE_CELLS + 1).to_list()
+            last = max(_SAMPLE_CELLS, len(cells) - _SAMPLE_CELLS)
+            picked = cells.head(_SAMPLE_CELLS).to_list() + cells.slice(last).to_list()
             self._samples[column] = [text for cell in picked if (text := str(cell).strip())]
         return self._samples[column]
 

@@ -200,7 +200,7 @@ def parse_moment(text: str, timezone: str) -> float:
 
 
 def _seconds(micros: pl.Series) -> Seconds:
-    return micros.cast(pl.Float64).to_numpy() / 1e6
+    return np.asarray(micros.to_numpy() / 1e6)
 
 
 def _as_numbers(text: pl.Series) -> Seconds:

@@ -50,4 +50,4 @@ class LocalClock:
     def _convert(self, shown: NDArray[np.float64], pass_: str) -> NDArray[np.float64]:
         moments = pl.Series((shown * 1e6).round().astype(np.int64)).cast(pl.Datetime("us"))
         zoned = moments.dt.replace_time_zone(self._zone, ambiguous=pl.Series([pass_]), non_existent="null")
-        return zoned.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+        return np.asarray(zoned.dt.epoch("us").to_numpy() / 1e6)

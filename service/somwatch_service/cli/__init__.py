@@ -62,6 +62,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app()(arguments, prog_name="somwatch")
     except InputError as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer rows (--from, --until) or fewer sensors (--ignore).")
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         sys.exit(f"Error: {where}{error.strerror or error}")

@@ -37,7 +37,7 @@ def print_regions(model: Model) -> None:
     """Each region of the map in the sensors' own terms, and the advice for each fault."""
     shape = "x".join(map(str, model.map.lattice.shape))
     typer.echo(f"\nRegions of the {shape} map:")
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for region in model.regions():
         first, *more = [_difference(model, each) for each in region.sensors] or ["near the normal average"]
         rows.append((region.cluster, region.label, len(region.units), first))

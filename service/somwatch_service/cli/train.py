@@ -46,7 +46,9 @@ def train(
             recordings = label_recordings(recordings, events, options, margin)
         notes = [note for recording in recordings for note in recording.notes]
         try:
-            model = somwatch.train(recordings, settings=chosen, progress=lambda *step: report(*step, ""))
+            model = somwatch.train(
+                recordings, settings=chosen, progress=lambda step, done: report(step, done, "")
+            )
         except InputError:
             show_notes(notes)  # how the files were read often explains the error
             raise
