@@ -228,9 +228,8 @@ def main() -> None:
     print(", ".join(f"{fault}: {count}" for fault, count in sorted(Counter(faults).items())) + ".\n")
     print("| Compared | Undisturbed | With faults | Equal |\n|---|---|---|---|")
     for name, wanted in expected.items():
-        print(
-            f"| {name} | {len(wanted):,} | {len(found[name]):,} | {'yes' if found[name] == wanted else 'NO'} |"
-        )
+        equal = "yes" if found[name] == wanted else "NO"
+        print(f"| {name} | {len(wanted):,} | {len(found[name]):,} | {equal} |")
     if found != expected or not expected["alarms"]:
         sys.exit("The runs differ, or raised no alarm.")
 

@@ -184,6 +184,8 @@ def test_a_full_redis_pushes_back_and_recovers(store, client):
     with Worker(store):
         Publisher(store).send("pump", run.sensors, run.values, run.times + accepted * 60)
         scored(store, "pump", accepted + 400)
+    # The evidence of so many alarms is itself more than fits, so the closed ones' has given way.
+    assert all(len(store.alarms.evidence(alarm.id).trail.times) for alarm in store.alarms.open())
     assert (status(store).counts.lost, len(store.assets())) == (0, 2)
 
 

@@ -104,7 +104,10 @@ def _raise(condition: Condition, occurrences: int, observation: Observation, now
 
 def _raise_held(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent:
     """The condition is back while its alarm is held. It will be announced if it outlasts the hold."""
-    scope = {"kind": alarm.kind, "sensors": alarm.sensors}  # what the hold covers must not shrink
+    scope: dict[str, Any] = {
+        "kind": alarm.kind,
+        "sensors": alarm.sensors,
+    }  # what the hold covers must not shrink
     details = _details(condition) | scope
     after = replace(alarm, active=True, returned_at=None, occurrences=alarm.occurrences + 1, **details)
     return record("raised", alarm, after, now)

@@ -14,7 +14,7 @@ from somwatch_service.store.boards import Boards, decode_alarm, decode_board, me
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys, check_name
 from somwatch_service.store.models import Models
-from somwatch_service.store.records import MAX_PAGE, Page, Retention, decode_assets
+from somwatch_service.store.records import MAX_PAGE, Asset, Page, Retention, decode_assets
 from somwatch_service.store.server import Server
 from somwatch_service.store.trails import Evidence, read_trail
 from somwatch_service.store.transaction import Transaction
@@ -117,7 +117,7 @@ class Alarms:
         raise NotFound(f"There is no alarm {id!r:.60}.")
 
     def _restated(self, alarms: list[Alarm]) -> list[Alarm]:
-        latest = {}
+        latest: dict[tuple[str, str], Asset] = {}
         for keys in self._streams():
             if names := {alarm.asset for alarm in alarms if alarm.active and alarm.stream == keys.stream}:
                 assets = decode_assets(self._server.call(keys.live, "HMGET", keys.live, *names))

@@ -90,11 +90,13 @@ class Boards:
         )
 
 
-def prune(server: Server, keys: Keys, retention: Retention) -> None:
-    """Delete the oldest closed alarms, and the oldest evidence, beyond what is to be kept."""
+def prune(server: Server, keys: Keys, retention: Retention, evidence_share: float) -> None:
+    """Delete the oldest closed alarms and evidence past retention, or past that share of the evidence."""
     closed, evidenced = server.run(keys.head, ("ZCARD", keys.closed), ("ZCARD", keys.evidenced))
     gone = _oldest(server, keys, keys.closed, closed - retention.alarms)
-    bare = _oldest(server, keys, keys.evidenced, evidenced - retention.evidence)
+    bare = _oldest(
+        server, keys, keys.evidenced, evidenced - min(retention.evidence, int(evidence_share * evidenced))
+    )
     if not gone and not bare:
         return
     transaction = Transaction(server, keys.head, when_full=True)

@@ -112,13 +112,11 @@ def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Ro
 
 
 def _merge(parts: list[Rows]) -> Rows:
-    if len(parts) == 1:
-        return Rows(*map(np.ascontiguousarray, parts[0]))
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
-    if (rows.entries[1:] >= rows.entries[:-1]).all():
-        return Rows(*map(np.ascontiguousarray, rows))
-    order = np.argsort(rows.entries, kind="stable")
-    return Rows(*(column[order] for column in rows))
+    columns: list[Any] = list(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
+    if (columns[0][1:] < columns[0][:-1]).any():
+        order = np.argsort(columns[0], kind="stable")
+        columns = [column[order] for column in columns]
+    return Rows._make(map(np.ascontiguousarray, columns))
 
 
 def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[float]]]:

@@ -15,6 +15,7 @@ from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.server import Server
 
 MAX_LAG_S = 10.0
+TIGHT_SHARE = 0.8  # of Redis's memory limit
 LOSS_SHOWN = timedelta(hours=1)
 
 # The id alone, since the entry may be a large frame.
@@ -89,6 +90,8 @@ def examine(
         problems.append("Redis is full, and is refusing new readings.")
     now = server.now(streams[0].head)
     warnings = dict.fromkeys(warning for status in statuses for warning in status.warnings(now))
+    if 0 < TIGHT_SHARE * limit < used:
+        warnings["Redis is nearly full, so trends are not being kept up. Raise its maxmemory."] = None
     return Health(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
 
 

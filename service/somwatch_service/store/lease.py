@@ -6,7 +6,7 @@ that never saw a commit's reply, can write nothing until it has read everything 
 """
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
@@ -29,7 +29,6 @@ from somwatch_service.store.transaction import Transaction
 WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
 EVIDENCE_ROWS = 900
 EXCERPT_BYTES = 500
-TIGHT_SHARE = 0.8  # of Redis's memory limit
 
 
 @dataclass(frozen=True)
@@ -128,12 +127,13 @@ class Lease:
     def trail(self, asset: str) -> TrailRows:
         return read_rows(self.server, self.keys, self.keys.trail(asset))[1]
 
-    def memory_is_tight(self) -> bool:
+    def memory_share(self) -> float:
+        """How much of its limit the node is using; 0 if it has none."""
         used, limit = self.server.memory(self.keys.head)
-        return 0 < TIGHT_SHARE * limit < used
+        return used / limit if limit else 0.0
 
-    def prune(self) -> None:
-        prune(self.server, self.keys, self.retention)
+    def prune(self, evidence_share: float = 1.0) -> None:
+        prune(self.server, self.keys, self.retention, evidence_share)
 
     def begin(self) -> "Commit":
         commit = Commit(self)
@@ -221,7 +221,11 @@ class Commit(Transaction):
         for key in (keys.states, keys.live, keys.retiring):
             self.write("HDEL", key, asset)
         self.write("ZREM", keys.watched, asset)
-        self.write("DEL", keys.trail(asset))
+        self.drop_trails([asset])
+
+    def drop_trails(self, assets: Iterable[str]) -> None:
+        for asset in assets:
+            self.write("DEL", self._keys.trail(asset))
 
     def _fields(self, key: str, fields: Mapping[Any, bytes]) -> None:
         self.write_all("HSET", key, list(chain.from_iterable(fields.items())))

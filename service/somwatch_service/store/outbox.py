@@ -66,8 +66,11 @@ class Outbox:
         self._swap(status, replace(status, failures=status.failures + 1, error=error))
 
     def _swap(self, before: WebhookStatus | None, after: WebhookStatus) -> None:
-        old, new = (status and msgspec.json.encode(replace(status, backlog=0)) for status in (before, after))
         transaction = Transaction(self._server, self._keys.head, when_full=True)
-        transaction.expect(self._keys.outbox, self._name, old)
-        transaction.write("HSET", self._keys.outbox, self._name, new or b"")
+        transaction.expect(self._keys.outbox, self._name, _encode(before) if before else None)
+        transaction.write("HSET", self._keys.outbox, self._name, _encode(after))
         transaction.commit()
+
+
+def _encode(status: WebhookStatus) -> bytes:
+    return msgspec.json.encode(replace(status, backlog=0))  # which is worked out at each reading

@@ -188,10 +188,10 @@ def _direct(url: str) -> Callable[[], Any]:
 def _sentinel(url: str) -> Callable[[], Any]:
     parts = urlsplit(url)
     addresses = (urlsplit(f"//{address}") for address in parts.netloc.rpartition("@")[2].split(","))
-    sentinels = [(address.hostname, address.port or 26379) for address in addresses]
+    sentinels = [(address.hostname or "", address.port or 26379) for address in addresses]
     name, _, database = parts.path.strip("/").partition("/")
-    if not name:
-        raise ValueError("no primary's name")
+    if not name or not all(host for host, _ in sentinels):
+        raise ValueError("a name is missing")
     login = {
         "username": unquote(parts.username or "") or None,
         "password": unquote(parts.password or "") or None,
@@ -203,6 +203,6 @@ def _sentinel(url: str) -> Callable[[], Any]:
         "socket_connect_timeout": 1,
         "password": unquote(theirs) or None,
     }
-    sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=watchers)  # type: ignore[no-untyped-call]
+    sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=watchers)
     db = int(database or 0)
     return lambda: sentinel.master_for(unquote(name), db=db, **login, **_OPTIONS)

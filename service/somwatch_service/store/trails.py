@@ -90,7 +90,8 @@ class Evidence:
     def during(self) -> NDArray[np.bool_]:
         mask = {Kind.SENSOR: Condition.SENSOR, Kind.NO_DATA: Condition.NO_DATA}.get(self.alarm.kind, PROCESS)
         raised = self.alarm.raised_at.timestamp() - 1e-6  # a datetime is rounded to microseconds
-        return np.logical_and(self.trail.alarms & int(mask), self.trail.times >= raised)
+        during: NDArray[np.bool_] = (self.trail.alarms & int(mask) != 0) & (self.trail.times >= raised)
+        return during
 
     def recording(self, label: str) -> Recording:
         """For teaching: the alarm's rows have the label, and those that lead up to it have none."""

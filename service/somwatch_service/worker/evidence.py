@@ -14,7 +14,7 @@ from somwatch_service.store.records import SavedClip
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.fleet import Fleet
 
-SILENCE_ROWS = 10  # before `no_data`, which a whole fleet may raise at once
+SHORT_ROWS = 10  # for `no_data`, which a whole fleet may raise at once, and when Redis is nearly full
 
 
 @dataclass(eq=False)
@@ -43,12 +43,12 @@ class Recorder:
         clips = {alarm: Clip(clip.asset, clip.taken, clip.until) for alarm, clip in saved.items()}
         self.keep({alarm: clip for alarm, clip in clips.items() if clip.asset in fleet.places})
 
-    def start(self, asset: str, silent: bool) -> Clip:
+    def start(self, asset: str, short: bool) -> Clip:
         tracker, slot = self._fleet.locate(asset)
         reading = tracker.readings(slot)
-        after = max(0, reading - (SILENCE_ROWS if silent else self._rows // 2))
+        after = max(0, reading - (SHORT_ROWS if short else self._rows // 2))
         lead = tracker.rows(slot, after)
-        clip = Clip(asset, reading, reading if silent else reading + self._rows, [lead])
+        clip = Clip(asset, reading, reading if short else reading + self._rows, [lead])
         if len(lead) < reading - after:  # the rest came before this worker, or this model
             rows = self._lease.trail(asset)
             end = lead["reading"][0] if len(lead) else reading + 1

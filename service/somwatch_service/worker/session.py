@@ -26,6 +26,7 @@ from somwatch_service.worker.display import Display, Share
 from somwatch_service.worker.evidence import Notice, Recorder
 from somwatch_service.worker.fleet import Fleet, Lineup
 from somwatch_service.worker.options import WorkerOptions
+from somwatch_service.worker.pressure import Pressure
 
 ROUND_S = 0.1
 SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long, instead of spinning
@@ -56,7 +57,7 @@ class Session:
         self._notices: list[Notice] = []
         self._rejected: list[tuple[Entry, str]] = []
         self._lag = self._unsaved_rows = self._written_entries = 0
-        self._tight = False
+        self._pressure = Pressure(store, lease)
         self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
 
         stored = lease.load()
@@ -134,7 +135,9 @@ class Session:
                 at = datetime.fromtimestamp(verdicts.time[row], UTC)
                 observation = Observation(self._stream, asset, tracker.readings(slot), at, found)
                 self._notices.append(
-                    Notice(observation, self._recorder.start(asset, False) if found else None)
+                    Notice(
+                        observation, self._recorder.start(asset, self._pressure.critical) if found else None
+                    )
                 )
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)
@@ -150,8 +153,8 @@ class Session:
         """Everything that goes by the clock."""
         self._round = now = time.monotonic()
         if now - self._measured > CHECKPOINT_S[0]:
-            self._measured, self._tight = now, self._lease.memory_is_tight()
-            self._lease.prune()
+            self._measured = now
+            self._pressure.relieve(self._fleet.places)
         if not self._lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
         requests = self._lease.requests(self._now)
@@ -170,15 +173,17 @@ class Session:
                 asset = tracker.names[slot]
                 found = (silence(asset, tracker.label),)
                 observation = Observation(self._stream, asset, tracker.readings(slot), self._now, found, True)
-                self._notices.append(Notice(observation, self._recorder.start(asset, True)))
+                self._notices.append(Notice(observation, self._recorder.start(asset, short=True)))
 
     def _checkpoint_is_due(self, elapsed_s: float) -> bool:
         shortest_s, longest_s = CHECKPOINT_S
-        if self._progress.done == self._progress.saved or (elapsed_s < shortest_s and not self._tight):
+        if self._progress.done == self._progress.saved or (
+            elapsed_s < shortest_s and not self._pressure.tight
+        ):
             return False
         assets = sum(len(tracker.behind("saved")) for tracker in self._fleet.trackers)
         waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
-        return waited or self._tight or self._unsaved_rows >= CHECKPOINT_ROWS * assets
+        return waited or self._pressure.tight or self._unsaved_rows >= CHECKPOINT_ROWS * assets
 
     def _checkpoint(
         self,
@@ -203,8 +208,9 @@ class Session:
         noticed = [notice.observation.asset for notice in self._notices]
         assets = self._display.assets(self._fleet, noticed, verdicts)
         self._recorder.catch_up(asset.asset for asset in assets)
-        # Trails are the one thing that can be done without, when memory is short.
-        rows = self._display.trails(self._fleet, requests.watched, Share.NONE if self._tight else trails)
+        rows = self._display.trails(
+            self._fleet, requests.watched, Share.NONE if self._pressure.tight else trails
+        )
         return Update(assets, rows, [*noticed, *requests.shelves, *requests.retiring], requests.retiring)
 
     def _commit(self, update: Update, also: Callable[[Commit], None] | None = None) -> None:
