@@ -24,19 +24,21 @@ def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(site, pa
     expect(rows.locator("th")).to_have_text(list(ASSETS))
     expect(rows.locator(".badge")).to_have_text(["Normal"] * len(ASSETS))
 
-    play(70)
+    play(90)
     expect(rows.first).to_contain_text(re.compile(r"Drifting.*Pump 3.*Cavitation.*\d+%.*about \d"))
     expect(page).to_have_title("(1) Fleet · somwatch")
 
     page.get_by_role("link", name="Pump 3").click()
-    expect(page.get_by_text("100 readings")).to_be_visible()
+    expect(page.get_by_text("120 readings")).to_be_visible()
     alarm = page.get_by_role("article")
-    expect(alarm).to_contain_text(re.compile("Pump 3 is drifting toward cavitation.*expected"))
+    expect(alarm).to_contain_text(
+        re.compile(r"Pump 3 is drifting toward cavitation, about \d+ \w+ away; suction pressure 1")
+    )
     expect(page.locator(".region-name.lit")).to_have_text("Cavitation")
     expect(page.locator("figure", has_text="Drift toward cavitation")).to_contain_text("to go")
     expect(page.locator("figure", has_text="Suction pressure")).to_contain_text(re.compile("bar, expected 1"))
 
-    play(120)
+    play(100)
     expect(page.locator(".heading .badge")).to_have_text("Fault: cavitation")
     expect(page.get_by_text("220 readings")).to_be_visible()
     latest_unit = site.store.asset("Pump 3").verdict["bmu"]

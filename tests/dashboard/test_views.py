@@ -217,3 +217,8 @@ def test_an_unknown_address_says_so_and_a_new_asset_appears_by_itself(site, page
     site.publish(simulate(rows=5).recording, "Latecomer")
     expect(page.get_by_text("5 readings")).to_be_visible()
     excuse("404")
+
+
+def test_the_api_documentation_needs_no_internet(site, page):
+    page.goto(f"{site.url}docs")
+    expect(page.get_by_text("/v1/classify").first).to_be_visible()

@@ -45,7 +45,7 @@ export function alarmCard({ id }, alone = false) {
     setAttribute(node, "data-tone", sounding ? alarm.kind : "normal");
     setAttribute(node, "data-state", alarm.state);
     drawMark(alarm.kind);
-    setText(sentence, alarm.message);
+    setText(sentence, (alarm.active ? "" : "Cleared: ") + alarm.message);
     setText(advice, alone || sounding ? alarm.advice : "");
     drawStanding(standingOf(alarm));
     drawButtons(offered(alarm.state, alone));

@@ -9,6 +9,7 @@ import { refresh } from "../page/poll.js";
 import { driftChart, scoreChart, sensorCharts, sensorKey } from "./trends.js";
 
 const SENSORS_SHOWN = 3;
+const HOLD_MS = 10_000;
 
 /** `fetch(route)` gets a reply that has a trend, with the sensors to chart, and `show` draws that trend. */
 export function trendPicture(page, pathName) {
@@ -23,6 +24,7 @@ export function trendPicture(page, pathName) {
   const grid = el("div.picture", { hidden: true }, map.node, side);
   const nothing = empty("There are no readings to draw.");
   let [known, charted] = [[], []];
+  let heldUntil = 0;
   let drawn;
 
   const drawPicker = whenChanged(picker, (sensors) => {
@@ -37,6 +39,12 @@ export function trendPicture(page, pathName) {
 
   const firstFew = (names) => [...new Set(names.filter(Boolean))].slice(0, SENSORS_SHOWN);
 
+  // Blame shifts from reading to reading, and a chart has to stay put for long enough to be read.
+  function chart(wanted) {
+    const news = wanted[0] !== charted[0] || wanted.some((name) => !charted.includes(name));
+    if (news && performance.now() > heldUntil) [charted, heldUntil] = [wanted, performance.now() + HOLD_MS];
+  }
+
   return {
     node: el("div", nothing, grid),
 
@@ -46,7 +54,7 @@ export function trendPicture(page, pathName) {
         ...sensors,
         ...blame.map(({ sensor }) => sensor),
       ]);
-      charted = firstFew([...blamed.filter((name) => known.includes(name)), ...charted]);
+      chart(firstFew([...blamed.filter((name) => known.includes(name)), ...charted]));
       const sensor = known.length
         ? firstFew([known.includes(page.query.sensor) && page.query.sensor, ...charted])
         : [];

@@ -49,7 +49,7 @@ export function scoreChart(page) {
     level: { value: 1, label: "limit" },
     y: { distr: 4, asinh: 1, range: (_, low, high) => [0, Math.max(2, 1.2 * high)] },
     yAxis: {
-      splits: (_, axis, low, high) => [0, 1, 10, 100, 1e3, 1e4].filter((tick) => tick <= high),
+      splits: (_, axis, low, high) => [0, 1, roundedDown(high)],
       filter: (_, ticks) => ticks,
     },
   });
@@ -62,6 +62,12 @@ export function scoreChart(page) {
     set(trend, [t, score], describe);
   }
   return { node, update };
+}
+
+/** To its first digit: 7 for 7.8, and 30 for 34. */
+function roundedDown(value) {
+  const step = 10 ** Math.floor(Math.log10(value));
+  return step * Math.floor(value / step);
 }
 
 export function driftChart(page) {

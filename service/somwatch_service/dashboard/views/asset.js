@@ -54,8 +54,8 @@ export function assetView(page, name) {
       diagnosis,
       el("p.tools.standing", seen, readings, model, el("span", history)),
     ),
-    silence,
     alarms.node,
+    silence,
     picture.node,
     notes,
   ];
