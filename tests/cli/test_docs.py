@@ -30,7 +30,7 @@ def test_the_tutorial(somwatch):
             printed[text.split()[1]] = last = " ".join(run_line(somwatch, text).split())
         else:
             assert [line for line in text.splitlines() if " ".join(line.split()) not in last] == []
-    assert re.search(r"cavitation \d+ [^|]*suction_pressure low", printed["inspect"])
+    assert re.search(r"cavitation \d+ suction_pressure low", printed["inspect"])
     assert "unknown (not taught)" in printed["backtest"]
     assert "None gets worse" in printed["teach"]
     assert Path("verdicts.csv").read_text().count("\n") == 7 * 1440 + 1

@@ -106,6 +106,12 @@ def test_an_ignored_name_that_matches_nothing_is_reported(parse):
     assert noted(parse(PLAIN, ignore=("flwo",)), "no column matches --ignore 'flwo'")
 
 
+def test_a_workbook_of_numbers_typed_with_thousands_points(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "typed.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["pressure", "2.705,6", "2.700"])
+    assert_values(read(tmp_path / "typed.xlsx"), [[2705.6], [2700]])
+
+
 def test_a_stray_cell_far_out_on_a_sheet_is_refused(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()

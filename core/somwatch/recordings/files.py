@@ -19,6 +19,7 @@ from somwatch.recordings.table import Table, block_rows, frame_table, numbered
 
 MAX_WORKBOOK_BYTES = 1 << 30  # unpacked; a workbook cannot be read a part at a time
 MAX_SHEET_CELLS = 50_000_000
+_PARQUET_BLOCKS = 10  # read at once
 
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, pl.exceptions.PolarsError)
 
@@ -46,9 +47,15 @@ def _parquet_table(path: Path, notes: Notes) -> Table:
     scan = pl.scan_parquet(path, glob=False)
     names = scan.collect_schema().names()
 
+    def frames(columns: list[str]) -> Iterator[pl.DataFrame]:
+        # By slices, since polars' own batches read ahead by gigabytes.
+        rows = block_rows(len(columns))
+        for start in range(0, scan.select(pl.len()).collect().item(), rows * _PARQUET_BLOCKS):
+            part = scan.slice(start, rows * _PARQUET_BLOCKS).collect()
+            yield from part.rename(dict(zip(names, columns, strict=True))).iter_slices(rows)
+
     def reader(columns: list[str]) -> Iterator[pl.DataFrame]:
-        batches = scan.collect_batches(chunk_size=block_rows(len(columns)))
-        return numbered((batch.rename(dict(zip(names, columns, strict=True))) for batch in batches), 1)
+        return numbered(frames(columns), 1)
 
     return Table(["" if name == "__index_level_0__" else name for name in names], (), reader, notes)
 
@@ -98,6 +105,8 @@ def _check_workbook_size(path: Path, notes: Notes) -> None:
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """Text with every digit of its numbers: as text, the library rounds them to nine places."""
+    if texts.str.contains(r"[0-9]\.[0-9]{3},[0-9]").any():
+        return texts  # numbers typed as text, among which the library would misread 1.234
     # A fourth decimal keeps a true number such as 1.234 from being taken for a thousand and more.
     exact = numbers.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"(\.[0-9]{3})$", "${1}0")
     return exact.zip_with(texts.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").fill_null(False), texts)

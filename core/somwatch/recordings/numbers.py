@@ -165,9 +165,11 @@ def _may_use_commas(column: pl.Series) -> bool:
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
-    """Without blanks around, blanks or apostrophes between thousands, or typographic signs and digits."""
+    """Without blanks around, blanks or apostrophes between thousands, or unusual signs and digits."""
     text = as_text(cells)
     if text.str.contains(r"[\u2212\uff10-\uff19]").any():
         text = text.str.normalize("NFKC").str.replace(r"\u2212", "-")
+    if (text.str.ends_with("-") | text.str.ends_with(")")).any():  # 1.5- and (1.5) are negative
+        text = text.str.replace(r"^(?:([0-9][0-9.,]*)-|\(([0-9][0-9.,]*)\))$", "-${1}${2}")
     spaced = text.str.contains(rf"^[-+]?[0-9]{{1,3}}(?:{_THOUSANDS}[0-9]{{3}})+(?:[.,][0-9]*)?$")
     return text.str.replace_all(_THOUSANDS, "").zip_with(spaced, text) if spaced.any() else text
