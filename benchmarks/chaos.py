@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from multiprocessing import get_context
@@ -26,6 +26,7 @@ import numpy as np
 import redis
 
 import somwatch
+from somwatch.alarms import Action
 from somwatch_service import demo_plant
 from somwatch_service.store import AlarmFilter, Retention, Store, Unavailable
 from somwatch_service.store.entries import packed_entry
@@ -122,7 +123,8 @@ class Plant:
         worker: BaseProcess = wait_for(find, "a live worker", ignore=(IndexError,))
         return worker
 
-    def strike(self, fault: str, stream: int, victim: BaseProcess, meanwhile: list[Entry]) -> None:
+    def strike(self, fault: str, stream: int, meanwhile: list[Entry]) -> None:
+        victim = self.holder(stream)
         if fault == "freeze a worker past its lease":
             assert victim.pid
             os.kill(victim.pid, signal.SIGSTOP)
@@ -138,7 +140,13 @@ class Plant:
         self._start_workers()
         self.send(meanwhile)
 
-    def outcome(self) -> dict[str, Any]:
+    def acknowledge(self) -> None:
+        """Once everything sent has been worked, so that both runs acknowledge the same alarms."""
+        self._settle()
+        for alarm in self.store.alarms.open():
+            self.store.alarms.act(alarm.id, Action.ACK, "operator")
+
+    def _settle(self) -> None:
         store = self.store
 
         def finished() -> bool:
@@ -149,6 +157,10 @@ class Plant:
             )
 
         wait_for(finished, "the last entry", ignore=(Unavailable,))
+
+    def outcome(self) -> dict[str, Any]:
+        self._settle()
+        store = self.store
         alarms = every(lambda cursor: store.alarms.page(AlarmFilter(all=True), cursor, 1000))
         events = every(lambda cursor: store.events.page(cursor, 1000))
         trails = {alarm.id: store.alarms.evidence(alarm.id).trail for alarm in alarms}
@@ -192,6 +204,26 @@ def every(page: Any) -> list[Any]:
     return list(items)
 
 
+def run(
+    model: bytes, data: list[Entry], faults: Sequence[str | None], chance: random.Random
+) -> dict[str, Any]:
+    with ExitStack() as stack:
+        plant, share = Plant(stack, model), len(data) // len(faults)
+        for number, fault in enumerate(faults):
+            batch, cut = data[plant.sent : plant.sent + share], share * 3 // 4
+            stream = chance.randrange(len(STREAMS))
+            plant.holder(stream)
+            plant.send(batch[:cut], seconds=chance.choice([0.02, 0.3, 0.6, 1.2]) if fault else 0)
+            if number % 4 == 1:
+                plant.acknowledge()
+            if fault:
+                plant.strike(fault, stream, batch[cut:])
+            else:
+                plant.send(batch[cut:])
+        plant.send(data[plant.sent :])
+        return plant.outcome()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
@@ -209,20 +241,8 @@ def main() -> None:
     faults = [FAULTS[number % len(FAULTS)] for number in range(arguments.faults)]
     chance.shuffle(faults)
 
-    with ExitStack() as stack:
-        plant = Plant(stack, model)
-        plant.send(data)
-        expected = plant.outcome()
-    with ExitStack() as stack:
-        plant, share = Plant(stack, model), len(data) // len(faults)
-        for fault in faults:
-            stream = chance.randrange(len(STREAMS))
-            victim, batch = plant.holder(stream), data[plant.sent : plant.sent + share]
-            cut = chance.randrange(share // 2, share)
-            plant.send(batch[:cut], seconds=chance.choice([0.02, 0.3, 0.6, 1.2]))
-            plant.strike(fault, stream, victim, batch[cut:])
-        plant.send(data[plant.sent :])
-        found = plant.outcome()
+    expected = run(model, data, [None] * len(faults), chance)
+    found = run(model, data, faults, chance)
 
     print(f"Seed {arguments.seed}, {len(data):,} entries.", end=" ")
     print(", ".join(f"{fault}: {count}" for fault, count in sorted(Counter(faults).items())) + ".\n")

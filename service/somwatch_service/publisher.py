@@ -23,7 +23,7 @@ class Publisher:
     """Writes to `stream`, or else to the stream that each asset belongs to.
 
     While Redis is full or unreachable, `send` keeps trying for `patience_s` and then raises. A frame whose
-    reply was lost is sent again, so its rows can arrive twice.
+    reply was lost is sent again, with the same id, and the worker takes it once.
     """
 
     def __init__(self, redis: str | Store, stream: str | None = None, patience_s: float = 60) -> None:

@@ -12,7 +12,7 @@ from somwatch.errors import InputError
 from somwatch_service.store import decoder, parse_time
 from somwatch_service.store.decoder import SLOT_BITS, Layout, decode
 from somwatch_service.store.entries import packed_entry
-from somwatch_service.store.records import Frame
+from somwatch_service.store.records import Intake
 
 NAN = math.nan
 SENSORS = ("flow", "temp °C", "speed")
@@ -25,7 +25,7 @@ class Directory:
         self.layouts = [Layout(sensors, period_s, 30.0), Layout(("speed", "load"), period_s, 30.0)][
             : 1 + fans
         ]
-        self.places, self.frames = {}, {}
+        self.places, self.intakes = {}, {}
 
     def layout_of(self, asset):
         return int(asset.startswith("fan") and len(self.layouts) > 1)
@@ -34,8 +34,8 @@ class Directory:
         for asset in assets:
             self.places[asset] = self.layout_of(asset) << SLOT_BITS | len(self.places)
 
-    def frame(self, asset):
-        return self.frames.setdefault(asset, Frame())
+    def intake(self, asset):
+        return self.intakes.setdefault(asset, Intake())
 
 
 def entries_of(*messages):

@@ -10,7 +10,7 @@ import redis
 from somwatch.alarms import Action, State
 from somwatch.errors import InputError
 from somwatch_service.publisher import Publisher
-from somwatch_service.store import DEFAULT_STREAM, Full, Store, Unavailable
+from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Store, Unavailable
 from somwatch_service.store.errors import LeaseLost
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Lease
@@ -73,6 +73,22 @@ def test_a_commit_that_fails_either_way_doubles_nothing_and_keeps_an_acknowledge
     assert store.alarms.open() == [acknowledged]
     assert story(history(store, by="somwatch")) == offline_story(plant_model, "pump", run)
     assert status(store).counts.readings == 400
+
+
+def test_a_frame_that_is_sent_again_after_a_lost_reply_counts_once(store, worker, monkeypatch):
+    run, add, replies = run_of(None), store.add_entries, iter([True, False, True, True])
+
+    def unsure(stream, entries):
+        add(stream, entries)
+        if not next(replies):
+            raise Unavailable("the connection broke")
+
+    monkeypatch.setattr(store, "add_entries", unsure)
+    publisher = Publisher(store)
+    for rows in (slice(100), slice(100, 200), slice(200, 300)):
+        publisher.send("pump", run.sensors, run.values[rows], run.times[rows])
+    wait_for(lambda: status(store).counts.entries == 4)
+    assert (status(store).counts.readings, status(store).counts.skipped) == (300, 0)
 
 
 def test_an_operator_who_acts_in_the_middle_of_a_commit_is_not_overwritten(store, worker, monkeypatch):
@@ -162,7 +178,8 @@ def test_when_redis_restarts_empty_the_worker_carries_on_and_says_so(
                 ]
                 assert (status(store).counts.readings, status(store).counts.resets) == (400, 1)
                 assert "lost data" in store.health().warnings[0]
-                assert Store.connect(url).models.load()[1].digest == plant_model.digest
+                _, restored = wait_for(Store.connect(url).models.load, ignore=(NotFound,))
+                assert restored.digest == plant_model.digest
 
 
 def test_a_full_redis_pushes_back_and_recovers(store, client):

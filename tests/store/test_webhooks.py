@@ -1,8 +1,6 @@
 """Webhooks, against a receiver on loopback."""
 
 import base64
-import hashlib
-import hmac
 import json
 import logging
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +13,7 @@ from somwatch.errors import InputError
 from somwatch_service.worker import Webhook, Worker, WorkerOptions, webhooks
 from tests.servers import wait_for
 from tests.store.plant import history, run_of, scored, send, status
+from tests.store.test_docs import examples
 
 SECRET = "a secret of some length"
 
@@ -65,10 +64,11 @@ def test_events_arrive_signed_in_order_and_once_through_failures_and_restarts(st
             store.alarms.act(store.alarms.open()[0].id, action, "ann")
             wait_for(lambda: hook(store).backlog == 0)
     assert [headers["webhook-id"] for headers, _ in pager.received] == [event.id for event in history(store)]
+    documented = {}
+    exec(examples("alarms.md", "python")[0], documented)
     for headers, body in pager.received:
-        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
-        expected = base64.b64encode(hmac.new(SECRET.encode(), signed, hashlib.sha256).digest()).decode()
-        assert headers["webhook-signature"] == f"v1,{expected}"
+        assert documented["is_genuine"](SECRET.encode(), headers, body)
+        assert not documented["is_genuine"](SECRET.encode(), headers, body + b" ")
     assert json.loads(pager.received[-1][1])["alarm"]["state"] == "acknowledged"
     assert store.health().warnings == ()
     public = caplog.text + repr(store.health()) + repr(pager.options)
@@ -85,6 +85,10 @@ def test_an_event_that_is_refused_for_good_does_not_hold_up_the_next(store, page
         wait_for(lambda: hook(store).backlog == 0)
     assert hook(store).dropped == len(history(store, asset="odd")) > 0
     assert hook(store).delivered == len(pager.received) == len(history(store, asset="pump"))
+
+
+def test_a_standard_secret_is_decoded():
+    assert Webhook("http://127.0.0.1/", "whsec_" + base64.b64encode(b"\0key").decode()).key == b"\0key"
 
 
 @pytest.mark.parametrize("url", ["pager.example/hook", "ftp://pager.example", "http://", "http://pager:port"])

@@ -9,19 +9,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, repeat
-from operator import itemgetter
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
 from somwatch_service.store.assembly import assemble
+from somwatch_service.store.columns import ABSENT, FEWEST, Objects, Table, tables
 from somwatch_service.store.entries import (
     DEFAULT_ASSET,
+    LATEST,
     MAX_JSON_BYTES,
     Message,
     Packed,
@@ -29,19 +28,13 @@ from somwatch_service.store.entries import (
     entry_time,
     match,
     parse_entry,
-    parse_value,
     to_seconds,
 )
 from somwatch_service.store.reader import Entry
-from somwatch_service.store.records import Frame
+from somwatch_service.store.records import Intake
 
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
-_UNUSUAL = frozenset({b"packed", b"partial", b"tag", b"opcua_tag_name"})
-_FEWEST = 2  # entries for which the short cut is the shorter way
-_ABSENT = math.inf  # which JSON cannot spell. Such a sensor may be there under a slightly different name
-_BAD_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
-_floats = msgspec.json.Decoder(list[float]).decode
 
 
 @dataclass(frozen=True)
@@ -61,8 +54,8 @@ class Directory(Protocol):
     @property
     def places(self) -> Mapping[str, int]: ...
 
-    def frame(self, asset: str) -> Frame:
-        """The vector that is being assembled for a known asset, about to be changed."""
+    def intake(self, asset: str) -> Intake:
+        """What is remembered of a known asset, about to be changed."""
 
     def layout_of(self, asset: str) -> int:
         """The number of an asset's layout, whether or not the asset is known."""
@@ -84,10 +77,10 @@ def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Ro
     """The readings by layout, in the order they were sent, and the entries that were refused, with why."""
     parts: dict[int, list[Rows]] = defaultdict(list)
     waiting = np.ones(len(entries), bool)
-    if len(entries) >= _FEWEST and directory.places:
-        for indices, columns in _shapes(entries):
-            with suppress(UnicodeError):  # in a name
-                for layout, rows in _short_cut(entries, indices, columns, directory):
+    if len(entries) >= FEWEST and directory.places:
+        for table in tables(entries):
+            with suppress(UnicodeError):  # in an asset's name
+                for layout, rows in _short_cut(entries, table, directory):
                     parts[layout].append(rows)
                     waiting[rows.entries] = False
 
@@ -126,8 +119,8 @@ def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[f
         directory.admit([message.asset], () if partial else message.others(layout.sensors))
     if not partial:
         return [(message.time, [values.get(sensor, math.nan) for sensor in layout.sensors])]
-    frame = directory.frame(message.asset)
-    return assemble(frame, message.time, values, layout.sensors, layout.period_s, layout.tag_max_age_s)
+    intake = directory.intake(message.asset)
+    return assemble(intake, message.time, values, layout.sensors, layout.period_s, layout.tag_max_age_s)
 
 
 def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[int, Rows]]:
@@ -142,6 +135,11 @@ def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[i
             known.update(match(frame.sensors, sensors).values())
         directory.admit(new, sorted(set(frame.sensors) - known))
         places = _places(assets, directory)
+    if frame.id:
+        memory = directory.intake(assets[0])
+        if memory.packed_id == frame.id:
+            return []  # its sender never saw the reply
+        memory.packed_id = frame.id
     places = np.broadcast_to(places, len(frame.times))
     found = []
     for layout, chosen in _by_layout(places):
@@ -164,39 +162,18 @@ def _by_layout(places: NDArray[np.int64]) -> list[tuple[int, slice | NDArray[np.
     ]
 
 
-def _shapes(entries: Sequence[Entry]) -> Iterator[tuple[NDArray[np.int64], dict[bytes, list[bytes]]]]:
-    """Entries that have the same fields in the same order: their indices, and each field's values."""
-    fields = list(map(itemgetter(1), entries))
-    keys = fields[0][::2]
-    groups: dict[tuple[bytes, ...], list[int]] = defaultdict(list)
-    if all(flat[::2] == keys for flat in fields):
-        groups[tuple(keys)] = list(range(len(entries)))
-    else:
-        for index, flat in enumerate(fields):
-            groups[tuple(flat[::2])].append(index)
-    for shape, indices in groups.items():
-        if len(indices) >= _FEWEST and _UNUSUAL.isdisjoint(shape):
-            flat = list(chain.from_iterable(map(fields.__getitem__, indices)))
-            yield np.array(indices), {key: flat[2 * at + 1 :: 2 * len(shape)] for at, key in enumerate(shape)}
-
-
-def _short_cut(
-    entries: Sequence[Entry],
-    indices: NDArray[np.int64],
-    columns: dict[bytes, list[bytes]],
-    directory: Directory,
-) -> Iterator[tuple[int, Rows]]:
-    payloads = columns.get(b"data") or columns.get(b"body")
+def _short_cut(entries: Sequence[Entry], table: Table, directory: Directory) -> Iterator[tuple[int, Rows]]:
+    indices, payloads = table.indices, table.column("data") or table.column("body")
     if payloads and max(map(len, payloads)) > MAX_JSON_BYTES:
         return
     objects = None
     assets: list[Any]
-    if b"asset" in columns:
-        assets = list(map(bytes.decode, columns[b"asset"]))
+    if "asset" in table.columns:
+        assets = list(map(bytes.decode, table.column("asset")))
     elif payloads:
         # With one model, a single pass gives the assets and the values. With more, it takes two.
         sensors = directory.layouts[0].sensors if len(directory.layouts) == 1 else ()
-        objects = _Objects(payloads, sensors)
+        objects = Objects(payloads, sensors)
         assets = [DEFAULT_ASSET if asset is None else asset for asset in objects.assets]
     else:
         assets = [DEFAULT_ASSET] * len(indices)
@@ -206,22 +183,22 @@ def _short_cut(
         sensors = directory.layouts[layout].sensors
         stamps: list[Any] = [None] * len(indices[chosen])
         if not payloads:
-            values = _field_values(columns, chosen, sensors, len(stamps))
-        elif any(sensor.encode() in columns for sensor in sensors):
+            values = table.numbers(sensors)[chosen]
+        elif not table.columns.keys().isdisjoint(sensors):
             continue
         elif objects and objects.sensors == sensors:
             values, stamps = objects.values[chosen], _pick(objects.stamps, chosen)
         else:
-            decoded = _Objects(_pick(payloads, chosen), sensors)
+            decoded = Objects(_pick(payloads, chosen), sensors)
             values, stamps = decoded.values, decoded.stamps
-        if b"time" in columns:
-            stamps = _pick(columns[b"time"], chosen)
+        if "time" in table.columns:
+            stamps = _pick(table.column("time"), chosen)
         rows = Rows(
             indices[chosen], places[chosen] & SLOT_MASK, _times(stamps, entries, indices[chosen]), values
         )
         # A single value may be a tag, and no value or no time needs a reason.
         plain = (np.count_nonzero(values == values, axis=1) > 1) & (rows.times == rows.times)
-        plain &= ~(values == _ABSENT).any(axis=1)
+        plain &= ~(values == ABSENT).any(axis=1)
         yield layout, rows if plain.all() else Rows(*(column[plain] for column in rows))
 
 
@@ -230,65 +207,12 @@ def _pick(items: list[Any], chosen: slice | NDArray[np.intp]) -> list[Any]:
 
 
 def _times(stamps: list[Any], entries: Sequence[Entry], indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    with suppress(TypeError, ValueError):
+        seconds = np.fromiter(map(float, stamps), np.float64, len(stamps))
+        if seconds.min() >= 1 and seconds.max() < LATEST:
+            return seconds
     found = (
         entry_time(entries[index][0]) if stamp is None else to_seconds(stamp)
         for stamp, index in zip(stamps, indices.tolist(), strict=True)
     )
     return np.fromiter(found, np.float64, len(stamps))
-
-
-def _field_values(
-    columns: dict[bytes, list[bytes]], chosen: slice | NDArray[np.intp], sensors: tuple[str, ...], rows: int
-) -> NDArray[np.float64]:
-    absent = [math.nan] * rows
-    by_name = {key.decode(): column for key, column in columns.items()}
-    named = match(tuple(by_name), sensors)
-    found = (by_name[named[sensor]] if sensor in named else None for sensor in sensors)
-    numbers = chain.from_iterable(_numbers(_pick(column, chosen)) if column else absent for column in found)
-    return np.fromiter(numbers, np.float64, rows * len(sensors)).reshape(len(sensors), rows).T
-
-
-def _numbers(column: list[bytes]) -> list[float]:
-    with suppress(*_BAD_JSON):
-        numbers = _floats(b"[%b]" % b",".join(column))
-        if len(numbers) == len(column):  # or else a value held a comma
-            return numbers
-    return [parse_value(value.decode(errors="replace")) for value in column]
-
-
-class _Objects:
-    """JSON objects as columns. One that is not plain has no values, and so goes the long way."""
-
-    def __init__(self, payloads: list[bytes], sensors: tuple[str, ...]) -> None:
-        kind, parse = _json_reader(sensors)
-        try:
-            objects = list(map(parse, payloads))
-        except _BAD_JSON:
-            objects = [kind()] * len(payloads)
-            for index, payload in enumerate(payloads):
-                with suppress(*_BAD_JSON):
-                    objects[index] = parse(payload)
-        width = len(sensors) + 2
-        flat = list(chain.from_iterable(map(msgspec.structs.astuple, objects)))
-        self.sensors = sensors
-        self.assets, self.stamps = flat[0 :: width + 1], flat[1 :: width + 1]
-        flat[0 :: width + 1] = flat[1 :: width + 1] = [0.0] * len(objects)
-        self.values = np.fromiter(flat, np.float64, len(flat)).reshape(len(objects), -1)[:, 3:]
-
-
-@lru_cache(maxsize=256)
-def _json_reader(sensors: tuple[str, ...]) -> tuple[Any, Any]:
-    """A type that msgspec fills straight from JSON, and its decoder."""
-    fields: list[Any] = [
-        ("asset", str | None, None),
-        ("time", float | str | None, None),
-        ("partial", None, None),
-    ]
-    names = {f"s{index}": sensor for index, sensor in enumerate(sensors)}
-    try:
-        numbers = [(name, float | None, _ABSENT) for name in names]
-        kind = msgspec.defstruct("Reading", fields + numbers, rename=names.get, gc=False)
-    except ValueError:  # msgspec takes no name with a quote or a backslash, nor one of the three above
-        unreadable = [(name, None, None) for name in names]
-        kind = msgspec.defstruct("Reading", fields + unreadable, gc=False)
-    return kind, msgspec.json.Decoder(kind).decode

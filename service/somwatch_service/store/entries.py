@@ -2,6 +2,7 @@
 
 import json
 import math
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from somwatch.errors import InputError
 from somwatch.recordings.recording import Recording
-from somwatch_service.store.keys import check_name
+from somwatch_service.store.keys import MAX_NAME, check_name
 from somwatch_service.store.reader import Entry, order
 from somwatch_service.store.server import pairs
 
@@ -69,6 +70,7 @@ class Packed:
     sensors: tuple[str, ...]
     times: NDArray[np.float64]
     table: NDArray[np.float64]
+    id: bytes  # the same in a frame that is sent again; empty if it has none
 
     def values(self, sensors: tuple[str, ...]) -> NDArray[np.float64]:
         """The rows in the order of a model's sensors."""
@@ -192,7 +194,15 @@ def packed_entry(
     _check_times(times)
     named = ["asset", assets] if isinstance(assets, str) else ["assets", json.dumps(assets)]
     table = np.column_stack([times, values]).astype("<f8", copy=False)
-    return [*named, "sensors", json.dumps(list(sensors)), "packed", table.tobytes()]
+    return [
+        *named,
+        "id",
+        secrets.token_hex(8),
+        "sensors",
+        json.dumps(list(sensors)),
+        "packed",
+        table.tobytes(),
+    ]
 
 
 def _unpack(fields: dict[bytes, bytes]) -> Packed:
@@ -207,13 +217,15 @@ def _unpack(fields: dict[bytes, bytes]) -> Packed:
         )
     table = np.frombuffer(data, "<f8").reshape(-1, 1 + len(sensors))
     _check_times(table[:, 0])
-    if b"assets" not in fields:
-        asset = asset_name(_text(fields[b"asset"]) if b"asset" in fields else None)
-        return Packed(asset, sensors, table[:, 0], table[:, 1:])
-    assets = _names("assets", fields[b"assets"])
-    if len(assets) != len(table):
-        raise InputError(f"The frame has {len(table)} rows, but names the assets of {len(assets)}.")
-    return Packed(assets, sensors, table[:, 0], table[:, 1:])
+    assets: str | list[str]
+    if b"assets" in fields:
+        assets = _names("assets", fields[b"assets"])
+        if len(assets) != len(table):
+            raise InputError(f"The frame has {len(table)} rows, but names the assets of {len(assets)}.")
+    else:
+        assets = asset_name(_text(fields[b"asset"]) if b"asset" in fields else None)
+    _check_size("frame's id", len(fields.get(b"id", b"")), MAX_NAME)
+    return Packed(assets, sensors, table[:, 0], table[:, 1:], fields.get(b"id", b""))
 
 
 @lru_cache(maxsize=32)

@@ -111,13 +111,17 @@ class Progress:
 
 
 @dataclass(slots=True)
-class Frame:
-    """A vector being assembled from tags. Times are those of the readings, in seconds."""
+class Intake:
+    """What decoding remembers of an asset: the vector being assembled from its tags, and its last frame.
+
+    Times are those of the readings, in seconds.
+    """
 
     latest: dict[str, tuple[float, float]] = field(default_factory=dict)  # value and time, by sensor
     fresh: set[str] = field(default_factory=set)  # sensors heard since the last vector
     opened: float = 0.0
     newest: float = 0.0
+    packed_id: bytes = b""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +134,7 @@ class SavedAsset:
     skipped: int
     heard: float  # seconds since the epoch
     ignored: tuple[str, ...]
-    frame: Frame | None
+    intake: Intake | None
 
 
 @dataclass(frozen=True, slots=True)

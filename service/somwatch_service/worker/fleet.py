@@ -11,7 +11,7 @@ from somwatch.errors import InputError
 from somwatch_service.store import Store
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.decoder import SLOT_BITS, SLOT_MASK, Layout, Rows
-from somwatch_service.store.records import Frame, SavedAsset
+from somwatch_service.store.records import Intake, SavedAsset
 from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.tracker import Stop, Tracker
 
@@ -32,11 +32,14 @@ class Lineup:
         return cls(routing, {digest: store.models.by_digest(digest) for digest in digests})
 
     def warm_up(self) -> None:
-        """Compile every kernel now, which can take longer than a lease lasts."""
-        version = self.routing.serving[self.routing.default]
-        tracker = Tracker(version, self.models[version.digest], WorkerOptions())
-        tracker.add("", _new_asset(0, ()), stored=False)
-        list(tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0))
+        """Do each model's first-time work now. Compiling can take longer than a lease lasts."""
+        for version in self.routing.serving.values():
+            tracker = Tracker(version, self.models[version.digest], WorkerOptions())
+            tracker.add("", _new_asset(0, ()), stored=False)
+            list(
+                tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0)
+            )
+            tracker.save(0, None)
 
 
 class Fleet:
@@ -50,7 +53,9 @@ class Fleet:
         self.trackers: list[Tracker] = []
         self.layouts: list[Layout] = []
         self.places: dict[str, int] = {}
-        self.frames: dict[str, Frame] = {name: asset.frame for name, asset in saved.items() if asset.frame}
+        self.intakes: dict[str, Intake] = {
+            name: asset.intake for name, asset in saved.items() if asset.intake
+        }
         self._numbers: dict[str, int] = {}  # of trackers, by model name
         for name, asset in saved.items():
             self._place(name, asset, stored)
@@ -72,10 +77,10 @@ class Fleet:
         for name in assets:
             self._place(name, _new_asset(self.now, shown), stored=False)
 
-    def frame(self, asset: str) -> Frame:
+    def intake(self, asset: str) -> Intake:
         tracker, slot = self.locate(asset)
         tracker.touch(slot)
-        return self.frames.setdefault(asset, Frame())
+        return self.intakes.setdefault(asset, Intake())
 
     def locate(self, asset: str) -> tuple[Tracker, int]:
         place = self.places[asset]
@@ -105,7 +110,7 @@ class Fleet:
         for tracker in self.trackers:
             for slot in range(len(tracker.names)) if everything else tracker.behind("saved").tolist():
                 name = tracker.names[slot]
-                saved[name] = tracker.save(slot, self.frames.get(name))
+                saved[name] = tracker.save(slot, self.intakes.get(name))
         return saved
 
     def _place(self, name: str, saved: SavedAsset, stored: bool) -> None:
@@ -114,4 +119,4 @@ class Fleet:
 
 
 def _new_asset(now: float, ignored: tuple[str, ...]) -> SavedAsset:
-    return SavedAsset(state_key="", state=b"", readings=0, skipped=0, heard=now, ignored=ignored, frame=None)
+    return SavedAsset(state_key="", state=b"", readings=0, skipped=0, heard=now, ignored=ignored, intake=None)

@@ -1,5 +1,6 @@
 """What can be set on a worker."""
 
+import base64
 import hashlib
 from dataclasses import dataclass, field
 
@@ -24,8 +25,18 @@ class Webhook:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise InputError("A webhook's URL must begin with http:// or https:// and name a host.")
-        if not self.secret:
+        if not self.key:
             raise InputError("A webhook needs a secret to sign with.")
+
+    @property
+    def key(self) -> bytes:
+        """The secret's own bytes; or, in the form of Standard Webhooks, what follows `whsec_` in base64."""
+        if not self.secret.startswith("whsec_"):
+            return self.secret.encode()
+        try:
+            return base64.b64decode(self.secret.removeprefix("whsec_"), validate=True)
+        except ValueError:
+            raise InputError("A webhook secret that begins with whsec_ must go on in base64.") from None
 
     @property
     def name(self) -> str:

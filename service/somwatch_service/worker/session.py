@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 from somwatch.alarms import AlarmEvent, Observation, observe, retire
 from somwatch.alarms.conditions import conditions, silence
-from somwatch_service.store import Asset, NotFound, Store
+from somwatch.errors import InputError
+from somwatch_service.store import Asset, Store
 from somwatch_service.store.decoder import decode
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
 from somwatch_service.store.reader import Batch, Entry, Reader
@@ -73,7 +74,7 @@ class Session:
         # The entries since the checkpoint must meet the models that they met the first time.
         earlier = lineup
         if stored.routing and stored.routing != lineup.routing:
-            with suppress(NotFound):
+            with suppress(InputError):  # removed since, or too old for this version
                 earlier = Lineup.load(store, stored.routing)
         self._fleet = Fleet(earlier, options, stored.assets, stored=not forgotten)
         if stored.progress and not stored.survey.marked:

@@ -12,7 +12,7 @@ from somwatch import Model
 from somwatch.detection.verdicts import Verdicts
 from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.decoder import Layout
-from somwatch_service.store.records import Frame, SavedAsset
+from somwatch_service.store.records import Intake, SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
 from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.remember import (
@@ -152,11 +152,11 @@ class Tracker:
         """Note a change that no row made, so that it is saved."""
         self._copies["saved"][slot] = -1
 
-    def save(self, slot: int, frame: Frame | None) -> SavedAsset:
+    def save(self, slot: int, intake: Intake | None) -> SavedAsset:
         readings, skipped = self._tally[slot, : SKIPPED + 1].tolist()
         self._copies["saved"][slot] = readings + skipped
         state, heard = self._states[slot].astype("<f8", copy=False).tobytes(), float(self._heard[slot])
-        return SavedAsset(self.model.state_key, state, readings, skipped, heard, self._ignored[slot], frame)
+        return SavedAsset(self.model.state_key, state, readings, skipped, heard, self._ignored[slot], intake)
 
     def show(self, slots: Slots, stream: str, before: dict[str, Asset], at: float) -> list[Asset]:
         """Assets as the API gives them. One not yet judged here keeps the verdict it was shown with."""

@@ -46,9 +46,9 @@ def deliver(webhook: Webhook, outbox: Outbox, stop: Event) -> None:
                 stop.wait(RETRY_S[0])  # the session reports the outage
 
 
-def signature(secret: str, id: str, timestamp: int, body: bytes) -> str:
+def signature(key: bytes, id: str, timestamp: int, body: bytes) -> str:
     """The `webhook-signature` header, in the form of Standard Webhooks."""
-    digest = hmac.digest(secret.encode(), f"{id}.{timestamp}.".encode() + body, "sha256")
+    digest = hmac.digest(key, f"{id}.{timestamp}.".encode() + body, "sha256")
     return f"v1,{base64.b64encode(digest).decode()}"
 
 
@@ -59,12 +59,12 @@ def _post(client: httpx.Client, webhook: Webhook, body: bytes) -> tuple[int | No
         "content-type": "application/json",
         "webhook-id": id_,
         "webhook-timestamp": str(timestamp),
-        "webhook-signature": signature(webhook.secret, id_, timestamp, body),
+        "webhook-signature": signature(webhook.key, id_, timestamp, body),
     }
     try:
         with client.stream(
             "POST", webhook.url, content=body, headers=headers
         ) as reply:  # its body is not read
             return reply.status_code, None if reply.is_success else f"HTTP {reply.status_code}"
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, UnicodeError) as error:  # the latter from a host name that DNS cannot hold
         return None, type(error).__name__

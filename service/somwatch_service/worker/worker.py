@@ -81,13 +81,12 @@ class Worker:
         catalog = self._store.models.catalog()
         if catalog.default is None and self._lineup:
             log.error("Redis has lost the models. Restoring those in use.")
-            self._store.roster.report(self.id, self._streams, list(self._held), self._options.lease_s)
             self._store.models.restore(self._catalog, self._lineup.models)
         elif catalog is not self._catalog and (routing := catalog.routing()):
             if self._lineup is None or routing != self._lineup.routing:
                 lineup = Lineup.load(self._store, routing)
+                lineup.warm_up()
                 if self._lineup is None:
-                    lineup.warm_up()
                     gc.freeze()  # or each full collection walks the compiler's objects, for 0.1 s
                 self._lineup = lineup
                 log.info("Serving %s", ", ".join(version.label for version in routing.serving.values()))
@@ -97,7 +96,8 @@ class Worker:
         self._held = {stream: held for stream, held in self._held.items() if held[0].is_alive()}
         now, held = time.monotonic(), sorted(self._held)
         if held != self._reported[1] or now - self._reported[0] > self._options.lease_s / 4:
-            self._streams = self._store.streams()
+            if not self._streams or self._store.roster.streams():  # or else Redis has lost the list
+                self._streams = self._store.streams()
             self._others = self._store.roster.report(self.id, self._streams, held, self._options.lease_s)
             self._reported = now, held
             if any(stop.is_set() for _, stop in self._held.values()):
