@@ -14,6 +14,7 @@ from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Store, Unavai
 from somwatch_service.store.errors import LeaseLost
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Lease
+from somwatch_service.store.records import Cursor
 from somwatch_service.worker import Worker, WorkerOptions
 from tests.servers import redis_server, require, wait_for
 from tests.store.plant import history, offline_story, readings, run_of, scored, send, status, story
@@ -155,6 +156,16 @@ def test_a_stream_that_is_deleted_and_made_again_is_read_from_its_start(store, w
         pipe.execute()
     assert scored(store, "pump", 400).verdict == plant_model.score(run)[-1]
     assert (status(store).counts.resets, status(store).counts.lost) == (1, 0)
+
+
+def test_a_checkpoint_does_not_trim_a_stream_that_has_just_been_replaced(store, client):
+    lease = store.lease(DEFAULT_STREAM, "worker", 30)
+    lease.acquire()
+    client.xadd(DEFAULT_STREAM, {"data": "{}"}, id="1-0")
+    commit = lease.begin()
+    commit.checkpoint({}, Cursor("9-0", 9), trim=True)
+    assert lease.finish(commit)
+    assert client.xlen(DEFAULT_STREAM) == 1
 
 
 def test_when_redis_restarts_empty_the_worker_carries_on_and_says_so(

@@ -109,6 +109,7 @@ def test_malformed_entries_go_to_a_bounded_dead_letter_stream_and_stop_nothing(c
         scored(store, "pump", 400)
     letters = store.dead_letters()
     assert (status(store).counts.dead_letters, len(letters)) == (20, 5)
+    assert "See its dead letters" in store.health().warnings[0]
     assert "JSON cannot be read" in letters[0].reason
     assert letters[0].excerpt == "data {\ufffd19"
 

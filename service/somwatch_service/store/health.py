@@ -17,6 +17,7 @@ from somwatch_service.store.server import Server
 MAX_LAG_S = 10.0
 TIGHT_SHARE = 0.8  # of Redis's memory limit
 LOSS_SHOWN = timedelta(hours=1)
+REJECTION_SHOWN = timedelta(minutes=10)
 
 # The id alone, since the entry may be a large frame.
 _NEXT_ID = """
@@ -37,6 +38,7 @@ class StreamStatus:
     assets: int
     committed_at: datetime | None
     lost_at: datetime | None
+    rejected_at: datetime | None
     error: str | None
     counts: Counts
     webhooks: tuple[WebhookStatus, ...]
@@ -56,6 +58,11 @@ class StreamStatus:
             found.append(
                 f"The stream {self.stream} lost data at {self.lost_at:%H:%M:%S} UTC. Entries removed unread, "
                 f"in all: {self.counts.lost}. Times found emptied or set back: {self.counts.resets}."
+            )
+        # An asset whose every entry is refused never comes to exist, so nothing else would show it.
+        if self.rejected_at and now - self.rejected_at < REJECTION_SHOWN:
+            found.append(
+                f"The stream {self.stream} is getting entries that cannot be used. See its dead letters."
             )
         return found
 
@@ -122,6 +129,7 @@ def _status(server: Server, keys: Keys) -> StreamStatus:
         assets=assets,
         committed_at=progress.committed_at,
         lost_at=progress.lost_at,
+        rejected_at=progress.rejected_at,
         error=error,
         counts=progress.counts,
         webhooks=tuple(Outbox(server, keys, name).status() for name in progress.webhooks),

@@ -107,6 +107,7 @@ class Progress:
     counts: Counts = field(default_factory=Counts)
     committed_at: datetime | None = None
     lost_at: datetime | None = None
+    rejected_at: datetime | None = None
     webhooks: tuple[str, ...] = ()
 
 

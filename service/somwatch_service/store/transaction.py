@@ -24,10 +24,11 @@ for guard = 1, tonumber(ARGV[#KEYS + 1]) do
   if (found or '') ~= ARGV[at + 2] then return guard end
   at = at + 3
 end
+local grouped = true
 while at <= #ARGV do
-  local last = at + tonumber(ARGV[at])
-  if ARGV[at + 1] == 'XGROUP' then redis.pcall(unpack(ARGV, at + 1, last))
-  else redis.call(unpack(ARGV, at + 1, last)) end
+  local last, command = at + tonumber(ARGV[at]), ARGV[at + 1]
+  if command == 'XGROUP' then grouped = not redis.pcall(unpack(ARGV, at + 1, last)).err
+  elseif grouped or command ~= 'XTRIM' then redis.call(unpack(ARGV, at + 1, last)) end
   at = last + 1
 end
 return 0
@@ -67,7 +68,10 @@ class Transaction:
             self.write(command, key, *arguments[start : start + _CHUNK])
 
     def group(self, subcommand: str, stream: str, *arguments: Argument) -> None:
-        """An XGROUP command. It may fail, since anyone can have deleted the stream or made the group."""
+        """An XGROUP command. It may fail, since anyone can have deleted the stream or made the group.
+
+        If it does, an XTRIM that follows is left out: the stream is not the one that was read.
+        """
         self._types.setdefault(stream, "stream")
         self._commands += (len(arguments) + 3, "XGROUP", subcommand, stream, *arguments)
 

@@ -135,17 +135,16 @@ class Session:
                 )
                 at = datetime.fromtimestamp(verdicts.time[row], UTC)
                 observation = Observation(self._stream, asset, tracker.readings(slot), at, found)
-                self._notices.append(
-                    Notice(
-                        observation, self._recorder.start(asset, self._pressure.critical) if found else None
-                    )
-                )
+                clip = self._recorder.start(asset, short=self._pressure.critical) if found else None
+                self._notices.append(Notice(observation, clip))
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)
         counts.readings += now_scored - scored
         counts.skipped += now_skipped - skipped
         counts.dead_letters += len(rejected)
         self._rejected += rejected
+        if rejected:
+            progress.rejected_at = batch.now
         rows = sum(len(found.slots) for found in decoded.values())
         self._unsaved_rows += rows
         return rows
@@ -178,9 +177,8 @@ class Session:
 
     def _checkpoint_is_due(self, elapsed_s: float) -> bool:
         shortest_s, longest_s = CHECKPOINT_S
-        if self._progress.done == self._progress.saved or (
-            elapsed_s < shortest_s and not self._pressure.tight
-        ):
+        too_soon = elapsed_s < shortest_s and not self._pressure.tight
+        if too_soon or self._progress.done == self._progress.saved:
             return False
         assets = sum(len(tracker.behind("saved")) for tracker in self._fleet.trackers)
         waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
