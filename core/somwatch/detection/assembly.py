@@ -75,9 +75,7 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         ]
         for fault in faults
     ]
-    paths, offsets = learn_paths(
-        normal, calm.rows(calm.labelled), [each.settled() for each in lessons], lead_ups
-    )
+    paths, offsets = learn_paths(normal, calm, lessons, lead_ups)
 
     own = [lesson.features(normal) for lesson in (calm, *lessons)]
     classes = own[:1]
@@ -89,10 +87,12 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         territory.votes,
         np.zeros((len(faults), (LAGS + 1) * sensors + 1, padded_size(sensors)), dtype=np.float32),
         np.zeros((len(faults), sensors + 1, padded_size(sensors)), dtype=np.float32),
+        np.zeros((len(faults), 2), dtype=np.float32),
         np.zeros(len(faults), dtype=np.float32),
     )
     for k, lesson in enumerate(lessons):
-        signatures.moving[k], signatures.alone[k], signatures.limit[k] = lesson.signature(normal)
+        for table, entry in zip(signatures[1:], lesson.signature(normal), strict=True):
+            table[k] = entry
     detector = basis.detector(territory.projection, territory.map, territory.clusters, signatures, paths)
     readings = [lesson.errors.filled[lesson.taught] for lesson in (calm, *lessons)]
     features = np.vstack([rows[: len(scaled)] for rows, scaled in zip(own, readings, strict=True)])

@@ -21,6 +21,7 @@ class Behaviour(NamedTuple):
     """
 
     predictor: Singles  # (LAGS * sensors + 1, sensors): the last row is the intercept
+    doubt: Singles  # (LAGS * sensors, sensors) variance that a guessed past value adds to each error
     moving_precision: Singles  # (sensors, sensors)
     moving_spread: Singles  # (sensors,)
     mean: Singles  # (sensors,)
@@ -79,8 +80,10 @@ class Moments:
         errors = difference.T @ covariance @ difference
         least = np.diag(ERROR_FLOOR * (np.diag(errors) if floor is None else floor))
         moving, alone = np.linalg.inv(errors + least), np.linalg.inv(covariance[now, now] + least)
+        effects = slopes @ moving / np.sqrt(np.diag(moving))
         return Behaviour(
             predictor=padded(np.vstack([slopes, mean @ difference])),
+            doubt=padded(effects**2 / np.tile(np.diag(alone), LAGS)[:, None]),
             moving_precision=padded(moving),
             moving_spread=(np.diag(moving) ** -0.5).astype(np.float32),
             mean=mean[now].astype(np.float32),
@@ -94,12 +97,12 @@ def holding_last_value(sensors: int) -> Behaviour:
     predictor = np.zeros((LAGS * sensors + 1, sensors))
     predictor[:sensors] = np.eye(sensors)
     identity, ones = padded(np.eye(sensors)), np.ones(sensors, dtype=np.float32)
-    return Behaviour(padded(predictor), identity, ones, 0 * ones, identity, ones)
+    return Behaviour(padded(predictor), padded(0 * predictor[:-1]), identity, ones, 0 * ones, identity, ones)
 
 
 def state_size(sensors: int) -> int:
-    """In single-precision numbers."""
-    return LAGS * sensors + 1
+    """In single-precision numbers: the past, its depth, rows until no guess is left in it, and the guesses."""
+    return 2 * LAGS * sensors + 2
 
 
 @jit_fast
@@ -181,6 +184,17 @@ def find_errors(
             alone[row, j] = np.float32(0) if slack[row, j] == np.inf else pull[j] * model.alone_spread[j]
             size += pull[j] * error[j]
         sizes[row, 1] = size / sensors
+        if uncertain or state[width + 1]:
+            guessed = state[width + 2 :]
+            if warm:
+                product(guessed, model.doubt, pull)
+                for j in range(sensors):
+                    moving[row, j] /= np.sqrt(np.float32(1) + pull[j])
+            for k in range(width - 1, sensors - 1, -1):
+                guessed[k] = guessed[k - sensors]
+            for j in range(sensors):
+                guessed[j] = min(slack[row, j] / model.alone_spread[j], np.float32(1)) ** 2
+            state[width + 1] = LAGS if uncertain else state[width + 1] - 1
         for k in range(width - sensors):
             state[sensors + k] = before[k]
         for j in range(sensors):

@@ -10,7 +10,7 @@ from somwatch.detection.naming import Names
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
 from somwatch.som.compiled import jit
 
-PLAIN_ROWS = 2  # readings past the margin that are each off by themselves raise an alarm,
+PLAIN_ROWS = 2  # with the score past the margin, readings that are each off by themselves raise an alarm,
 FAINT_ROWS = 25  # and so do this many that are not, or that only drift; one spike can do neither
 CLEARING_SCORE = 0.9
 CLEARING_ROWS = 20
@@ -35,13 +35,10 @@ def rename_standing_fault(state: Doubles, fault_keys: Doubles) -> None:
 
 
 @jit
-def _follow_alarm(state: Doubles, kind: int, fault: int, evidence: float, calm: bool) -> None:
-    """Advance the standing process alarm by one judged row, whose own condition is `kind` (or 0)."""
-    state[_EVIDENCE] = min(state[_EVIDENCE] + evidence, 1) if evidence else state[_EVIDENCE] * 0.8
-    state[_CALM] = state[_CALM] + 1 if calm else 0
+def _follow_alarm(state: Doubles, kind: int, fault: int) -> None:
+    """Raise or advance the process alarm by one judged row, whose own condition is `kind` (or 0)."""
     if not state[_KIND]:
-        if evidence and state[_EVIDENCE] > 0.999:
-            state[_KIND], state[_FAULT], state[_NEXT_ROWS] = kind, fault, 0
+        state[_KIND], state[_FAULT], state[_NEXT_ROWS] = kind, fault, 0
     elif state[_CALM] >= CLEARING_ROWS:
         state[_KIND] = 0
     elif kind:
@@ -103,10 +100,12 @@ def decide(
                 kind, result[row] = Condition.FAULT.value, State.FAULT.value
             elif fault[row] == UNKNOWN_FAULT:
                 kind, result[row] = Condition.UNKNOWN.value, State.UNKNOWN.value
-            evidence = 0.0
-            if score[row] > margin or kind == Condition.DRIFT.value:
-                evidence = 1 / PLAIN_ROWS if plain[row] and score[row] > margin else 1 / FAINT_ROWS
-            _follow_alarm(state, kind, fault[row], evidence, kind == 0 and score[row] < CLEARING_SCORE)
+            serious = score[row] > margin or kind == Condition.DRIFT.value
+            evidence = 1 / PLAIN_ROWS if plain[row] else serious / FAINT_ROWS
+            state[_EVIDENCE] = min(state[_EVIDENCE] + evidence, 1) if evidence else state[_EVIDENCE] * 0.8
+            state[_CALM] = state[_CALM] + 1 if kind == 0 and score[row] < CLEARING_SCORE else 0
+            if state[_KIND] or (serious and state[_EVIDENCE] > 0.999):
+                _follow_alarm(state, kind, fault[row])
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
             for j in range(sensors):
                 if causes[row, j] and not (causes[row, j] == Cause.STUCK.value and state[_KIND]):

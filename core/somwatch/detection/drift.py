@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, product
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product
 from somwatch.detection.verdicts import NO_FAULT
 from somwatch.som.compiled import jit
 
-SPAN = 20  # rows over which the position is averaged
-CLEAR = 6.0  # deviations of its own noise that progress must reach to be named before the score is abnormal
-ALIGNED = 0.6  # share of the departure from normal that must lie along the path
-SURELY_ALIGNED = 0.8  # the same, to name an abnormal reading that the map could not
+SPAN = 12  # rows over which progress is averaged
+SLOW_SPAN = 48  # rows over which the position is averaged to recognise a path
+CLEAR = 6.0  # deviations of normal noise that the position must have moved along a path
+ASTRAY = 0.2  # how far it may be off the path, beyond noise, as a share of that; both squared
 PATIENCE = 20  # rows without support before a drift's trend is forgotten
 BLOCKS = 32  # the trend is kept as this many block means, which merge in pairs as it lengthens
 POWERS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0, 6.0)  # progress grows as time to one of these powers
@@ -22,9 +22,11 @@ class Paths(NamedTuple):
     """The path to each fault, in scaled readings. A fault with no steady offset has a zero direction."""
 
     direction: Singles  # (sensors + 1, faults), padded: [position, 1] to progress
-    pull: Singles  # (sensors + 1, faults), padded: [position, 1] to whitened distance along the path
+    pull: (
+        Singles  # (sensors + 1, 2 * faults), padded: to whitened distance along the path, and along its start
+    )
     whitener: Singles  # (sensors + 1, sensors), padded: [position, 1] to whitened departure
-    noise: Doubles  # (faults,) deviation of the averaged progress in normal operation
+    noise: Doubles  # (faults,) deviation of the averaged progress in normal operation; 0 without a path
     prior: Doubles  # (faults, POWERS) how likely each power is, from the lead-ups in the history
 
 
@@ -34,12 +36,12 @@ class Drift(NamedTuple):
     eta: Doubles  # (3, rows) seconds: the estimate, and the low and high ends of its range
 
 
-_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD = range(9)
-_HEAD = 9
+_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD, _AGE = range(10)
+_HEAD = 10
 
 
 def state_size(sensors: int) -> int:
-    return _HEAD + 2 * BLOCKS + sensors
+    return _HEAD + 2 * BLOCKS + 2 * sensors
 
 
 @jit
@@ -114,7 +116,7 @@ def _extend_trend(state: Doubles, time: float, progress: float, prior: Doubles, 
     count += 1
     state[_COUNT] = state[_TIME_SUM] = state[_PROGRESS_SUM] = 0
     if count >= 6:
-        block_noise = noise * min(1.0, np.sqrt(SPAN / state[_LENGTH]))
+        block_noise = noise * min(1.0, np.sqrt(SLOW_SPAN / state[_LENGTH]))
         left, state[_SPREAD], stalled = forecast(times[:count], means[:count], prior, block_noise)
         state[_ARRIVAL] = times[count - 1] + left if left > 0 and state[_SPREAD] < 0.7 else 0
         if stalled and count > 12:  # forget the old rise by degrees, so that a new one is judged by itself
@@ -137,6 +139,7 @@ def follow_drift(
     slots: Slots,
     filled: Singles,
     ages: Codes,
+    fresh: Flags,
     elapsed: Doubles,
     named: Codes,
 ) -> Drift:
@@ -144,49 +147,58 @@ def follow_drift(
     rows, sensors = filled.shape
     drift = Drift(np.full(rows, NO_FAULT, np.int32), np.full(rows, np.nan), np.full((3, rows), np.nan))
     position = np.ones(sensors + 1, np.float32)
-    progress = np.zeros(paths.direction.shape[1], np.float32)
-    along = np.zeros_like(progress)
+    along = np.zeros(paths.pull.shape[1], np.float32)
     departure = np.zeros(paths.whitener.shape[1], np.float32)
     for row in range(rows if len(paths.noise) else 0):
         if ages[row] == 0:
             continue
         state = states[slots[row], at:]
-        average = state[_HEAD + 2 * BLOCKS :]
-        rate = max(2 / (SPAN + 1), 1 / ages[row])
+        recent, average = state[_HEAD + 2 * BLOCKS :], state[_HEAD + 2 * BLOCKS + sensors :]
+        followed = int(state[_FAULT]) - 1 if state[_IDLE] <= PATIENCE else NO_FAULT
+        state[_AGE] = 1 if fresh[row] else state[_AGE] + 1
+        quick, slow = max(2 / (SPAN + 1), 1 / ages[row]), max(2 / (SLOW_SPAN + 1), 1 / state[_AGE])
         for j in range(sensors):
-            average[j] += rate * (filled[row, j] - average[j])
+            recent[j] += quick * (filled[row, j] - recent[j])
+            average[j] += slow * (filled[row, j] - average[j])
             position[j] = average[j]
-        product(position, paths.direction, progress)
         fault = named[row]
-        if fault < 0:
-            clear = CLEAR * np.sqrt(rate * (SPAN + 1) / 2)
+        if fault < 0 or (fault != followed >= 0):
             product(position, paths.pull, along)
             best = 0
-            for other in range(len(paths.noise)):
+            for other in range(2 * len(paths.noise)):
                 best = other if along[other] > along[best] else best
-            kept = 0.7 if best + 1 == state[_FAULT] and state[_IDLE] == 0 else 1.0  # a deadband
-            if kept * clear * paths.noise[best] < progress[best] < 1:
+            noise = slow * (SLOW_SPAN + 1) / 2  # a younger average is noisier
+            ease = 0.5 if best // 2 == followed else 1.0  # a deadband
+            square = along[best] ** 2
+            if along[best] > 0 and square > ease * CLEAR**2 * noise and (fault < 0 or best // 2 == followed):
                 product(position, paths.whitener, departure)
-                size = 0.0
+                astray = -square
                 for j in range(sensors):
-                    size += departure[j] * departure[j]
-                if along[best] ** 2 > (kept * ALIGNED if fault == NO_FAULT else SURELY_ALIGNED) * size:
-                    fault = best
-        if fault < 0 or not progress[fault] > 0:
+                    astray += departure[j] * departure[j]
+                still = np.float64(paths.pull[sensors, best])  # or the average only remembers a past fault
+                for j in range(sensors):
+                    still += recent[j] * paths.pull[j, best]
+                if (
+                    ease * astray < ASTRAY * square + (sensors + 5) * noise
+                    and still > 0.5 * ease * along[best]
+                ):
+                    fault = best // 2
+        if fault < 0 or paths.noise[fault] == 0:
             state[_IDLE] += 1
             continue
         if fault + 1 != state[_FAULT] or state[_IDLE] > PATIENCE:
-            for k in range(_HEAD):
+            for k in range(_AGE):
                 state[k] = 0
             state[_FAULT], state[_LENGTH] = fault + 1, 1
         state[_IDLE] = 0
-        now = paths.direction[sensors, fault]
+        now = progress = np.float64(paths.direction[sensors, fault])
         for j in range(sensors):
             now += filled[row, j] * paths.direction[j, fault]
+            progress += recent[j] * paths.direction[j, fault]
         _extend_trend(state, elapsed[row], now, paths.prior[fault], paths.noise[fault])
-        drift.fault[row], drift.progress[row] = fault, progress[fault]
+        drift.fault[row], drift.progress[row] = fault, max(progress, 0.0)
         left = state[_ARRIVAL] - elapsed[row]
-        if left > 0 and progress[fault] < 1:
+        if left > 0 and progress < 1:
             width = np.exp(RANGE_DEVIATIONS * state[_SPREAD])
             drift.eta[0, row], drift.eta[1, row], drift.eta[2, row] = left, left / width, left * width
     return drift

@@ -153,9 +153,9 @@ def screen(
                 suspect[j] = inside or state[own + _LEAPT] == 1
                 if suspect[j] and held >= frozen_hold[j]:
                     found[j] = Cause.FROZEN.value if inside else Cause.STUCK.value
-            lively += held >= suspect_hold[j] or suspect_hold[j] <= 10
+            lively += held >= suspect_hold[j] or suspect_hold[j] == 1
 
-        tripped = 2 * still > lively and (still > 1 or usable == 1)
+        tripped = 2 * still > lively and 3 * still > usable and (still > 1 or usable == 1)
         if present:
             state[_FIELDS * sensors] = state[_FIELDS * sensors] + 1 if tripped else 0
             standstill[row] = state[_FIELDS * sensors] / STANDSTILL_ROWS

@@ -15,7 +15,7 @@ from somwatch.detection.rehearsal import Runs, running_mean
 from somwatch.recordings.recording import NORMAL, Recording
 
 VISIBLE = 0.1  # share of a fault's rows that must be abnormal for it to get a region
-MISFIT_LIMITS = (12.0, 40.0)  # squared deviations: the least and most that a fault's limit may be
+MISFIT_LIMITS = (10.0, 20.0)  # squared deviations: the least and most that a fault's limit may be
 NORMAL_SHARE = 0.1  # of normal rows in a fault's behaviour, so that it also explains a milder case
 WEAKER = (0.4, 0.15)  # shares of a steady fault's offset that line its path on the map
 
@@ -53,6 +53,13 @@ class Lesson:
         place = np.cumsum(self.labelled) - (np.cumsum(count) - count)[run]
         return self.rows(self.labelled & (place > 0.4 * count[run]) & self.taught.any())
 
+    def onset(self) -> Singles:
+        """The first abnormal rows of each example, before the control loops have responded."""
+        run = np.cumsum(self.runs.starts) - 1
+        count = np.bincount(run, self.taught)
+        place = np.cumsum(self.taught) - (np.cumsum(count) - count)[run]
+        return self.errors.filled[self.taught & (place <= 3)]
+
     def features(self, normal: Normal) -> Singles:
         """The features of the taught rows, and of some of them as single readings with no past."""
         single = self.runs[np.flatnonzero(self.taught)[::6]]
@@ -83,7 +90,7 @@ class Lesson:
                 runs = replace(runs, scaled=(runs.scaled + share * offset).astype(np.float32))
                 yield _abnormal_features(normal, runs, runs.reason == 0)
 
-    def signature(self, normal: Normal) -> tuple[Singles, Singles, float]:
+    def signature(self, normal: Normal) -> tuple[Singles, Singles, list[float], float]:
         """The fault's matrices and limit, as `Signatures` holds them."""
         sensors = len(normal.noise)
         floor = np.diag(np.linalg.inv(normal.behaviour.moving_precision[:, :sensors].astype(np.float64)))
@@ -103,7 +110,9 @@ class Lesson:
             squares = (np.hstack([self.errors.filled[block], self.errors.past[block]]) @ matrix) ** 2
             misfits.append(running_mean(squares, block == block[:1], MISFIT_SPAN).max(axis=1))
         limit = np.clip(2 * np.quantile(np.concatenate(misfits), 0.75), *MISFIT_LIMITS)
-        return *_matrices(solve(moments)), float(limit)
+        own, usual = solve(moments), normal.behaviour
+        spreads = (own.moving_spread / usual.moving_spread, own.alone_spread / usual.alone_spread)
+        return *_matrices(own), [float(np.log(spread).sum()) for spread in spreads], float(limit)
 
 
 def _abnormal_features(normal: Normal, runs: Runs, chosen: Flags) -> Singles:

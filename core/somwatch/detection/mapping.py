@@ -12,7 +12,7 @@ SHRINKAGE = 0.3  # of the features' covariance toward its diagonal
 MODE_AXES = 3  # axes for the modes of normal operation, beside those that tell faults apart
 CLASS_ROWS = 800  # each fault is resampled to this many rows, so that a rare one gets its share of units
 NORMAL_SHARE = 0.2  # of the map's rows, at least
-DEFAULT_MAP = {"shape": (20, 20), "epochs": 20, "radius": 0.5}
+DEFAULT_MAP = {"shape": (20, 20), "lattice": "hex", "epochs": 20, "radius": 0.3}
 
 
 class Territory(NamedTuple):

@@ -63,7 +63,7 @@ def learn_normal(profile: Profile, runs: Runs, limit_scale: float) -> tuple[Norm
 
     behaviour = moments.solve(noise)
     limits = _limits(runs, errors, behaviour, wander, noise)
-    limits = limits._replace(reach=limits.reach * np.float32(limit_scale))
+    limits = limits._replace(reach=limits.reach * limit_scale, single=limits.single * limit_scale)
     flagged = float(np.mean(runs.scores(limits, errors)[runs.reason == 0] > 1))
     return Normal(moments, noise, behaviour, limits), flagged, wander
 
@@ -75,9 +75,11 @@ def accept(normal: Normal, episode: Runs) -> Normal:
     # However long the history was, the episode must count enough to become part of the relations.
     moments = normal.moments.plus(added, max(1.0, 0.1 * normal.moments.count / max(added.count, 1)))
     behaviour = moments.solve(normal.noise)
-    seen = np.abs(_statistics(episode, episode.errors(behaviour))[episode.reason == 0])
+    errors = episode.errors(behaviour)
+    seen = np.abs(_statistics(episode, errors)[episode.reason == 0])
+    single = np.maximum(normal.limits.single, 1.25 * np.quantile(np.abs(errors.alone), 0.99, axis=0))
     reach = np.maximum(normal.limits.reach, 1.25 * (np.quantile(seen, 0.99, axis=0) - normal.limits.usual))
-    limits = normal.limits._replace(reach=reach.astype(np.float32))
+    limits = normal.limits._replace(reach=reach.astype(np.float32), single=single.astype(np.float32))
     return replace(normal, moments=moments, behaviour=behaviour, limits=limits)
 
 

@@ -4,41 +4,43 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from somwatch.detection.arrays import Doubles, Flags, Singles, padded
-from somwatch.detection.drift import POWERS, SPAN, Paths
-from somwatch.detection.normal import Normal
+from somwatch.detection.arrays import Doubles, Singles, padded
+from somwatch.detection.drift import POWERS, SLOW_SPAN, SPAN, Paths
+from somwatch.detection.lessons import Lesson
+from somwatch.detection.normal import Normal, independent_samples
 from somwatch.detection.rehearsal import running_mean
 
 STEADY = 0.4  # a fault whose own progress varies by more than this has no one place to drift to
 CLEAREST_NOISE = 0.15  # nor has one so near normal that progress is noisier than this
+DISTINCT = 10  # an onset this many times larger than noise, in squares, shows where the path sets off
 OWN_VARIATION = 0.05  # weight of a fault's own variation, which progress should not follow
 _UNTAUGHT_PRIOR = np.array([0.6, 0.08, 0.08, 0.08, 0.06, 0.05, 0.05])
 
 
 def learn_paths(
     normal: Normal,
-    calm: tuple[Singles, Flags],
-    settled: Sequence[tuple[Singles, Flags]],
-    approaches: Sequence[Sequence[Singles]],
+    calm: Lesson,
+    lessons: Sequence[Lesson],
+    approaches: Sequence[Sequence[Doubles]],
 ) -> tuple[Paths, Doubles]:
     """The paths, and each fault's offset from normal, (faults, sensors); zero for a fault without one.
 
-    Args:
-        calm: Scaled normal readings, and where their runs start.
-        settled: The same for each fault, once it has developed.
-        approaches: For each fault, its lead-ups as scaled block means.
+    `approaches` holds each fault's lead-ups, as scaled block means.
     """
-    sensors, faults = len(normal.noise), len(settled)
+    sensors, faults = len(normal.noise), len(lessons)
     origin = normal.behaviour.mean.astype(np.float64)
     # Averages of a short history fill few directions, so single readings lend them their own spread.
     single = np.linalg.inv(normal.behaviour.alone_precision[:, :sensors].astype(np.float64))
-    covariance = _spread(running_mean(*calm, SPAN) - origin) + (0.02 + sensors / len(calm[0])) * single
+    rows, starts = calm.rows(calm.labelled)
+    wandering = running_mean(rows, starts, SLOW_SPAN) - origin
+    covariance = _spread(wandering) + (0.005 + sensors / len(rows)) * single
     covariance += np.diag(normal.noise) * (normal.noise > 0.01)
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
 
-    direction, pull, offsets = (np.zeros((faults, sensors)) for _ in range(3))
-    noise, prior = np.ones(faults), np.tile(_UNTAUGHT_PRIOR, (faults, 1))
-    for fault, (rows, starts) in enumerate(settled):
+    direction, offsets, pull = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))
+    noise, prior = np.zeros(faults), np.tile(_UNTAUGHT_PRIOR, (faults, 1))
+    for fault, lesson in enumerate(lessons):
+        rows, starts = lesson.settled()
         if not len(rows):
             continue
         offset = rows.mean(axis=0) - origin
@@ -46,7 +48,8 @@ def learn_paths(
         weights = np.linalg.solve(covariance + OWN_VARIATION * own, offset)
         weights /= weights @ offset + 1e-30
         deviation = np.sqrt(weights @ covariance @ weights)
-        if not 0 < deviation < CLEAREST_NOISE or weights @ own @ weights > STEADY**2:
+        unsteady = np.sum(whitener * (own @ whitener)) > np.sum((offset @ whitener) ** 2)
+        if unsteady or not 0 < deviation < CLEAREST_NOISE or weights @ own @ weights > STEADY**2:
             continue
         arrival, prior[fault] = _growth([(lead_up - origin) @ weights for lead_up in approaches[fault]])
         direction[fault], noise[fault], offsets[fault] = (
@@ -54,8 +57,14 @@ def learn_paths(
             deviation / arrival,
             offset * arrival,
         )
-        whitened = offset @ whitener
-        pull[fault] = whitener @ whitened / np.linalg.norm(whitened)
+        # A control loop can hide a slow fault's end state, which then first shows as a sudden one begins.
+        onset = lesson.onset().mean(axis=0) - origin
+        distinct = onset @ np.linalg.solve(single, onset) > DISTINCT * sensors
+        for end, heading in enumerate((offset, onset)[: 1 + int(distinct)]):
+            whitened = heading @ whitener
+            unit = whitener @ whitened / np.linalg.norm(whitened)
+            # Where normal operation moves slowly along the path, the history has seen little of its range.
+            pull[2 * fault + end] = unit / (1 + 8 / independent_samples((wandering @ unit)[:, None]))
 
     def from_origin(matrix: Doubles) -> Singles:
         return padded(np.vstack([matrix, -origin @ matrix]))

@@ -77,6 +77,9 @@ def _wild(column: Doubles) -> Flags:
         reach = _WILD_SPREADS * (high - low)
         for start, stop in zip(*stretches((column < low - reach) | (column > high + reach)), strict=True):
             wild[start:stop] = stop - start <= 3 or np.ptp(column[start:stop]) == 0
+    # Frequent excursions to varying values are a habit of the sensor.
+    if len(stretches(wild)[0]) > 3 + 0.002 * len(known) and len(np.unique(column[wild])) > 2:
+        wild &= np.abs(column - low) > 50 * _WILD_SPREADS * (high - low)
     return wild
 
 
@@ -120,10 +123,8 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
 
 
 def _counts(steps: Doubles, spread: float) -> bool:
-    """Whether a sensor only ever rises, apart from resets, or only falls."""
+    """Whether a sensor only ever rises, apart from resets."""
     rises, falls = steps[steps > 0], -steps[steps < 0]
-    if len(rises) < len(falls):
-        return len(rises) == 0 and len(falls) >= 5
     resets = falls > max(0.2 * spread, 5 * np.median(rises)) if len(rises) else falls > 0
     return bool(len(rises) >= 5 + 10 * len(falls) and resets.all())
 

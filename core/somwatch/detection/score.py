@@ -12,6 +12,7 @@ from somwatch.som.compiled import jit_fast
 OFFSET, LEVEL, QUICK, SLOW, SIZE = range(5)
 SPANS = (10, 20, 4, 40, 4)
 STATISTICS = len(SPANS)
+ALONE = 1.2  # times the `single` error, at which one reading is abnormal whatever came before
 MEMORY = 2.0  # limits; a running statistic remembers no more, so the score falls soon after a fault ends
 
 
@@ -61,18 +62,20 @@ def track(
         state = states[slots[row], at:]
         seen = trace[row % len(trace)]
         cold = errors.depth[row] < 2
-        off = 0
+        off = np.float32(0)
         for j in range(sensors):
             moving = errors.moving[row, j] * (limits.cold[j] if cold else np.float32(1))
             inputs[OFFSET, j] = errors.alone[row, j] + tiny
             inputs[LEVEL, j] = tiny if slack[row, j] == np.inf else errors.filled[row, j] + tiny
             inputs[QUICK, j] = inputs[SLOW, j] = moving * moving + tiny
-            off += abs(errors.alone[row, j]) > limits.single[j]
+            shares[j] = abs(errors.alone[row, j]) / limits.single[j]
+            off = max(off, shares[j])
+            shares[j] /= np.float32(ALONE)
         inputs[SIZE, 0] = 0 if cold else errors.sizes[row, 0]
         inputs[SIZE, 1] = errors.sizes[row, 1]
-        plain[row] = off > 0
-        for j in range(columns):
-            shares[j] = 0
+        plain[row] = off > 1
+        if sensors < columns:
+            shares[sensors] = 0
         overall = np.float32(0)
         for kind in range(STATISTICS):
             rate = np.float32(2 / (SPANS[kind] + 1))
