@@ -1,7 +1,8 @@
 """Exports and event lists in, named and timed columns out."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from somwatch.lazy import on_first_use
 
 if TYPE_CHECKING:
     from somwatch.recordings.event_file import read_events
@@ -40,9 +41,4 @@ _HOMES = {
     "read_events": "event_file",
     "survey": "surveying",
 }
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -7,13 +7,15 @@ pictures, and are left out of the JSON.
 
 import json
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.model import Model
 from somwatch.detection.verdicts import iso_time
+
+if TYPE_CHECKING:
+    from somwatch.detection.model import Model
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ class Backtest:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     timezone: str
-    model: Model = field(repr=False, compare=False)
+    model: "Model" = field(repr=False, compare=False)
     traces: tuple[Trace, ...] = field(repr=False, compare=False)
 
 
