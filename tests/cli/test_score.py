@@ -79,3 +79,21 @@ def test_every_form_of_an_export_gives_the_same_verdicts(somwatch, shared_data):
     forms = Path(shared_data, "exports", "forms")
     somwatch("train", forms / "clean.csv", "-o", "model.som")
     assert len({somwatch("score", "model.som", form).out for form in forms.iterdir()}) == 1
+
+
+@pytest.mark.parametrize("written", ["", "#VALUE!", "2025-02-30 06:00"])
+def test_a_reading_without_a_time_gets_a_verdict_but_a_footer_does_not(
+    somwatch, plant_frame, plant_model_path, written
+):
+    frame = plant_frame("cavitation").with_columns(pl.from_epoch("time").cast(pl.String))
+    frame = pl.concat([frame, frame.tail(1).with_columns(time=pl.lit("Total"))])
+    frame[150, "time"] = written
+    frame.write_csv("run.csv")
+    result = somwatch("score", plant_model_path, "run.csv")
+    assert len(result.rows) == 200
+    assert [(bool(row["time"]), row["fault"]) for row in result.rows[149:152]] == [
+        (timed, "cavitation") for timed in (True, False, True)
+    ]
+    assert "no readable time in 1 row (line 152)" in result.err
+    assert len(somwatch("score", plant_model_path, "run.csv", "--until", frame[100, "time"]).rows) == 100
+    assert len(somwatch("score", plant_model_path, "run.csv", "--from", frame[100, "time"]).rows) == 100

@@ -236,3 +236,8 @@ def test_a_workbook_keeps_every_digit_and_its_status_texts(tmp_path):
 def test_what_cannot_be_read_is_refused_with_the_cause(parse, content, options, message):
     with pytest.raises(InputError, match=message):
         parse(content, **options)
+
+
+def test_repeated_names_are_told_apart_by_the_row_below(parse):
+    recording = parse("time,Pump,Pump\n,flow,temp\n2025-03-13 06:00,1,2\n2025-03-13 06:01,3,4\n")
+    assert recording.sensors == ("Pump flow", "Pump temp")

@@ -90,3 +90,32 @@ def test_real_exports(shared_data):
     options = ReadOptions(label_column="anomaly", ignore=("changepoint",))
     rig = read(shared_data / "exports" / "skab_as_published.csv", options)
     assert (len(rig.sensors), set(rig.labels)) == (8, {"normal", "anomaly_1"})
+
+
+def test_masked_values_are_missing():
+    masked = np.ma.masked_equal([[1], [-999]], -999)
+    for source in (masked, {"a": masked[:, 0]}):
+        assert_values(as_recordings(source)[0], [[1], [NAN]])
+
+
+def test_a_structured_array_names_its_sensors():
+    assert as_recordings(np.ones(3, [("a", "f8"), ("b", "i4")]))[0].sensors == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [["2025-03-13 06:00", "2025-03-13 06:01"], pd.period_range("2025-03-13 06:00", periods=2, freq="min")],
+)
+def test_an_index_of_written_times_or_periods_gives_the_times(index):
+    (recording,) = as_recordings(pd.DataFrame({"a": [1.5, 2.5]}, index=index))
+    assert recording.times.tolist() == [moment.timestamp() for moment in MOMENTS]
+
+
+def test_options_select_from_a_recording_in_memory():
+    whole = as_recordings(SOURCES["columns"])
+    (part,) = as_recordings(whole, ReadOptions(since="2025-03-13T06:01", ignore=("a",)))
+    assert (part.sensors, part.values.tolist(), part.labels.tolist()) == (("b",), [[2]], [""])
+    with pytest.raises(InputError, match="need readings with times"):
+        as_recordings(np.ones((2, 2)), ReadOptions(until="2025-03-13"))
+    with pytest.raises(InputError, match="take text"):
+        ReadOptions(since=MOMENTS[0])

@@ -8,16 +8,16 @@ import polars as pl
 
 from somwatch.recordings.events import EXCLUDE, Event
 from somwatch.recordings.files import open_table
+from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import listed, quoted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import EVENT_NAMES, key
-from somwatch.recordings.recording import NORMAL
 from somwatch.recordings.table import ROW, Table, as_text
 from somwatch.recordings.times import TimeReader
 
 MAX_EVENTS = 10_000
 
-_SPECIAL = {NORMAL: NORMAL, EXCLUDE: EXCLUDE, "excluded": EXCLUDE, "ignore": EXCLUDE}
+_EXCLUDING = (EXCLUDE, "excluded", "ignore")
 
 
 def read_events(path: str | PathLike[str], options: ReadOptions | None = None) -> list[Event]:
@@ -40,7 +40,7 @@ def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list
         TimeReader(typed, notes, lambda: [both], "date").read(column, cells[ROW], cells[ROW].cast(pl.String))
         for column in (cells["start"], ends)
     )
-    events = []
+    events, spellings = [], Spellings(notes)
     for row, start, end in zip(
         cells.iter_rows(named=True), starts_at.tolist(), ends_at.tolist(), strict=True
     ):
@@ -50,9 +50,9 @@ def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list
                 raise notes.error(problem, row[ROW], column)
         if end < start:
             raise notes.error("the event ends before it starts. Check the order of day and month.", row[ROW])
-        if not row["label"]:
+        label = EXCLUDE if row["label"].lower() in _EXCLUDING else spellings.label(row["label"])
+        if not label:
             raise notes.error(f"it is empty. Write a fault's name, or {EXCLUDE}.", row[ROW], "label")
-        label = _SPECIAL.get(row["label"].lower(), row["label"])
         events.append(Event(start, end, label, row.get("asset") or None, row.get("advice", "")))
     return events, list(notes.sentences())
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from somwatch.recordings.notes import Notes
+from somwatch.recordings.patterns import is_time
 from somwatch.recordings.table import Table, frame_table
 
 
@@ -30,7 +31,10 @@ def _columns(source: Any) -> list[tuple[Any, pl.Series]]:
         return [(name, _series([row.get(name) for row in source])) for name in names]
     if not isinstance(source, Mapping):  # pandas, whose index counts if it is named or holds times
         index = source.index
-        if index.dtype.kind in "mM" and index.name is None:
+        if hasattr(index, "to_timestamp"):  # periods
+            source = source.set_axis(index := index.to_timestamp())
+        timed = index.dtype.kind in "mM" or (len(index) and is_time(str(index[0])))
+        if timed and index.name is None:
             source = source.rename_axis("time")
         if any(source.index.names):
             source = source.reset_index(allow_duplicates=True)
@@ -45,6 +49,8 @@ def _series(column: Any) -> pl.Series:
             return _series(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
         native = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
         column = column.to_numpy() if native else column.to_numpy(object, na_value=None)
+    if isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
         return pl.Series(column.astype(f"{column.dtype.kind}8[us]"))
     if isinstance(column, np.ndarray) and column.dtype.kind != "O":

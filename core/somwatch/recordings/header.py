@@ -64,6 +64,7 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
             first = index + 1
         elif timed and not any(map(is_number, row)):
             notes.add(f"{notes.row_word} {index + 1} was taken for a description of the columns.")
+            names = _with_descriptions(names, row)
             first = index + 1
         else:
             break
@@ -134,6 +135,14 @@ def _with_groups(names: list[str], groups: Row) -> list[str]:
         qualify = name and counts[name] > 1 and any(groups[1:])
         result.append(f"{group} {name}".strip() if qualify else name)
     return result
+
+
+def _with_descriptions(names: list[str], row: Row) -> list[str]:
+    """Tell repeated names apart by the row below. Numbering them would tie each to its position."""
+    counts, below = Counter(names), [*row, *[""] * len(names)]
+    return [
+        f"{name} {below[k]}".strip() if name and counts[name] > 1 else name for k, name in enumerate(names)
+    ]
 
 
 def _note_preamble(notes: Notes, count: int) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from somwatch.recordings.columns import Roles, is_ignored
 from somwatch.recordings.header import MAX_COLUMNS
+from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import Notes, counted, listed
 from somwatch.recordings.numbers import SWITCH_WORDS, NumberReader, count_status
 from somwatch.recordings.options import ReadOptions
@@ -53,6 +54,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
     labels, assets = np.empty(len(times), object), np.empty(len(times), object)
     position = {tag: k for k, tag in enumerate(sensors)}
     held: dict[str, None] = {}
+    spellings = Spellings(notes)
     start = 0
     for own, grid, kept in zip(machines, grids, wanted, strict=True):
         rows = slice(start, start := start + len(kept))
@@ -63,7 +65,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
         assets[rows] = own["asset"][0]
         if roles.label:
             latest = np.searchsorted(own["time"].to_numpy(), kept, "right") - 1
-            labels[rows] = read_labels(own["label"].gather(latest).alias(roles.label))
+            labels[rows] = read_labels(own["label"].gather(latest).alias(roles.label), spellings)
     if held:
         notes.add(f"logged less often than the rows, so held between their values: {listed(held)}.")
     status = {tag: reader.status[tag] for tag in sensors if reader.status.get(tag)}

@@ -25,6 +25,8 @@ class ReadOptions:
         until: Keep readings before this time (ISO 8601).
         step_s: Seconds between the rows built from a long file. None uses the tags' usual interval.
         sheet: The worksheet to read. None takes the longest.
+        keep_untimed: Keep a wide table's readings that have no readable time, with the time NaN.
+            For scoring, which owes each reading a verdict; training and events need the times.
     """
 
     timezone: str = "UTC"
@@ -41,6 +43,7 @@ class ReadOptions:
     until: str | None = None
     step_s: float | None = None
     sheet: str | None = None
+    keep_untimed: bool = False
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC":
@@ -54,6 +57,9 @@ class ReadOptions:
             raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if self.step_s is not None and not 0.001 <= self.step_s < float("inf"):
             raise InputError(f"The step must be at least 0.001 seconds, not {self.step_s}.")
+        for limit in (self.since, self.until):
+            if not isinstance(limit, str | None):
+                raise InputError(f"since and until take text such as '2025-03-13T06:00', not {limit!r}.")
         if isinstance(self.ignore, str):
             raise InputError(f"ignore takes a sequence of names: write ({self.ignore!r},).")
 

@@ -8,14 +8,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.recordings.columns import Roles, time_unit
+from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import quoted
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.patterns import CLOCK, key
-from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.patterns import CLOCK, NUMBER
 from somwatch.recordings.table import ROW, Table, as_text
 from somwatch.recordings.times import TimeReader, parse_moment
 
 DEFAULT_ASSET = "default"
+
+# What a footer says in place of a time.
+_SUMMARY = (
+    r"(?i)\b(?:(?:sub)?totals?|sum|summe|gesamt|average|avg|mean|mittel\w*|median|min|max|minimum|maximum"
+    r"|std\w*|deviation|count|rows|records)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +40,14 @@ class Rows:
 
 
 class RowReader:
-    """Times the rows of a table by one of its columns, and leaves out those that have no time."""
+    """Times the rows of a table by one of its columns, and accounts for those that have no time."""
 
     def __init__(self, table: Table, roles: Roles, options: ReadOptions, column: str | None) -> None:
         self._table = table
         self._roles = roles
         self._column = column
         self._found = False
+        self._keep_untimed = options.keep_untimed and not (roles.tag or roles.own_times)
         self._reader = TimeReader(options, table.notes, self._all_cells, time_unit(table, column or ""))
 
     def read(self, block: pl.DataFrame) -> Rows:
@@ -51,10 +58,11 @@ class RowReader:
         series = owners[0] + "\0" + owners[-1] if owners else None
         times = self._reader.read(cells, block[ROW], series)
         timed = ~np.isnan(times)
+        keep = timed.copy()
         if not timed.all():
-            self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
+            keep[~timed] = self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
         self._found |= bool(timed.any())
-        return Rows(block, times, self._reader.newest_first).where(timed)
+        return Rows(block, times, self._reader.newest_first).where(keep)
 
     def _cells(self, block: pl.DataFrame) -> pl.Series:
         cells = block[str(self._column)]
@@ -66,8 +74,8 @@ class RowReader:
     def _all_cells(self) -> Iterator[pl.Series]:
         return map(self._cells, self._table.look_ahead())
 
-    def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> None:
-        """Footers and repeated headers are left out with a note. Times in an unknown form are an error."""
+    def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> NDArray[np.bool_]:
+        """Which rows to keep. The others are left out with a note; times in an unknown form are an error."""
         notes, columns = self._table.notes, self._table.columns
         own = self._roles.own_times
         used = [name for name in columns if not own or self._column in (name, own.get(name))]
@@ -86,8 +94,18 @@ class RowReader:
                 f"{quoted(cells[at])} is not a time in a known form. Give its pattern with --time-format."
             )
             raise notes.error(problem, untimed[ROW][at], self._column)
-        notes.tally("left out for having no readable time: {rows}.", untimed[ROW].filter(unread).to_list())
-        notes.tally("left out as a repeated header: {rows}.", untimed[ROW].filter(filled & ~unread).to_list())
+        kept = unread & self._keep_untimed
+        if kept.any():
+            numeric = pl.any_horizontal(pl.all().str.to_lowercase().str.contains(NUMBER))
+            kept &= text[self._roles.values].select(numeric).to_series()
+            kept &= ~as_text(cells).str.contains(_SUMMARY)
+        for remark, rows in (
+            ("no readable time in {rows}; each is taken to follow the reading before it.", kept),
+            ("left out for having no readable time: {rows}.", unread & ~kept),
+            ("left out as a repeated header: {rows}.", filled & ~unread),
+        ):
+            notes.tally(remark, untimed[ROW].filter(rows).to_list())
+        return kept.to_numpy()
 
 
 def time_range(options: ReadOptions) -> tuple[float, float]:
@@ -98,21 +116,9 @@ def time_range(options: ReadOptions) -> tuple[float, float]:
     )
 
 
-def read_labels(cells: pl.Series) -> NDArray[np.object_]:
-    """Labels. In a column of flags or codes, 0 and false are normal."""
-
-    def label(text: str) -> str:
-        word = text.lower().removesuffix(".0")
-        if word in (NORMAL, "0", "false"):
-            return NORMAL
-        if word == "true":
-            return cells.name
-        if word.isdecimal():
-            return word if key(cells.name) == "label" else f"{cells.name}_{word}"
-        return "" if word == "nan" else text
-
+def read_labels(cells: pl.Series, spellings: Spellings) -> NDArray[np.object_]:
     names, codes = encode(cells)
-    return np.array([label(name) for name in names], object)[codes]
+    return np.array([spellings.label(name, cells.name) for name in names], object)[codes]
 
 
 def read_assets(cells: pl.Series) -> NDArray[np.object_]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Number
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from somwatch.errors import InputError
-from somwatch.recordings.notes import listed
+from somwatch.recordings.notes import counted, listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
 
@@ -49,11 +50,13 @@ def _recordings(
 ) -> Iterator[Recording]:
     first = source[0] if isinstance(source, list | tuple) and source else None
     if isinstance(source, Recording):
-        yield source
+        yield _selected(source, options)
     elif isinstance(source, str | PathLike):
         yield from _from_path(Path(source), options, progress)
+    elif isinstance(source, np.ndarray) and source.dtype.names:
+        yield from _recordings({name: source[name] for name in source.dtype.names}, options, None, None)
     elif isinstance(source, np.ndarray) or _is_number(first) or _is_row(first):
-        yield _from_array(source, sensors)
+        yield _selected(_from_array(source, sensors), options)
     elif (
         isinstance(source, Mapping)
         or _is_reading(first)
@@ -67,10 +70,41 @@ def _recordings(
     elif isinstance(source, list | tuple):
         for item in source:
             yield from _recordings(item, options, sensors, progress)
-    elif isinstance(source, Iterator):
+    elif isinstance(source, Iterator) and not hasattr(source, "read"):  # a file's lines are not paths
         yield from _recordings(list(source), options, sensors, progress)
     else:
         raise InputError(f"Cannot read a {type(source).__name__}. Give a path, a data frame or a 2-D array.")
+
+
+def _selected(recording: Recording, options: ReadOptions) -> Recording:
+    """The sensors and the period asked for, of readings that are already in memory."""
+    if not (options.ignore or options.since or options.until):
+        return recording
+    from somwatch.recordings.columns import is_ignored
+    from somwatch.recordings.rows import time_range
+
+    if ignored := [name for name in recording.sensors if is_ignored(name, options)]:
+        kept = [name not in ignored for name in recording.sensors]
+        if not any(kept):
+            raise InputError(f"{recording.name}: every sensor is ignored.")
+        recording = replace(
+            recording,
+            sensors=tuple(compress(recording.sensors, kept)),
+            values=recording.values.compress(kept, axis=1),
+            notes=(*recording.notes, f"{recording.name}: left out as asked: {listed(ignored)}."),
+        )
+    if not (options.since or options.until):
+        return recording
+    if recording.times is None:
+        raise InputError(f"{recording.name}: since and until need readings with times.")
+    since, until = time_range(options)
+    outside = (recording.times < since) | (recording.times >= until)
+    if not outside.any():
+        return recording
+    columns = {name: getattr(recording, name) for name in ("values", "times", "labels", "assets")}
+    inside = {name: column[~outside] for name, column in columns.items() if column is not None}
+    note = f"{recording.name}: outside the time asked for: {counted(int(outside.sum()), 'row')}."
+    return replace(recording, notes=(*recording.notes, note), **inside)
 
 
 def _is_number(item: object) -> bool:
@@ -112,6 +146,8 @@ def _from_path(path: Path, options: ReadOptions, progress: Progress | None) -> I
 
 def _from_array(source: Source, sensors: Sequence[str] | None) -> Recording:
     try:
+        if isinstance(source, np.ma.MaskedArray):
+            source = np.ma.filled(source.astype(np.float64), np.nan)
         values = np.ascontiguousarray(source, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"The array must hold numbers, in rows of one length: {error}") from None

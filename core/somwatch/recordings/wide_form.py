@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from somwatch.recordings.columns import Roles
-from somwatch.recordings.notes import Notes, counted, listed
+from somwatch.recordings.labels import Spellings
+from somwatch.recordings.notes import Notes, counted, listed, quoted
 from somwatch.recordings.numbers import NumberReader
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import bracketed, is_unit
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
-from somwatch.recordings.recording import Recording
+from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
 from somwatch.recordings.table import ROW, Table
 from somwatch.recordings.timeline import Timeline
@@ -25,7 +27,7 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
     qualities = {name: QualityReader(notes) for name in roles.quality}
     position = {name: k for k, name in enumerate(sensors)}
     units = {name: unit for name in sensors if (unit := unit_of(table, name))}
-    timeline = Timeline(notes)
+    timeline, spellings = Timeline(notes), Spellings(notes)
     has_values = np.zeros(len(sensors), bool)
     chunk = Recording(tuple(sensors), np.empty((0, len(sensors))), name=notes.source)
     for rows in _wanted_rows(table, roles, options):
@@ -39,16 +41,22 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
                 values[bad, position[sensor]] = np.nan
                 numbers.status[sensor][BAD_QUALITY] += int(bad.sum())
         has_values |= ~np.isnan(values).all(axis=0)
-        labels = read_labels(cells[roles.label]) if roles.label else None
+        labels = read_labels(cells[roles.label], spellings) if roles.label else None
         assets = read_assets(cells[roles.asset]) if roles.asset else None
         if rows.times is not None:
-            timeline.check(rows.times, assets, cells[ROW].to_numpy())
+            timed = ~np.isnan(rows.times)
+            owners = None if assets is None else assets[timed]
+            timeline.check(rows.times[timed], owners, cells[ROW].to_numpy()[timed])
         chunk = Recording(
             chunk.sensors, values, rows.times, labels, assets, chunk.name, numbers.units | units
         )
     numbers.finish()
     if len(chunk) and not has_values.all():
-        notes.add(f"there are no numbers in {listed([sensors[k] for k in np.flatnonzero(~has_values)])}.")
+        wordy = [sensors[k] for k in np.flatnonzero(~has_values)]
+        notes.add(f"there are no numbers in {listed(wordy)}.")
+        for name in () if roles.label else wordy:
+            if NORMAL in map(str.lower, numbers.status.get(name, ())):
+                notes.add(f"{quoted(name)} looks like labels. To use them, name it with --label-column.")
     note_status(numbers.status, notes)
     yield replace(chunk, notes=notes.sentences(), status=dict(numbers.status))
 
@@ -74,10 +82,14 @@ def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[R
         raise table.notes.error("--from and --until need a column of times. Name it with --time-column.")
     reader = RowReader(table, roles, options, roles.time)
     backwards: list[Rows] = []
+    latest = np.nan
     for block in table.blocks():
         rows = reader.read(block)
         if rows.times is not None:
-            inside = (rows.times >= since) & (rows.times < until)
+            # A reading without a time goes with the one before it.
+            places = pl.Series(np.append(latest, rows.times), nan_to_null=True).forward_fill().to_numpy()
+            latest = places[-1]
+            inside = ~((places[1:] < since) | (places[1:] >= until))
             table.notes.tally(
                 "outside the time asked for: {rows}.", rows.cells[ROW].filter(~inside).to_list()
             )

@@ -1,6 +1,7 @@
 """`somwatch score`: a verdict per reading, as CSV."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +28,7 @@ def score(
 
     scorer = load(model).scorer()
     notes: dict[str, None] = {}
-    for index, chunk in enumerate(read_chunks(file, options)):
+    for index, chunk in enumerate(read_chunks(file, replace(options, keep_untimed=True))):
         verdicts = scorer.score(chunk)
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()
