@@ -90,3 +90,12 @@ def test_a_mistake_gets_one_line_and_changes_no_file(
     assert message in result.status
     assert "\n" not in result.status
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == files
+
+
+def test_a_map_replaces_only_a_map(somwatch, plant_frame, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        plant_frame().write_csv(name)
+    somwatch("map", "train", "a.csv", "-o", "b.csv", fails=True)
+    assert (tmp_path / "b.csv").read_bytes() == (tmp_path / "a.csv").read_bytes()
+    for _ in range(2):
+        somwatch("map", "train", "a.csv", "-o", "a.map", "--shape", "2x2")

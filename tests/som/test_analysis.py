@@ -14,6 +14,7 @@ from somwatch.som import (
     measure_quality,
     rows_in_zone,
     sweep_shapes,
+    train_lvq,
     train_map,
 )
 from tests.som import naive
@@ -105,3 +106,17 @@ def test_two_rows_are_compared_by_their_places():
     result = compare_rows(CHAIN, [0.1, 5], [2.2, 4], ["flow", "level"])
     assert (result.units, result.grid_distance, result.weight_distance) == ((0, 3), 3, 2)
     assert result.differences == {"flow": 2, "level": 0}
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"), [(["a", None, None, "b"], ["a", "b"]), ([1, np.nan, np.nan, 2], [1, 2])]
+)
+def test_rows_without_a_label_do_not_vote(labels, expected):
+    som, rows = Map(np.array([[0.0], [9.0]]), Lattice((2,))), [[0.0], [1.0], [1.0], [9.0]]
+    assert label_units(som, rows, labels).tolist() == expected
+    assert train_lvq(som, expected, rows, labels).weights.tolist() == [[0], [9]]
+
+
+def test_masked_values_are_skipped():
+    som = Map(np.array([[0.0, 0.0], [9.0, 9.0]]), Lattice((2,)))
+    assert som.bmu(np.ma.masked_equal([[-999, 8]], -999)).tolist() == [1]

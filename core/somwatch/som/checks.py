@@ -20,6 +20,8 @@ LARGEST = 1e150  # a value beyond this has no finite square, and counts as missi
 def as_rows(data: ArrayLike, features: int | None = None) -> Rows:
     """(rows, features), contiguous and read-only. A lone vector is one row."""
     try:
+        if isinstance(data, np.ma.MaskedArray):
+            data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
         rows = np.asarray(data)
         if rows.dtype.kind == "c":
             raise TypeError("these are complex")
@@ -64,3 +66,11 @@ def as_labels(labels: ArrayLike, count: int, of: str) -> NDArray[Any]:
     if array.shape != (count,):
         raise InputError(f"Expected one entry for each of the {count} {of}, not the shape {array.shape}.")
     return array
+
+
+def has_label(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """False for None and NaN, which a data frame holds where a row has no label."""
+    if labels.dtype.kind == "O":
+        # pandas' NA compares as NA, which has no truth value, so the answer is tested as text.
+        return np.array([label is not None and str(label == label) == "True" for label in labels], bool)
+    return np.asarray(labels == labels)

@@ -4,7 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from somwatch.errors import InputError
-from somwatch.som.checks import Floats, Ints, Rows, as_labels, as_rows, check_count, check_number, with_nan
+from somwatch.som.checks import (
+    Floats,
+    Ints,
+    Rows,
+    as_labels,
+    as_rows,
+    check_count,
+    check_number,
+    has_label,
+    with_nan,
+)
 from somwatch.som.compiled import jit_fast
 from somwatch.som.map import Map, chunks
 from somwatch.som.options import MapOptions, span
@@ -157,9 +167,12 @@ def train_lvq(
     if rule not in (1, 3):
         raise InputError(f"rule must be 1 or 3, not {rule!r}.")
     names, classes = np.unique(as_labels(unit_labels, som.lattice.size, "units"), return_inverse=True)
-    taught, codes = np.unique(as_labels(labels, len(rows), "rows"), return_inverse=True)
+    given = as_labels(labels, len(rows), "rows")
+    labelled = has_label(given)
+    taught, codes = np.unique(given[labelled], return_inverse=True)
     number = {name: code for code, name in enumerate(names.tolist())}
-    truths = np.array([number.get(name, -1) for name in taught.tolist()], np.int64)[codes]
+    truths = np.full(len(rows), -1, np.int64)
+    truths[labelled] = np.array([number.get(name, -1) for name in taught.tolist()], np.int64)[codes]
     # A class without a unit could only push the others away, so its rows are left out.
     teaching = np.flatnonzero(truths >= 0)
     if not len(teaching):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from somwatch.errors import InputError
-from somwatch.som.checks import Floats, Ints, as_labels, as_rows, check_count, with_nan
+from somwatch.som.checks import Floats, Ints, as_labels, as_rows, check_count, has_label, with_nan
 from somwatch.som.lattice import Lattice
 from somwatch.som.map import Map, chunks
 
@@ -23,10 +23,11 @@ def label_units(som: Map, data: ArrayLike, labels: ArrayLike, *, balanced: bool 
     `balanced`, each class has the same total vote, so that a rare one is not outvoted at its borders.
     """
     winners = som.bmu(as_rows(data, som.features))
-    matched = winners >= 0
+    names = as_labels(labels, len(winners), "rows")
+    matched = (winners >= 0) & has_label(names)
     if not matched.any():
-        raise InputError("No row has a usable value, so the units cannot be labelled.")
-    classes, codes = np.unique(as_labels(labels, len(winners), "rows")[matched], return_inverse=True)
+        raise InputError("No row has a label and a usable value, so the units cannot be labelled.")
+    classes, codes = np.unique(names[matched], return_inverse=True)
     votes = np.zeros((som.lattice.size, len(classes)))
     np.add.at(votes, (winners[matched], codes), 1.0)
     if balanced:

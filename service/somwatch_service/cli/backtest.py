@@ -39,6 +39,8 @@ def backtest(
     # Otherwise `--report *.csv`, with the report's name forgotten, would overwrite a recording.
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html, and {report} does not.")
+    if report and not report.parent.is_dir():
+        raise InputError(f"{report.parent}: there is no such folder for the report.")
     result = reports.backtest(load(model), files, options=options, events=events, margin_s=margin)
     show_notes(result.notes)
     if as_json:

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 import tomllib
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -99,12 +100,19 @@ def train(
     more: _More = None,
 ) -> None:
     """Train a map and print its quality."""
-    from somwatch.som import measure_quality, train_map
+    from somwatch.som import load_map, measure_quality, train_map
     from somwatch_service.cli.named_map import NamedMap, read_table, standardise
 
     keywords = _keywords(more, shape=_shape(shape), lattice=lattice, method=method)
     if any(output.resolve() == file.resolve() for file in files):
         raise InputError(f"{output} is one of the input files. Give the map another name.")
+    if output.is_file() and output.stat().st_size:
+        try:
+            load_map(output)
+        except ModelFileError:
+            raise InputError(
+                f"{output} exists and is not a map, so it is left alone. Give -o another name."
+            ) from None
     table = read_table(files, options)
     scaling = table.scaling(raw)
     rows = standardise(table.values, scaling)
@@ -204,7 +212,7 @@ def match(map_file: _MapFile, files: _Files, options: ReadOptions) -> None:
     from somwatch_service.cli.verdict_table import spreadsheet_text
 
     named = NamedMap.load(map_file)
-    units, distances = named.map.match(named.read(files, options))
+    units, distances = named.map.match(named.read(files, replace(options, keep_untimed=True)))
     winners = pl.Series(units).replace(-1, None)
     regions = spreadsheet_text(pl.Series(named.unit_labels).cast(pl.String)).gather(winners)
     table = pl.DataFrame({"unit": winners, "distance": distances, "region": regions}, nan_to_null=True)
@@ -253,7 +261,7 @@ def plot(
     elif files and not isinstance(shown, NamedMap):
         verdicts = shown.score(files, options)
         show_notes(verdicts.notes)
-        winners = verdicts.bmu
+        winners = verdicts.bmu.astype(np.int64)
     match kind:
         case Picture.umatrix:
             figure = plots.plot_umatrix(som)
