@@ -83,14 +83,14 @@ def test_every_form_of_an_export_gives_the_same_verdicts(somwatch, shared_data):
 
 @pytest.mark.parametrize("written", ["", "#VALUE!", "2025-02-30 06:00"])
 def test_a_reading_without_a_time_gets_a_verdict_but_a_footer_does_not(
-    somwatch, plant_frame, plant_model_path, written
+    somwatch, plant_frame, plant_model, plant_model_path, written
 ):
     frame = plant_frame("cavitation").with_columns(pl.from_epoch("time").cast(pl.String))
     frame = pl.concat([frame, frame.tail(1).with_columns(time=pl.lit("Total"))])
     frame[150, "time"] = written
     frame.write_csv("run.csv")
     result = somwatch("score", plant_model_path, "run.csv")
-    assert len(result.rows) == 200
+    assert len(result.rows) == len(plant_model.score("run.csv").to_dicts()) == 200
     assert [(bool(row["time"]), row["fault"]) for row in result.rows[149:152]] == [
         (timed, "cavitation") for timed in (True, False, True)
     ]

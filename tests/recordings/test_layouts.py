@@ -241,3 +241,8 @@ def test_what_cannot_be_read_is_refused_with_the_cause(parse, content, options, 
 def test_repeated_names_are_told_apart_by_the_row_below(parse):
     recording = parse("time,Pump,Pump\n,flow,temp\n2025-03-13 06:00,1,2\n2025-03-13 06:01,3,4\n")
     assert recording.sensors == ("Pump flow", "Pump temp")
+
+
+@pytest.mark.parametrize("gap", ["", '""'])
+def test_a_blank_line_in_a_lone_column_is_a_missing_value(parse, gap):
+    assert_values(parse(f"flow\n1.5\n2.5\n{gap}\n3.5\n\n"), [[1.5], [2.5], [float("nan")], [3.5]])

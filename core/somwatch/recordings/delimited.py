@@ -172,7 +172,7 @@ class _TextFile:
     def _fit(self, row: list[str], width: int, line: int, separator: str) -> list[str]:
         """A row of the table's width, or none for a blank line or a comment."""
         if len(row) < 2 and not "".join(row).strip():
-            return []
+            return [""] if width == 1 else []  # in a lone column, that is how a missing value looks
         if len(row) == width:
             return row
         if row[0].startswith(("#", "```")):
