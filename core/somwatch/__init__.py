@@ -1,9 +1,9 @@
 """Plant monitoring on a Kohonen self-organizing map."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from somwatch.errors import InputError, ModelFileError
+from somwatch.lazy import on_first_use
 
 if TYPE_CHECKING:
     from somwatch.detection.model import Model, load
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "Model", "ModelFileError", "Settings", "load", "teach", "train", "train_map"]
 
-# Imported on first use: numba and polars take a second to load, which `somwatch --help` must not pay.
 _HOMES = {
     "Model": "detection.model",
     "load": "detection.model",
@@ -23,9 +22,4 @@ _HOMES = {
     "train": "detection.training",
     "train_map": "som",
 }
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'somwatch' has no attribute {name!r}")
-    return getattr(import_module(f"somwatch.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -1,4 +1,7 @@
-"""Array types of the detector, and the matrix product that its kernels share."""
+"""Array types of the detector, and what its kernels share.
+
+Numba's cache does not notice a change to this file: after one, delete the package's __pycache__.
+"""
 
 from typing import Any
 
@@ -8,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from somwatch.som.compiled import jit
 
 Doubles = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -41,10 +46,10 @@ def _product(_: Any, vector: Any, matrix: Any, out: Any) -> Any:
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        rows, columns = cgutils.unpack_tuple(builder, right.shape)
+        rows, columns = (builder.extract_value(right.shape, axis) for axis in (0, 1))
         group = ir.VectorType(ir.FloatType(), LANES)
         zeros = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-        total = cgutils.alloca_once(builder, group)
+        total = cgutils.alloca_once(builder, group)  # type: ignore[no-untyped-call]
 
         def group_at(array: Any, offset: Any) -> Any:
             return builder.bitcast(builder.gep(array.data, [offset]), group.as_pointer())
@@ -68,3 +73,9 @@ def _product(_: Any, vector: Any, matrix: Any, out: Any) -> Any:
 
 
 product: Any = intrinsic(_product)
+
+
+@jit
+def state_of(states: NDArray[Any], slot: int, at: int, size: int) -> NDArray[Any]:
+    """A step's part of an asset's state. For an inverted slot, a copy: the row then leaves no trace."""
+    return states[slot, at : at + size] if slot >= 0 else states[~slot, at : at + size].copy()

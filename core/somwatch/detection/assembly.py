@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from somwatch.detection.arrays import Codes, Doubles, Singles, padded_size
 from somwatch.detection.behaviour import LAGS
@@ -24,7 +25,7 @@ from somwatch.som import Lattice, Map
 
 @dataclass(frozen=True)
 class Basis:
-    """What a detector is built from. A model keeps it, so that it can be taught without the original files."""
+    """What a detector is built from. A model keeps it, to be taught without the original files."""
 
     sensors: tuple[str, ...]
     settings: Settings
@@ -67,15 +68,13 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
     profile, normal, memory = basis.profile, basis.normal, basis.memory
     sensors, faults = len(basis.sensors), memory.faults
     calm, *lessons = (Lesson.of(label, memory.of(label), profile, normal) for label in (NORMAL, *faults))
-    lead_ups = [
-        [
-            np.nan_to_num((each.values - profile.centre) / profile.scale * (profile.role <= Role.SPARSE))
-            for each in memory.approaches
-            if label_of(each) == fault
-        ]
-        for fault in faults
-    ]
-    paths, offsets = learn_paths(normal, calm, lessons, lead_ups)
+    judged = profile.role <= Role.SPARSE
+    lead_ups: dict[str, list[tuple[Doubles, float]]] = {fault: [] for fault in faults}
+    for each in memory.approaches:
+        if each.times is not None and label_of(each) in lead_ups:
+            scaled = np.nan_to_num((each.values - profile.centre) / profile.scale * judged)
+            lead_ups[label_of(each)].append((scaled, float(each.times[-1])))
+    paths, offsets = learn_paths(normal, calm, lessons, list(lead_ups.values()))
 
     own = [lesson.features(normal) for lesson in (calm, *lessons)]
     classes = own[:1]
@@ -91,8 +90,8 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         np.zeros(len(faults), dtype=np.float32),
     )
     for k, lesson in enumerate(lessons):
-        for table, entry in zip(signatures[1:], lesson.signature(normal), strict=True):
-            table[k] = entry
+        moving, alone, signatures.vagueness[k], signatures.limit[k] = lesson.signature(normal)
+        signatures.moving[k], signatures.alone[k] = moving, alone
     detector = basis.detector(territory.projection, territory.map, territory.clusters, signatures, paths)
     readings = [lesson.errors.filled[lesson.taught] for lesson in (calm, *lessons)]
     features = np.vstack([rows[: len(scaled)] for rows, scaled in zip(own, readings, strict=True)])
@@ -102,7 +101,7 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
     return detector, Legend(territory.classes, hits, values)
 
 
-def _unit_means(som: Map, places: Doubles, readings: Doubles) -> tuple[Codes, Doubles]:
+def _unit_means(som: Map, places: ArrayLike, readings: Singles) -> tuple[Codes, Doubles]:
     """Rows won by each unit, and their mean. A unit that won none takes the mean of the nearest that did."""
     units = som.bmu(places)
     hits = np.bincount(units, minlength=len(som.weights))

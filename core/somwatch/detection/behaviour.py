@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, padded, product
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, padded, product, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit_fast
 
@@ -92,16 +92,16 @@ class Moments:
         )
 
 
-def holding_last_value(sensors: int) -> Behaviour:
-    """A start for training: it fills a missing value with the last one."""
+def first_guess(sensors: int) -> Behaviour:
+    """A start for training: it fills a missing value with the last one, fading to the centre."""
     predictor = np.zeros((LAGS * sensors + 1, sensors))
-    predictor[:sensors] = np.eye(sensors)
+    predictor[:sensors] = 0.9 * np.eye(sensors)
     identity, ones = padded(np.eye(sensors)), np.ones(sensors, dtype=np.float32)
     return Behaviour(padded(predictor), padded(0 * predictor[:-1]), identity, ones, 0 * ones, identity, ones)
 
 
 def state_size(sensors: int) -> int:
-    """In single-precision numbers: the past, its depth, rows until no guess is left in it, and the guesses."""
+    """In single precision: the past, its depth, rows until no guess is left in it, and the guesses."""
     return 2 * LAGS * sensors + 2
 
 
@@ -146,7 +146,7 @@ def find_errors(
     pull = np.zeros_like(expected)
     error = np.zeros_like(expected)
     for row in range(rows):
-        state = states[slots[row], at:]
+        state = state_of(states, slots[row], at, 2 * width + 2)
         if reason[row]:
             if reason[row] == Reason.NO_USABLE_SENSOR.value:
                 state[width] = 0

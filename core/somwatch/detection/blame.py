@@ -50,5 +50,8 @@ def explain(
                     culprit, top = (j, abs(error[j])) if unnamed else (culprit, top)
         for j in range(sensors):
             wanted = centre[j] + scale[j] * (value[j] - error[j] * spread[j])
+            # When the other sensors are far off too, what they imply is not normal operation.
+            if not low[j] - scale[j] <= wanted <= high[j] + scale[j]:
+                wanted = centre[j]
             expected[row, j] = min(max(wanted, low[j]), high[j]) if role[j] < Role.COUNTER.value else np.nan
     return expected, blamed

@@ -28,7 +28,7 @@ class Pace(NamedTuple):
 def follow_clock(
     pace: Pace, states: Doubles, slots: Slots, times: Doubles, values: Doubles, running: NDArray[np.int8]
 ) -> tuple[Codes, Flags, Doubles]:
-    """Per row: the Reason not to judge it, whether it begins a run, and seconds on a clock that only rises."""
+    """Per row: the Reason not to judge it, whether it begins a run, and seconds that only rise."""
     reason = np.zeros(len(slots), np.int32)
     fresh = np.zeros(len(slots), np.bool_)
     elapsed = np.zeros(len(slots))

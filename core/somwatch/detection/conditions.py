@@ -20,7 +20,8 @@ BLIND_ROWS = 5  # rows with no usable sensor that raise `no_data`
 ARRIVED = 0.8  # progress at which a drift has become its fault
 
 _KIND, _FAULT, _FAULT_KEY, _EVIDENCE, _CALM, _NEXT_KIND, _NEXT_FAULT, _NEXT_ROWS, _BLIND, _MASK = range(10)
-STATE_SIZE = 10
+_CULPRIT = 10
+STATE_SIZE = 11
 
 
 def rename_standing_fault(state: Doubles, fault_keys: Doubles) -> None:
@@ -54,6 +55,27 @@ def _follow_alarm(state: Doubles, kind: int, fault: int) -> None:
 
 
 @jit
+def _weigh(
+    state: Doubles, kind: int, fault: int, score: float, margin: float, plain: int, causes: NDArray[np.int8]
+) -> None:
+    """Count one judged row toward raising or clearing the process alarm."""
+    serious = score > margin or kind == Condition.DRIFT.value
+    evidence = 1 / PLAIN_ROWS if plain >= 0 else serious / FAINT_ROWS
+    state[_EVIDENCE] = min(state[_EVIDENCE] + evidence, 1) if evidence else state[_EVIDENCE] * 0.8
+    if plain >= 0 or not state[_KIND]:
+        state[_CULPRIT] = plain
+    # Losing the sensor that showed the fault is not the fault's end.
+    culprit = int(state[_CULPRIT])
+    lost = 0 <= culprit < len(causes) and np.int64(causes[culprit]) in (
+        Cause.MISSING.value,
+        Cause.IMPOSSIBLE.value,
+    )
+    state[_CALM] = state[_CALM] + 1 if kind == 0 and score < CLEARING_SCORE and not lost else 0
+    if state[_KIND] or (serious and state[_EVIDENCE] > 0.999):
+        _follow_alarm(state, kind, fault)
+
+
+@jit
 def decide(
     margin: float,
     fault_keys: Doubles,
@@ -62,7 +84,7 @@ def decide(
     slots: Slots,
     reason: Codes,
     score: Doubles,
-    plain: Flags,
+    plain: Codes,
     names: Names,
     drift: Drift,
     causes: NDArray[np.int8],
@@ -79,7 +101,7 @@ def decide(
     first_failed = np.full(rows, -1, np.int32)
     failed = np.zeros((rows, sensors), np.bool_)
     for row in range(rows):
-        state = states[slots[row], at:]
+        state = states[max(slots[row], ~slots[row]), at:]
         if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
             result[row] = State.STOPPED.value
             state[_KIND] = state[_EVIDENCE] = state[_BLIND] = state[_MASK] = 0
@@ -100,12 +122,8 @@ def decide(
                 kind, result[row] = Condition.FAULT.value, State.FAULT.value
             elif fault[row] == UNKNOWN_FAULT:
                 kind, result[row] = Condition.UNKNOWN.value, State.UNKNOWN.value
-            serious = score[row] > margin or kind == Condition.DRIFT.value
-            evidence = 1 / PLAIN_ROWS if plain[row] else serious / FAINT_ROWS
-            state[_EVIDENCE] = min(state[_EVIDENCE] + evidence, 1) if evidence else state[_EVIDENCE] * 0.8
-            state[_CALM] = state[_CALM] + 1 if kind == 0 and score[row] < CLEARING_SCORE else 0
-            if state[_KIND] or (serious and state[_EVIDENCE] > 0.999):
-                _follow_alarm(state, kind, fault[row])
+            if slots[row] >= 0:
+                _weigh(state, kind, fault[row], score[row], margin, plain[row], causes[row])
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
             for j in range(sensors):
                 if causes[row, j] and not (causes[row, j] == Cause.STUCK.value and state[_KIND]):

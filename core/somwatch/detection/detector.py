@@ -8,8 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection import behaviour, blame, clock, conditions, drift, features, health, naming, score
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots
+from somwatch.detection import (
+    behaviour,
+    blame,
+    cadence,
+    clock,
+    conditions,
+    drift,
+    features,
+    health,
+    naming,
+    score,
+)
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.run_condition import Alternatives, running
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
@@ -25,6 +36,7 @@ class Layout(NamedTuple):
     conditions: int
     sensors_key: int
     health: int
+    cadence: int
     drift: int
     behaviour: int
     score: int
@@ -34,7 +46,12 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, sensors: int, faults: int = 0) -> "Layout":
-        doubles = (clock.STATE_SIZE, conditions.STATE_SIZE, 1, health.state_size(sensors))
+        doubles = (
+            clock.STATE_SIZE,
+            conditions.STATE_SIZE,
+            1,
+            *(step.state_size(sensors) for step in (health, cadence)),
+        )
         starts = list(accumulate(doubles))
         singles = (
             2 * (starts[-1] + drift.state_size(sensors)),
@@ -72,6 +89,12 @@ class Detector:
         return np.array([_key(fault) for fault in self.faults], dtype=np.float64)
 
     @cached_property
+    def _lively(self) -> Flags:
+        """The sensors that seldom repeat a value or, if there are none, all that are judged."""
+        lively = self.profile.suspect_hold == 1
+        return np.asarray(lively if lively.any() else self.profile.role == health.Role.MEASURED)
+
+    @cached_property
     def _sensors_key(self) -> int:
         return _key("\n".join(self.sensors))
 
@@ -81,11 +104,16 @@ class Detector:
         states[slots, at.sensors_key] = self._sensors_key
         runs = running(self.run_condition, self.sensors, values)
         reason, fresh, elapsed = clock.follow_clock(self.pace, states, slots, times, values, runs)
-        scaled, slack, causes, standstill = health.screen(
-            self.profile, states, at.health, slots, values, reason
+        slots, periods = cadence.count_steps(
+            self.pace.period, self._lively, states, at.cadence, slots, values, reason, fresh, elapsed
         )
+        scaled, slack, causes, standstill = health.screen(
+            self.profile, states, at.health, slots, values, periods, reason
+        )
+        # A reading long after the last cannot be predicted from it.
+        apart = fresh | (periods > self.pace.gap / self.pace.period / 4)
         errors = behaviour.find_errors(
-            self.behaviour, singles, at.behaviour, slots, scaled, slack, reason, fresh
+            self.behaviour, singles, at.behaviour, slots, scaled, slack, reason, apart
         )
         trace = np.empty((1, *self.limits.usual.shape), dtype=np.float32)
         scores, worst, plain = score.track(
@@ -154,13 +182,13 @@ class Detector:
         at = self.layout
         state = np.zeros(at.size)
         same_sensors = old[at.sensors_key] == self._sensors_key
-        kept = at.drift if same_sensors else at.sensors_key
+        kept = at.cadence if same_sensors else at.sensors_key
         state[:kept] = old[:kept]
         conditions.rename_standing_fault(state[at.conditions :], self._fault_keys)
         return state
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
-        causes = health.standing_causes(state[self.layout.health : self.layout.drift])
+        causes = health.standing_causes(state[self.layout.health : self.layout.cadence])
         return {
             sensor: cause.name.lower() for sensor, cause in zip(self.sensors, causes, strict=True) if cause
         }

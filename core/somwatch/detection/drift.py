@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product, state_of
 from somwatch.detection.verdicts import NO_FAULT
 from somwatch.som.compiled import jit
 
@@ -28,6 +28,7 @@ class Paths(NamedTuple):
     whitener: Singles  # (sensors + 1, sensors), padded: [position, 1] to whitened departure
     noise: Doubles  # (faults,) deviation of the averaged progress in normal operation; 0 without a path
     prior: Doubles  # (faults, POWERS) how likely each power is, from the lead-ups in the history
+    speed: Doubles  # (faults, 2, POWERS) their mean slope, as `_line` fits it, and its deviation; or zeros
 
 
 class Drift(NamedTuple):
@@ -69,10 +70,13 @@ def _line(times: Doubles, progress: Doubles, power: float) -> tuple[float, float
 
 
 @jit
-def forecast(times: Doubles, progress: Doubles, prior: Doubles, noise: float) -> tuple[float, float, bool]:
-    """Seconds from the last point until progress is 1, the deviation of its logarithm, and whether it stalled.
+def forecast(
+    times: Doubles, progress: Doubles, prior: Doubles, speed: Doubles, noise: float
+) -> tuple[float, float, bool]:
+    """Seconds from the last point until progress is 1, the deviation of its log, and whether it stalled.
 
-    Each power's forecast counts by how well it fits. The time is NaN while the rise is not significant.
+    Each power's forecast counts by how well it fits. The time is NaN while the rise is not significant,
+    unless it agrees with the usual speed of this fault in a fleet.
     """
     count = len(times)
     fits = np.empty((len(POWERS), 5))
@@ -83,27 +87,35 @@ def forecast(times: Doubles, progress: Doubles, prior: Doubles, noise: float) ->
     # Successive errors are alike, so the points hold less evidence than their number suggests.
     variance = max(4 * least / (count - 2), noise * noise)
     total = mean = square = rate = 0.0
+    familiar = False
     for k in range(len(POWERS)):
         middle, root, slope, spread, error = fits[k, 0], fits[k, 1], fits[k, 2], fits[k, 3], fits[k, 4]
+        unsure, usual, scatter = variance / spread, speed[0, k], speed[1, k] ** 2
+        if usual > 0 and slope > 0 and (slope - usual) ** 2 < 4 * (unsure + scatter):
+            slope = (slope * scatter + usual * unsure) / (scatter + unsure)
+            unsure, familiar = scatter * unsure / (scatter + unsure), True
         ahead = (1 - root) / slope
         left = middle + ahead - times[-1]
         if slope > 0 and left > 0:
             weight = prior[k] * np.exp((least - error) / (2 * variance))
-            doubt = variance / (spread * slope * slope) * (ahead / left) ** 2
+            at_middle = variance / count / (POWERS[k] * root ** (POWERS[k] - 1)) ** 2
+            doubt = (unsure * ahead**2 + at_middle) / (slope * left) ** 2
             total += weight
             mean += weight * np.log(left)
             square += weight * (np.log(left) ** 2 + doubt)
             rate += weight * POWERS[k] * slope * max(progress[-1], 0.01) ** (1 - 1 / POWERS[k])
-    if not (total > 1e-6 and fits[0, 2] > 4 * np.sqrt(variance / fits[0, 3])):
+    if not (total > 1e-6 and (familiar or fits[0, 2] > 4 * np.sqrt(variance / fits[0, 3]))):
         return np.nan, 0.0, False
     recent = max(4, count // 4)
-    if _line(times[-recent:], progress[-recent:], 1.0)[2] < 0.25 * rate / total:
+    _, _, slope, spread, _ = _line(times[-recent:], progress[-recent:], 1.0)
+    # Where the speed is the usual one, a few noisy points that happen to fall are not a stall.
+    if slope < min(0.25 * rate / total, rate / total - familiar * np.sqrt(variance / spread)):
         return np.nan, 0.0, True
     return np.exp(mean / total), np.sqrt(max(square / total - (mean / total) ** 2, 0.0) + 0.1**2), False
 
 
 @jit
-def _extend_trend(state: Doubles, time: float, progress: float, prior: Doubles, noise: float) -> None:
+def _extend_trend(state: Doubles, time: float, progress: float, paths: Paths, fault: int) -> None:
     """Add a point to the asset's trend, and forecast again whenever a block is complete."""
     state[_COUNT] += 1
     state[_TIME_SUM] += time
@@ -116,8 +128,10 @@ def _extend_trend(state: Doubles, time: float, progress: float, prior: Doubles, 
     count += 1
     state[_COUNT] = state[_TIME_SUM] = state[_PROGRESS_SUM] = 0
     if count >= 6:
-        block_noise = noise * min(1.0, np.sqrt(SLOW_SPAN / state[_LENGTH]))
-        left, state[_SPREAD], stalled = forecast(times[:count], means[:count], prior, block_noise)
+        block_noise = paths.noise[fault] * min(1.0, np.sqrt(SLOW_SPAN / state[_LENGTH]))
+        left, state[_SPREAD], stalled = forecast(
+            times[:count], means[:count], paths.prior[fault], paths.speed[fault], block_noise
+        )
         state[_ARRIVAL] = times[count - 1] + left if left > 0 and state[_SPREAD] < 0.7 else 0
         if stalled and count > 12:  # forget the old rise by degrees, so that a new one is judged by itself
             for k in range(count - 2):
@@ -143,7 +157,7 @@ def follow_drift(
     elapsed: Doubles,
     named: Codes,
 ) -> Drift:
-    """The fault that each row approaches: the one the map `named`, or else one whose path it is clearly on."""
+    """The fault that each row approaches: the one `named`, or else one whose path it is clearly on."""
     rows, sensors = filled.shape
     drift = Drift(np.full(rows, NO_FAULT, np.int32), np.full(rows, np.nan), np.full((3, rows), np.nan))
     position = np.ones(sensors + 1, np.float32)
@@ -152,7 +166,7 @@ def follow_drift(
     for row in range(rows if len(paths.noise) else 0):
         if ages[row] == 0:
             continue
-        state = states[slots[row], at:]
+        state = state_of(states, slots[row], at, _HEAD + 2 * BLOCKS + 2 * sensors)
         recent, average = state[_HEAD + 2 * BLOCKS :], state[_HEAD + 2 * BLOCKS + sensors :]
         followed = int(state[_FAULT]) - 1 if state[_IDLE] <= PATIENCE else NO_FAULT
         state[_AGE] = 1 if fresh[row] else state[_AGE] + 1
@@ -195,7 +209,7 @@ def follow_drift(
         for j in range(sensors):
             now += filled[row, j] * paths.direction[j, fault]
             progress += recent[j] * paths.direction[j, fault]
-        _extend_trend(state, elapsed[row], now, paths.prior[fault], paths.noise[fault])
+        _extend_trend(state, elapsed[row], now, paths, fault)
         drift.fault[row], drift.progress[row] = fault, max(progress, 0.0)
         left = state[_ARRIVAL] - elapsed[row]
         if left > 0 and progress < 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
@@ -72,7 +72,7 @@ def _on_grid(value: float, step: float) -> bool:
 
 @jit
 def screen(
-    profile: Profile, states: Doubles, at: int, slots: Slots, values: Doubles, reason: Codes
+    profile: Profile, states: Doubles, at: int, slots: Slots, values: Doubles, periods: Doubles, reason: Codes
 ) -> tuple[Singles, Singles, NDArray[np.int8], Doubles]:
     """Standardise the readings and vet each value. Marks rows with no usable sensor in `reason`.
 
@@ -96,8 +96,8 @@ def screen(
     for row in range(rows):
         if reason[row] != Reason.NONE.value:
             continue
-        state = states[slots[row], at:]
-        present = False
+        state = state_of(states, slots[row], at, _FIELDS * sensors + 1)
+        present, length = False, min(periods[row], 1.0)
         for j in range(sensors):
             if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):
                 present = True
@@ -116,7 +116,7 @@ def screen(
             leap = abs(value - last)
             runaway = leap > wild[j] and abs(value - centre[j]) > 10 * abs(last - centre[j])
             if not (floor[j] <= value <= ceiling[j]) or runaway:
-                state[own + _ABSENT] += 1
+                state[own + _ABSENT] += length
                 if state[own + _ABSENT] >= longest_gap[j]:
                     found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
                 elif role[j] == Role.SPARSE.value and state[own + _SEEN]:
@@ -127,7 +127,7 @@ def screen(
             usable += 1
             state[own + _ABSENT] = 0
             if leap == 0 and state[own + _SEEN]:
-                state[own + _HELD] += 1
+                state[own + _HELD] += length
             else:
                 state[own + _SEEN], state[own + _LAST], state[own + _HELD] = 1, value, 0
                 state[own + _LEAPT] = leap > high[j] - low[j]
@@ -157,7 +157,7 @@ def screen(
 
         tripped = 2 * still > lively and 3 * still > usable and (still > 1 or usable == 1)
         if present:
-            state[_FIELDS * sensors] = state[_FIELDS * sensors] + 1 if tripped else 0
+            state[_FIELDS * sensors] = state[_FIELDS * sensors] + length if tripped else 0
             standstill[row] = state[_FIELDS * sensors] / STANDSTILL_ROWS
         if usable == 0:
             reason[row] = Reason.NO_USABLE_SENSOR.value

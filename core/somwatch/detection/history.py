@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 from somwatch.detection import clock
 from somwatch.detection.arrays import Doubles, Flags, Slots
 from somwatch.detection.matching import Numbering, align, union_of_sensors
-from somwatch.detection.profiling import stretches
 from somwatch.detection.run_condition import Alternatives, running
 from somwatch.detection.verdicts import Reason
 from somwatch.errors import InputError
+from somwatch.recordings.habits import stretches
 from somwatch.recordings.recording import NORMAL, Recording
 
 MOST_SENSORS = 1000
@@ -33,7 +34,8 @@ class Memory:
 
     Attributes:
         examples: Unbroken runs: all normal, or a fault and the rows just before it.
-        approaches: Block means of the unlabelled rows that led up to a fault, labelled with that fault.
+        approaches: Block means of the unlabelled rows that led up to a fault, labelled with that fault,
+            and timed in seconds from the first of those rows.
     """
 
     examples: tuple[Recording, ...]
@@ -92,7 +94,7 @@ def gather(
     sensors = like[0] if like else union_of_sensors(recordings)
     if len(sensors) > MOST_SENSORS:
         raise InputError(f"There are {len(sensors)} sensors; a model takes at most {MOST_SENSORS}.")
-    aligned = [align(recording, sensors) for recording in recordings]
+    aligned = [_in_order(align(recording, sensors)) for recording in recordings]
     notes = [note for recording in aligned for note in recording.notes]
     pace = like[1] if like else clock.learn_pace(np.concatenate([_steps(each) for each in aligned]), grace_s)
     by_label: dict[str, list[_Stretch]] = {NORMAL: []}
@@ -117,7 +119,7 @@ def gather(
     for label, found in sorted(by_label.items()):
         examples += _excerpts(found, 2 * budget if label == NORMAL else budget)
         led_up = [each for each in found if label != NORMAL and each.unlabelled >= 12]
-        approaches += [_approach(led_up[k]) for k in _evenly(len(led_up), MOST_APPROACHES)]
+        approaches += [_approach(led_up[k], pace.period) for k in _evenly(len(led_up), MOST_APPROACHES)]
     return History(sensors, pace, normal, Memory(tuple(examples), tuple(approaches)), rows, notes)
 
 
@@ -131,6 +133,22 @@ def _steps(recording: Recording) -> Doubles:
     slots = Numbering().slots(recording)
     order = np.argsort(slots, kind="stable")
     return np.asarray(np.diff(recording.times[order])[np.diff(slots[order]) == 0])
+
+
+def _in_order(recording: Recording) -> Recording:
+    """The recording sorted by time if it is jumbled, rather than holding a few late rows."""
+    steps = _steps(recording)
+    if recording.times is None or np.count_nonzero(steps < 0) <= 0.1 * len(steps):
+        return recording
+    order = np.argsort(recording.times, kind="stable")
+    return replace(
+        recording,
+        values=recording.values[order],
+        times=recording.times[order],
+        labels=_labels(recording)[order],
+        assets=None if recording.assets is None else recording.assets[order],
+        notes=(*recording.notes, f"{recording.name} was sorted by time."),
+    )
 
 
 def _stretches(
@@ -151,8 +169,10 @@ def _stretches(
         named = labels[run]
         cuts = [0, *(np.flatnonzero(named[1:] != named[:-1]) + 1).tolist(), len(run)]
         lead_from = unlabelled_from = 0
-        for start, stop in zip(cuts, cuts[1:], strict=False):
+        for start, stop in pairwise(cuts):
             if label := str(named[start]):
+                if label != NORMAL and label.strip().casefold() == NORMAL:
+                    raise InputError(f"{recording.name} has the label {label!r}: write it as {NORMAL!r}.")
                 yield _Stretch(
                     recording, label, run[start:stop], run[lead_from:start], start - unlabelled_from
                 )
@@ -182,12 +202,15 @@ def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
     return excerpts
 
 
-def _approach(stretch: _Stretch) -> Recording:
+def _approach(stretch: _Stretch, period: float) -> Recording:
     source = stretch.source
     blocks = np.array_split(stretch.lead[-stretch.unlabelled :], min(stretch.unlabelled, APPROACH_POINTS))
     means = [np.ma.masked_invalid(source.values[block]).mean(axis=0).filled(np.nan) for block in blocks]
     labels = np.full(len(blocks), stretch.label, dtype=object)
-    return replace(source, values=np.array(means), times=None, labels=labels, assets=None, name=stretch.label)
+    times = period * np.cumsum([len(block) for block in blocks])
+    return replace(
+        source, values=np.array(means), times=times, labels=labels, assets=None, name=stretch.label
+    )
 
 
 def time_spans(recordings: Sequence[Recording], gap: float) -> tuple[tuple[float, float], ...]:

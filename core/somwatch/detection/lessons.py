@@ -48,17 +48,18 @@ class Lesson:
 
     def settled(self) -> tuple[Singles, Flags]:
         """The rows of the later part of each example, when the control loops have responded."""
-        run = np.cumsum(self.runs.starts) - 1
-        count = np.bincount(run, self.labelled)
-        place = np.cumsum(self.labelled) - (np.cumsum(count) - count)[run]
-        return self.rows(self.labelled & (place > 0.4 * count[run]) & self.taught.any())
+        place, count = self._places(self.labelled)
+        return self.rows(self.labelled & (place > 0.4 * count) & self.taught.any())
 
     def onset(self) -> Singles:
         """The first abnormal rows of each example, before the control loops have responded."""
+        return self.rows(self.taught & (self._places(self.taught)[0] <= 3))[0]
+
+    def _places(self, chosen: Flags) -> tuple[Doubles, Doubles]:
+        """For each row: how many of its example's rows are chosen up to there, and in all."""
         run = np.cumsum(self.runs.starts) - 1
-        count = np.bincount(run, self.taught)
-        place = np.cumsum(self.taught) - (np.cumsum(count) - count)[run]
-        return self.errors.filled[self.taught & (place <= 3)]
+        count = np.bincount(run, chosen).astype(np.float64)
+        return np.cumsum(chosen) - (np.cumsum(count) - count)[run], count[run]
 
     def features(self, normal: Normal) -> Singles:
         """The features of the taught rows, and of some of them as single readings with no past."""

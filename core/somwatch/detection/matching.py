@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from somwatch.detection.arrays import Slots
-from somwatch.detection.profiling import listed
 from somwatch.errors import InputError
+from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import Recording
 
 

@@ -68,6 +68,7 @@ class Model:
 
     def score(self, source: "reading.Source", options: "reading.ReadOptions | None" = None) -> Verdicts:
         """A verdict on every reading. Sensors are matched by name, and each recording starts afresh."""
+        options = replace(options or reading.ReadOptions(), keep_untimed=True)
         recordings = reading.as_recordings(source, options, sensors=self.sensors)
         return Verdicts.join([self.scorer().score(recording) for recording in recordings])
 
@@ -75,8 +76,10 @@ class Model:
         """For scoring one recording piece by piece."""
         return Scorer(self)
 
-    def classify(self, values: ArrayLike, times: ArrayLike | None = None) -> Verdicts:
-        """Verdicts on one reading or a window, in the order of `sensors`, with no history."""
+    def classify(self, values: ArrayLike | Mapping[str, float], times: ArrayLike | None = None) -> Verdicts:
+        """Verdicts on one reading or a window, by name or in the order of `sensors`, with no history."""
+        if isinstance(values, Mapping):
+            return self.score([values])
         rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
         times = np.full(len(rows), np.nan) if times is None else np.atleast_1d(times)
         return self.advance(self.new_states(1), np.zeros(len(rows), dtype=np.int64), times, rows)
@@ -190,7 +193,9 @@ class Model:
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
         """Raises ModelFileError, naming the cause, for anything but a whole and consistent model."""
-        return cls(*model_file.decode(content))
+        model = cls(*model_file.decode(content))
+        vars(model)["digest"] = hashlib.sha256(content).hexdigest()  # spares encoding it again
+        return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model's file. A crash leaves the old file or the new, never a part."""
@@ -228,11 +233,12 @@ class Scorer:
         if np.isin(verdicts.reason, (Reason.LATE, Reason.REPEATED)).any():
             remarks.append(f"{recording.name} has late or repeated readings, which were not judged.")
         period = self._model.period_s
-        if period and len(recording) > 10 and len(self._assets.numbers) == 1:
-            step = float(np.median(np.abs(np.diff(verdicts.time))))
+        times = verdicts.time[np.isfinite(verdicts.time)]
+        if period and len(times) > 10 and len(self._assets.numbers) == 1:
+            step = float(np.median(np.abs(np.diff(times))))
             if step > 2 * period or step < period / 2:
                 remarks.append(
-                    f"{recording.name} has a reading every {step:g} s, but the model learned one every {period:g} s."
+                    f"{recording.name} has a reading every {step:g} s; the model learned every {period:g} s."
                 )
         return remarks
 

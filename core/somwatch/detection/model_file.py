@@ -37,7 +37,7 @@ from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.som import Map
 
 VERSION = 1
-MOST_BYTES = 2**30
+MOST_BYTES = 256 * 2**20  # a model must fit in one Redis value to be served
 
 _MAGIC = b"SOMWATCH"
 _PREAMBLE = struct.Struct("<8sII")
@@ -179,6 +179,7 @@ def _forms(sensors: int, faults: int, units: int, axes: int) -> dict[str, tuple[
         "paths.direction": ("<f4", sensors + 1, padded_size(faults)),
         "paths.pull": ("<f4", sensors + 1, padded_size(2 * faults)),
         "paths.whitener": ("<f4", sensors + 1, wide),
+        "paths.speed": ("<f8", faults, 2, len(POWERS)),
         "paths.noise": ("<f8", faults),
         "paths.prior": ("<f8", faults, len(POWERS)),
         **dict.fromkeys(("detector.clusters", "legend.classes", "legend.hits"), ("<i4", units)),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, product
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, product, state_of
 from somwatch.detection.behaviour import LAGS, Errors
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT
 from somwatch.som.compiled import jit_fast
@@ -17,9 +17,9 @@ LANDSLIDE = 0.9  # a proven fault with this share of the vote is tried alone
 LEAST_VOTE = 0.1  # a fault needs this share of the vote to be named
 BETTER = 0.7  # a fault's behaviour must leave no more than this share of the misfit to normal
 MOSTLY = 0.07  # leaving this share or less is enough, however large the rest
-PROVEN_ROWS = 20  # after these, a fault may grow beyond what was taught and keep its name, if gradually
-GROWTH = 5.0
-OUTGROWN = 0.3
+PROVEN_ROWS = 20  # after these, a fault may grow beyond what was taught and keep its name: up to
+GROWTH = 5.0  # times its recent misfit,
+OUTGROWN = 0.3  # and while it leaves no more than this share
 
 
 class Signatures(NamedTuple):
@@ -101,6 +101,30 @@ def _try(
 
 
 @jit_fast
+def _pronounce(names: Names, row: int, trials: Singles, merit: Doubles, best: int, holder: int) -> None:
+    """Write the winning trial (if any) and the runner-up, with their shares of the odds."""
+    second = -1
+    for place in range(SHORTLIST):
+        if place == best:
+            trials[place, _PROVEN] = min(trials[place, _PROVEN] + 1, PROVEN_ROWS)
+            continue
+        if place != holder or (best >= 0 and trials[best, _PROVEN] >= PROVEN_ROWS - 1):
+            trials[place, _PROVEN] = 0
+        if merit[place] > (merit[second] if second >= 0 else -np.inf):
+            second = place
+    top, total = merit[best if best >= 0 else second], 0.0
+    for place in range(SHORTLIST):
+        # A fault that does not explain the reading cannot outrank one that does.
+        merit[place] = np.exp(min(merit[place] - top, 0.0))
+        total += merit[place]
+    if best >= 0:
+        names.fault[row], names.confidence[row] = trials[best, _FAULT] - 1, merit[best] / total
+    if second >= 0:
+        names.runner_up[row] = trials[second, _FAULT] - 1
+        names.runner_up_confidence[row] = merit[second] / total
+
+
+@jit_fast
 def name_faults(
     signatures: Signatures,
     states: Singles,
@@ -128,7 +152,7 @@ def name_faults(
     for row in range(rows):
         if ages[row] != 1 and not score[row] > 1:
             continue
-        state = states[slots[row], at:]
+        state = state_of(states, slots[row], at, SHORTLIST * width + 1 + faults)
         trials = state[: SHORTLIST * width].reshape(SHORTLIST, width)
         voted, votes = state[SHORTLIST * width :], state[SHORTLIST * width + 1 :][:faults]
         if ages[row] == 1:
@@ -138,7 +162,7 @@ def name_faults(
         if not score[row] > 1:
             continue
         names.fault[row] = UNKNOWN_FAULT
-        holder = -1
+        holder = -1  # the trial of the fault that has proved itself
         for place in range(SHORTLIST):
             holder = place if trials[place, _PROVEN] >= PROVEN_ROWS else holder
         tripped = standstill[row] > 0 and holder >= 0  # a plant that has tripped says nothing new about why
@@ -155,42 +179,28 @@ def name_faults(
             window[j] = errors.filled[row, j]
         for k in range(errors.past.shape[1]):
             window[sensors + k] = 1 if cold else errors.past[row, k]
-        best = -1
+        best, unopposed = -1, False
         for turn in range(SHORTLIST):
-            place = (max(holder, 0) + turn) % SHORTLIST
+            place = (max(holder, 0) + turn) % SHORTLIST  # the holder first
             trial, fault = trials[place], int(trials[place, _FAULT]) - 1
-            if fault < 0:
-                merit[place] = -np.inf
-            elif tripped or (best == holder >= 0 and votes[int(trials[holder, _FAULT]) - 1] > LANDSLIDE):
-                best, merit[place] = holder, np.log(votes[fault] + 1e-9) + 5 * (place == holder)
-                trial[_ROWS] *= place == holder
-            else:
+            merit[place] = np.log(votes[fault] + 1e-9) if fault >= 0 else -np.inf
+            if fault < 0 or unopposed:
+                trial[_ROWS] = 0
+                continue
+            fits = tripped
+            if not tripped:
                 product(window, signatures.alone[fault] if cold else signatures.moving[fault], error)
                 limit, vagueness = signatures.limit[fault], signatures.vagueness[fault, cold]
                 fits = _try(trial, error, errors.moving[row], slack[row], limit, vagueness)
-                merit[place] = np.log(votes[fault] + 1e-9) - trial[_COST] / VOTE_WEIGHT + (place == holder)
-                fits = fits and (place == holder or votes[fault] >= LEAST_VOTE)
-                if fits and (best < 0 or merit[place] > merit[best]):
-                    best = place
-                    if place == holder and votes[fault] > LANDSLIDE:
-                        merit[place] = np.log(votes[fault]) + 5
-
-        second, total = -1, 0.0
-        for place in range(SHORTLIST):
-            if place == best:
-                trials[place, _PROVEN] = min(trials[place, _PROVEN] + 1, PROVEN_ROWS)
-            elif place != holder or (best >= 0 and trials[best, _PROVEN] >= PROVEN_ROWS - 1):
-                trials[place, _PROVEN] = 0
-            if best >= 0:  # a fault that does not explain the reading cannot outrank one that does
-                merit[place] = min(merit[place], merit[best])
-            if place != best and merit[place] > (merit[second] if second >= 0 else -np.inf):
-                second = place
-        top = best if best >= 0 else second
-        for place in range(SHORTLIST if top >= 0 else 0):
-            total += np.exp(merit[place] - merit[top])
-        if best >= 0:
-            names.fault[row], names.confidence[row] = trials[best, _FAULT] - 1, 1 / total
-        if second >= 0:
-            names.runner_up[row] = trials[second, _FAULT] - 1
-            names.runner_up_confidence[row] = np.exp(merit[second] - merit[top]) / total
+            if place == holder and fits and (tripped or votes[fault] > LANDSLIDE):
+                best, unopposed = place, True
+                continue
+            merit[place] += (place == holder) - trial[_COST] / VOTE_WEIGHT
+            if (
+                fits
+                and (place == holder or votes[fault] >= LEAST_VOTE)
+                and (best < 0 or merit[place] > merit[best])
+            ):
+                best = place
+        _pronounce(names, row, trials, merit, best, holder)
     return names

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from somwatch.detection.arrays import Doubles, Singles
-from somwatch.detection.behaviour import LAGS, Behaviour, Errors, Moments, holding_last_value
+from somwatch.detection.arrays import Doubles, Flags, Singles
+from somwatch.detection.behaviour import LAGS, Behaviour, Errors, Moments, first_guess
 from somwatch.detection.health import Profile, Role
 from somwatch.detection.rehearsal import Runs
 from somwatch.detection.score import LEVEL, OFFSET, QUICK, SIZE, SLOW, SPANS, STATISTICS, Limits
@@ -15,11 +15,12 @@ from somwatch.errors import InputError
 
 FEWEST_ROWS = 30
 BLOCKS = 6
+UPSET = 1.5  # a block whose extremes are this many times those of every other held an upset
 NOISE_FLOOR = 0.02  # deviations; no relation between sensors is trusted more finely
 ENOUGH_SAMPLES = 60  # independent samples of a sensor's level, below which it counts as wandering
-WANDER = 20.0  # deviations of unseen wander, for a level that was sampled only once
+WANDER = 27.0  # deviations of unseen wander, for a level that was sampled only once
 MEAN_REACH = 6.5  # held-out deviations from a running mean's centre to its limit
-SQUARE_REACH = 6.0  # the same for a running square
+SQUARE_REACH = {QUICK: 6.0, SLOW: 7.0, SIZE: 6.0}  # the same for a running square
 SINGLE_REACH = 4.5  # the same for one reading's error
 
 
@@ -39,15 +40,17 @@ class Normal:
 
 
 def learn_normal(profile: Profile, runs: Runs, limit_scale: float) -> tuple[Normal, float, Doubles]:
-    """Normal operation, the share of held-out rows past its limits, and each sensor's wander in deviations."""
-    errors = runs.errors(holding_last_value(len(profile.role)))
+    """Normal operation, the share of held-out rows past its limits, and each sensor's wander."""
+    errors = runs.errors(first_guess(len(profile.role)))
     usable = errors.depth == LAGS
-    if usable.sum() < FEWEST_ROWS:
+    if usable.sum() < FEWEST_ROWS - LAGS:
         raise InputError(
-            f"Training needs at least {FEWEST_ROWS} normal readings in unbroken runs, and found {usable.sum()}."
+            f"Only {usable.sum()} normal readings follow two others without a gap; "
+            f"training needs {FEWEST_ROWS - LAGS}."
         )
-    wander, noise = _wander(profile, errors.filled[runs.reason == 0])
-    if np.isinf(runs.slack).any():  # fill the holes from the other sensors, which blurs relations less
+    wander, noise = _wander(profile, errors.filled[runs.reason == 0], np.isinf(runs.slack[runs.reason == 0]))
+    # Filling the holes from the other sensors, and fitting again, blurs the relations less each time.
+    for _ in range(int(np.ceil(min(3, 20 * np.isinf(runs.slack).mean(axis=0).max())))):
         errors = runs.errors(Moments.of(errors, usable).solve(noise))
 
     cuts = np.flatnonzero(usable)[np.linspace(0, usable.sum(), BLOCKS, endpoint=False, dtype=int)]
@@ -96,7 +99,7 @@ def independent_samples(series: Singles | Doubles) -> Doubles:
     return np.asarray(np.clip(samples, 1, len(series)))
 
 
-def _wander(profile: Profile, filled: Singles) -> tuple[Doubles, Doubles]:
+def _wander(profile: Profile, filled: Singles, missing: Flags) -> tuple[Doubles, Doubles]:
     """Per sensor: the slow wander that the history was too short to show, and the variance to add.
 
     What counts is the part of a sensor that the others do not explain: a slow temperature that
@@ -104,9 +107,8 @@ def _wander(profile: Profile, filled: Singles) -> tuple[Doubles, Doubles]:
     """
     sensors = filled.shape[1]
     covariance = np.atleast_2d(np.cov(filled, rowvar=False))
-    samples = independent_samples(
-        filled @ np.linalg.inv(covariance + 0.02 * np.eye(sensors)).astype(np.float32)
-    )
+    unexplained = filled @ np.linalg.inv(covariance + 0.02 * np.eye(sensors)).astype(np.float32)
+    samples = independent_samples(np.where(missing, 0, unexplained))
     noise = np.full(sensors, NOISE_FLOOR**2)
     for j in range(sensors):
         steps = np.diff(filled[:, j])
@@ -139,9 +141,16 @@ def _limits(runs: Runs, errors: Errors, behaviour: Behaviour, wander: Doubles, n
     warm = errors.depth == LAGS
     tail = max(5 / warm.sum(), 0.002)
 
+    def extreme(series: Singles) -> Doubles:
+        """The tail quantile, but no more than the second-worst block bears out: one upset sets no limit."""
+        blocks = [np.quantile(block, 1 - tail, axis=0) for block in np.array_split(series, BLOCKS)]
+        return np.asarray(
+            np.minimum(np.quantile(series, 1 - tail, axis=0), UPSET * np.sort(blocks, axis=0)[-2])
+        )
+
     def spread(series: Singles) -> Doubles:
         """The deviation about zero, or that of a Gaussian with the same tail if that is larger."""
-        from_tail = np.quantile(np.abs(series), 1 - tail, axis=0) / NormalDist().inv_cdf(1 - tail / 2)
+        from_tail = extreme(np.abs(series)) / NormalDist().inv_cdf(1 - tail / 2)
         return np.asarray(np.maximum(np.sqrt(np.mean(series**2, axis=0, dtype=np.float64)), from_tail))
 
     unseen = {OFFSET: wander / behaviour.alone_spread, LEVEL: wander}
@@ -157,12 +166,13 @@ def _limits(runs: Runs, errors: Errors, behaviour: Behaviour, wander: Doubles, n
             reach[kind, :columns] = MEAN_REACH * deviation * (1 + 3 / samples)
             continue
         centre = np.maximum(np.median(series, axis=0), 0.9)
-        deviation = (np.quantile(series, 1 - tail, axis=0) - centre) / NormalDist().inv_cdf(1 - tail)
+        deviation = (extreme(series) - centre) / NormalDist().inv_cdf(1 - tail)
         deviation = np.maximum(deviation, centre * np.sqrt(0.5 / span / (sensors if kind == SIZE else 1)))
-        width = SQUARE_REACH * deviation * (1 + 9 / samples)
+        width = SQUARE_REACH[kind] * deviation * (1 + 9 / samples)
         if kind in (QUICK, SLOW):
             width = np.hypot(width, 0.5 * MEAN_REACH * wander / behaviour.moving_spread)
         usual[kind, :columns], reach[kind, :columns] = centre, width
     alone, moving = (np.maximum(spread(each[warm]), 1) for each in (errors.alone, errors.moving))
-    single, cold = SINGLE_REACH * alone, np.minimum(moving / alone, 1)
+    single = SINGLE_REACH * np.hypot(alone, 0.5 * unseen[OFFSET])
+    cold = np.minimum(moving / alone, 1)
     return Limits(usual, reach, single.astype(np.float32), cold.astype(np.float32))

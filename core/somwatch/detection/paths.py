@@ -13,6 +13,7 @@ from somwatch.detection.rehearsal import running_mean
 STEADY = 0.4  # a fault whose own progress varies by more than this has no one place to drift to
 CLEAREST_NOISE = 0.15  # nor has one so near normal that progress is noisier than this
 DISTINCT = 10  # an onset this many times larger than noise, in squares, shows where the path sets off
+FLEET = 5  # lead-ups from which the usual speed of a fault is known
 OWN_VARIATION = 0.05  # weight of a fault's own variation, which progress should not follow
 _UNTAUGHT_PRIOR = np.array([0.6, 0.08, 0.08, 0.08, 0.06, 0.05, 0.05])
 
@@ -21,11 +22,11 @@ def learn_paths(
     normal: Normal,
     calm: Lesson,
     lessons: Sequence[Lesson],
-    approaches: Sequence[Sequence[Doubles]],
+    approaches: Sequence[Sequence[tuple[Doubles, float]]],
 ) -> tuple[Paths, Doubles]:
     """The paths, and each fault's offset from normal, (faults, sensors); zero for a fault without one.
 
-    `approaches` holds each fault's lead-ups, as scaled block means.
+    `approaches` holds each fault's lead-ups, as scaled block means with their duration in seconds.
     """
     sensors, faults = len(normal.noise), len(lessons)
     origin = normal.behaviour.mean.astype(np.float64)
@@ -39,6 +40,7 @@ def learn_paths(
 
     direction, offsets, pull = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))
     noise, prior = np.zeros(faults), np.tile(_UNTAUGHT_PRIOR, (faults, 1))
+    speed = np.zeros((faults, 2, len(POWERS)))
     for fault, lesson in enumerate(lessons):
         rows, starts = lesson.settled()
         if not len(rows):
@@ -51,7 +53,8 @@ def learn_paths(
         unsteady = np.sum(whitener * (own @ whitener)) > np.sum((offset @ whitener) ** 2)
         if unsteady or not 0 < deviation < CLEAREST_NOISE or weights @ own @ weights > STEADY**2:
             continue
-        arrival, prior[fault] = _growth([(lead_up - origin) @ weights for lead_up in approaches[fault]])
+        lead_ups = [((scaled - origin) @ weights, seconds) for scaled, seconds in approaches[fault]]
+        arrival, prior[fault], speed[fault] = _growth(lead_ups)
         direction[fault], noise[fault], offsets[fault] = (
             weights / arrival,
             deviation / arrival,
@@ -69,26 +72,33 @@ def learn_paths(
     def from_origin(matrix: Doubles) -> Singles:
         return padded(np.vstack([matrix, -origin @ matrix]))
 
-    return Paths(from_origin(direction.T), from_origin(pull.T), from_origin(whitener), noise, prior), offsets
+    return Paths(
+        from_origin(direction.T), from_origin(pull.T), from_origin(whitener), noise, prior, speed
+    ), offsets
 
 
 def _spread(departures: Doubles) -> Doubles:
     return departures.T @ departures / len(departures)
 
 
-def _growth(lead_ups: list[Doubles]) -> tuple[float, Doubles]:
-    """The progress at which the history begins to call it the fault, and how likely each power is."""
-    arrivals, prior = [], 0.25 * _UNTAUGHT_PRIOR
-    for progress in lead_ups:
+def _growth(lead_ups: list[tuple[Doubles, float]]) -> tuple[float, Doubles, Doubles]:
+    """The progress at which the history begins to call it the fault, and the `prior` and `speed` of Paths."""
+    arrivals, speeds, prior = [], [], 0.25 * _UNTAUGHT_PRIOR
+    for progress, seconds in lead_ups:
         time = (np.arange(len(progress)) + 0.5) / len(progress)
-        onsets = np.linspace(-0.5, 0.85, 28)[:, None, None]
+        onsets = np.linspace(-1, 0.85, 38)[:, None, None]
         curves = np.maximum((time - onsets) / (1 - onsets), 0) ** np.array(POWERS)[:, None]
         heights = curves @ progress / (curves**2).sum(axis=2)
         errors = ((progress - heights[..., None] * curves) ** 2).sum(axis=2)
         height = heights.flat[errors.argmin()]
         # Rows around a vague work order lead up to nothing: they are flat, or already in the fault.
-        if 0.4 < height < 1.5 and errors.min() < 0.3 * len(progress) * progress.var():
+        if 0.4 < height < 1.5 and errors.min() < 0.5 * len(progress) * progress.var():
             arrivals.append(height)
+            speeds.append(1 / (seconds * (1 - onsets.ravel()[errors.argmin(axis=0)])))
             weights = (errors.min(axis=0) / (errors.min() + 1e-12) + 1e-12) ** -4.0
             prior = prior + weights / weights.sum()
-    return float(np.median(arrivals)) if arrivals else 1.0, prior / prior.sum()
+    speed = np.zeros((2, len(POWERS)))
+    if len(speeds) >= FLEET:
+        speed[0] = np.mean(speeds, axis=0)
+        speed[1] = np.hypot(np.std(speeds, axis=0), 0.25 * speed[0])
+    return float(np.median(arrivals)) if arrivals else 1.0, prior / prior.sum(), speed

@@ -22,7 +22,9 @@ class Runs:
     def screen(cls, profile: health.Profile, values: Doubles, starts: Flags) -> "Runs":
         reason = np.zeros(len(values), dtype=np.int32)
         state = np.zeros((1, health.state_size(values.shape[1])))
-        scaled, slack, _, _ = health.screen(profile, state, 0, _slots(values), values, reason)
+        scaled, slack, _, _ = health.screen(
+            profile, state, 0, _slots(values), values, np.ones(len(values)), reason
+        )
         return cls(scaled, slack, reason, starts)
 
     def __getitem__(self, rows: slice | Slots) -> "Runs":

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, state_of
 from somwatch.detection.behaviour import Errors
 from somwatch.som.compiled import jit_fast
 
@@ -13,6 +13,7 @@ OFFSET, LEVEL, QUICK, SLOW, SIZE = range(5)
 SPANS = (10, 20, 4, 40, 4)
 STATISTICS = len(SPANS)
 ALONE = 1.2  # times the `single` error, at which one reading is abnormal whatever came before
+SPIKE = 3.0  # limits; one reading adds no more to the slow statistic, so that a spike does not linger
 MEMORY = 2.0  # limits; a running statistic remembers no more, so the score falls soon after a fault ends
 
 
@@ -41,8 +42,8 @@ def track(
     reason: Codes,
     fresh: Flags,
     trace: Singles,
-) -> tuple[Doubles, Codes, Flags]:
-    """Per row: the score, the sensor with the worst statistic, and whether the reading is off by itself.
+) -> tuple[Doubles, Codes, Codes]:
+    """Per row: the score, the worst sensor, and that sensor again if the reading is off by itself.
 
     The statistics are also written to `trace`, shaped (rows or 1, *limits.usual.shape).
     """
@@ -50,16 +51,17 @@ def track(
     columns = limits.usual.shape[1]
     score = np.full(rows, np.nan)
     worst = np.full(rows, -1, np.int32)
-    plain = np.zeros(rows, np.bool_)
+    plain = np.full(rows, -1, np.int32)
     inputs = np.zeros((STATISTICS, columns), np.float32)
     shares = np.zeros(columns, np.float32)
     most = limits.usual + np.float32(MEMORY) * limits.reach
+    loudest = (np.float32(SPIKE) * (limits.usual[SLOW] + limits.reach[SLOW])) ** np.float32(2)
     per_reach = np.float32(1) / limits.reach
     tiny = np.float32(1e-12)  # keeps a decaying sum out of the slow subnormal range
     for row in range(rows):
         if reason[row]:
             continue
-        state = states[slots[row], at:]
+        state = state_of(states, slots[row], at, STATISTICS * columns)
         seen = trace[row % len(trace)]
         cold = errors.depth[row] < 2
         off = np.float32(0)
@@ -67,13 +69,13 @@ def track(
             moving = errors.moving[row, j] * (limits.cold[j] if cold else np.float32(1))
             inputs[OFFSET, j] = errors.alone[row, j] + tiny
             inputs[LEVEL, j] = tiny if slack[row, j] == np.inf else errors.filled[row, j] + tiny
-            inputs[QUICK, j] = inputs[SLOW, j] = moving * moving + tiny
+            inputs[QUICK, j] = moving * moving + tiny
+            inputs[SLOW, j] = min(moving * moving + tiny, loudest[j])
             shares[j] = abs(errors.alone[row, j]) / limits.single[j]
             off = max(off, shares[j])
             shares[j] /= np.float32(ALONE)
         inputs[SIZE, 0] = 0 if cold else errors.sizes[row, 0]
         inputs[SIZE, 1] = errors.sizes[row, 1]
-        plain[row] = off > 1
         if sensors < columns:
             shares[sensors] = 0
         overall = np.float32(0)
@@ -106,5 +108,5 @@ def track(
             if rank > top and slack[row, j] != np.inf:
                 best, top = j, rank
             overall = max(overall, shares[j])
-        score[row], worst[row] = overall, best
+        score[row], worst[row], plain[row] = overall, best, best if off > 1 else -1
     return score, worst, plain

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from somwatch import recordings as reading
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.health import Profile, Role
@@ -21,11 +22,14 @@ from somwatch.som.compiled import one_blas_thread
 FEWEST_ROWS = 5
 
 
-def teach(model: Model, recording: Recording, label: str, advice: str = "") -> Model:
+def teach(model: Model, source: "reading.Source", label: str, advice: str = "") -> Model:
     """A model that also knows this episode: as a new fault, as more of a taught one, or as `normal`.
 
     Where the recording has labels, its rows with an empty one are taken as the lead-up to the episode.
     """
+    recording, *more = reading.as_recordings(source, sensors=model.sensors)
+    if more:
+        raise InputError(f"Teach one recording at a time, not {len(more) + 1}.")
     label = label.strip()
     if not label:
         raise InputError("An episode needs a label: a fault's name, or normal.")

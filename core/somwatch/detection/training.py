@@ -1,6 +1,6 @@
 """Training a model from recordings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,15 @@ from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.health import Role
 from somwatch.detection.history import end_to_end, gather, label_of, time_spans
 from somwatch.detection.model import Model
-from somwatch.detection.normal import learn_normal
-from somwatch.detection.profiling import learn_profile, listed
+from somwatch.detection.normal import FEWEST_ROWS, learn_normal
+from somwatch.detection.profiling import learn_profile
 from somwatch.detection.rehearsal import Runs
 from somwatch.detection.run_condition import parse_condition
 from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.detection.summary import FaultSummary, Summary
 from somwatch.detection.trial import try_faults
 from somwatch.errors import InputError
+from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import NORMAL
 from somwatch.som.compiled import one_blas_thread
 
@@ -28,7 +29,7 @@ ROWS_PER_SENSOR = 20  # below this many normal rows for each sensor, the history
 def train(
     source: "reading.Source",
     *,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     options: "reading.ReadOptions | None" = None,
     events: Any = None,
     sensors: Sequence[str] | None = None,
@@ -43,7 +44,7 @@ def train(
         sensors: The column names of an array.
         progress: Called with the name of each step, and the share of the work done before it.
     """
-    settings = settings or Settings()
+    settings = settings if isinstance(settings, Settings) else Settings.from_mapping(settings or {})
     report = progress or (lambda step, share: None)
     report("Reading", 0.0)
     recordings = reading.as_recordings(source, options, sensors=sensors)
@@ -52,6 +53,11 @@ def train(
     history = gather(recordings, parse_condition(settings.run_condition), settings.startup_grace_s)
     if not history.normal:
         raise InputError("No row is normal. Label healthy rows 'normal', or add a recording without labels.")
+
+    if history.rows[NORMAL] < FEWEST_ROWS:
+        raise InputError(
+            f"Training needs at least {FEWEST_ROWS} normal readings, and found {history.rows[NORMAL]}."
+        )
 
     with one_blas_thread():
         report("Learning normal operation", 0.1)
@@ -80,7 +86,7 @@ def train(
         faults=faults,
         spans=time_spans(recordings, history.pace.gap),
         notes=tuple(dict.fromkeys(history.notes + notes)),
-        warnings=(*_short_history(basis, wander), *fault_warnings(faults)),
+        warnings=(*_short_history(basis, wander), *_stops(basis, values), *fault_warnings(faults)),
     )
     units = {
         name: unit for each in recordings for name, unit in each.units.items() if name in history.sensors
@@ -90,7 +96,7 @@ def train(
 
 
 def _short_history(basis: Basis, wander: Doubles) -> Iterator[str]:
-    judged, rows = np.count_nonzero(basis.profile.role <= Role.SPARSE), int(basis.normal.moments.count)
+    judged, rows = int(np.sum(basis.profile.role <= Role.SPARSE)), int(basis.normal.moments.count)
     if rows < (wanted := max(300, ROWS_PER_SENSOR * judged)):
         yield (
             f"The normal history is short: {rows:,} rows for {judged} sensors. Limits are wider to allow for "
@@ -103,6 +109,16 @@ def _short_history(basis: Basis, wander: Doubles) -> Iterator[str]:
         )
 
 
+def _stops(basis: Basis, normal: Doubles) -> Iterator[str]:
+    judged = basis.profile.role <= Role.SPARSE
+    share = np.mean(2 * np.count_nonzero((normal == 0) & judged, axis=1) > judged.sum())
+    if share > 0.02 and not basis.settings.run_condition:
+        yield (
+            f"Most sensors read zero in {share:.0%} of the normal rows. If the machine was stopped then, "
+            "set run_condition: stops learned as normal make the limits wide."
+        )
+
+
 def fault_warnings(faults: Sequence[FaultSummary]) -> Iterator[str]:
     if faint := [fault.name for fault in faults if fault.found is not None and fault.found < 0.5]:
-        yield f"These faults mostly look like normal operation; check their times and sensors: {listed(faint)}."
+        yield f"These faults mostly look normal; check their times and sensors: {listed(faint)}."

@@ -3,7 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+# In spreads between the 10th and 90th percentile, beyond those.
+_SPIKE_SPREADS = 2.5
 _WILD_SPREADS = 20
+_SENTINELS = (999, 999.25, 999.9, 9999, 99999, 999999, 32767, 32768, 65535)
 
 
 def stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -15,21 +18,25 @@ def stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.int
 def wild_values(column: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Values far outside the rest that come briefly or as one repeated number: spikes and sentinels."""
     wild = np.zeros(len(column), dtype=np.bool_)
-    known = column[np.isfinite(column)]
+    marked = np.isin(np.abs(column), _SENTINELS)
+    known = column[np.isfinite(column) & ~marked]
     if not len(known):
         return wild
     low, high = np.quantile(known, [0.1, 0.9])
-    if low < high:
-        reach = _WILD_SPREADS * (high - low)
-        for start, stop in zip(*stretches((column < low - reach) | (column > high + reach)), strict=True):
-            wild[start:stop] = stop - start <= 3 or np.ptp(column[start:stop]) == 0
-    return wild
+    if low == high:
+        return wild
+    spreads = np.maximum(low - column, column - high) / (high - low)
+    for start, stop in zip(*stretches(spreads > _SPIKE_SPREADS), strict=True):
+        far = spreads[start:stop].min() > _WILD_SPREADS
+        wild[start:stop] = stop - start <= (3 if far else 1) or (far and np.ptp(column[start:stop]) == 0)
+    # Frequent excursions are a habit of the sensor, unless they are far beyond belief.
+    if len(stretches(wild & ~marked)[0]) > 3 + 0.005 * len(known):
+        wild &= spreads > 50 * _WILD_SPREADS
+    return np.asarray(wild | (marked & (spreads > _WILD_SPREADS)))
 
 
 def is_counter(steps: NDArray[np.float64], spread: float) -> bool:
-    """Whether a sensor only ever rises, apart from resets, or only falls."""
+    """Whether a sensor only ever rises, apart from resets."""
     rises, falls = steps[steps > 0], -steps[steps < 0]
-    if len(rises) < len(falls):
-        return len(rises) == 0 and len(falls) >= 5
     resets = falls > max(0.2 * spread, 5 * np.median(rises)) if len(rises) else falls > 0
     return bool(len(rises) >= 5 + 10 * len(falls) and resets.all())
