@@ -7,7 +7,7 @@ import redis
 
 from somwatch_service import demo_plant
 from somwatch_service.api.readings import parse_readings
-from tests.api.plant import ROWS, feed, feed_fault, readings, run
+from tests.api.plant import ROWS, client_for, feed, feed_fault, readings, run
 from tests.servers import wait_for
 
 
@@ -120,9 +120,9 @@ def test_a_single_telegraf_metric_names_its_value_by_its_tag_or_itself():
     assert parse_readings(json.dumps({**metric, "tags": {"sensor": "level"}}).encode())[0]["level"] == 1.5
 
 
-def test_event_listeners_are_limited(client, monkeypatch):
+def test_event_listeners_are_limited(store, monkeypatch):
     monkeypatch.setattr("somwatch_service.api.limits.EVENT_LISTENERS", 0)
-    assert client.get("/v1/events").status_code == 429
+    assert client_for(store).get("/v1/events").status_code == 429
 
 
 def test_a_bad_request_writes_nothing(client, redis_url):

@@ -1,4 +1,4 @@
-"""The ASGI application: guard, then the classify shortcut, then the routes and pages."""
+"""The ASGI application: guard, then the classify shortcut, then admission, then the routes and pages."""
 
 import threading
 from importlib.metadata import version
@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from somwatch_service.api import alarms, assets, classify, errors, health, history, models, readings
+from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Store
@@ -50,7 +51,6 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.state.settings = settings
     app.state.classifier = classify.Classifier(store)
     app.state.stopping = stopping or threading.Event()
-    app.state.listeners = 0
     errors.handle_errors(app)
 
     # Models come before alarms, whose `{action}` would otherwise match `teach`.
@@ -63,7 +63,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.mount("/docs", StaticFiles(directory=_DOCS_PAGE))
     _document_tokens(app)
 
-    routes = classify.Shortcut(app, app.state.classifier)
+    routes = classify.Shortcut(Admission(app), app.state.classifier)
     return Guard(routes, settings.tokens, settings.served_hosts, settings.allowed_hosts)
 
 

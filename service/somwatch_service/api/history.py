@@ -8,12 +8,11 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
 from somwatch.alarms import AlarmEvent
-from somwatch_service.api import limits
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.replies import Json, encode
@@ -106,20 +105,10 @@ async def follow_events(
 
     A client that reconnects with `Last-Event-ID` misses no change.
     """
-    if request.app.state.listeners >= limits.EVENT_LISTENERS:
-        raise HTTPException(429, f"This process already has {limits.EVENT_LISTENERS} listeners.")
     events, cursor = await run_in_threadpool(store.events.follow, last_event_id, 0)
-
-    async def counted() -> AsyncIterator[bytes]:
-        request.app.state.listeners += 1
-        try:
-            async for message in _messages(request, store, events, cursor):
-                yield message
-        finally:
-            request.app.state.listeners -= 1
-
+    messages = _messages(request, store, events, cursor)
     # The header asks nginx not to buffer the stream.
-    return StreamingResponse(counted(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+    return StreamingResponse(messages, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 
 async def _messages(

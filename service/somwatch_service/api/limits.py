@@ -1,17 +1,26 @@
-"""How much one request may ask for. docs/rest.md states these."""
+"""How much one request, and all of them together, may ask for. docs/rest.md states these."""
+
+from somwatch.detection import model_file
 
 READINGS_BYTES = 16 * 2**20
-MODEL_BYTES = 256 * 2**20
 OTHER_BYTES = 64 * 2**10
 
 READINGS = 50_000  # in one request
 VALUES = 5_000_000  # readings times the model's sensors, however few of them the request spells out
-EVENT_LISTENERS = 200  # per process
+
+EVENT_LISTENERS = 200  # at once in one process, as is the next
+LARGE_REQUESTS = 4  # readings past OTHER_BYTES, or of a size that is not declared
+TURN_S = 10  # how long a request waits for a place
+BODY_S = 120  # and how long it may then take to send its body
+
+READINGS_PATHS = ("/v1/classify", "/v1/readings")
+
+
+def is_upload(path: str) -> bool:
+    return path.startswith("/v1/models/") and path.endswith("/versions")
 
 
 def body_bytes(path: str) -> int:
-    if path in ("/v1/classify", "/v1/readings"):
+    if path in READINGS_PATHS:
         return READINGS_BYTES
-    if path.startswith("/v1/models/") and path.endswith("/versions"):
-        return MODEL_BYTES
-    return OTHER_BYTES
+    return model_file.MOST_BYTES if is_upload(path) else OTHER_BYTES

@@ -1,12 +1,10 @@
 """Models in service: versions, activation, assignment, and candidates taught from an alarm."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 import somwatch
@@ -23,8 +21,6 @@ if TYPE_CHECKING:
 router = APIRouter(tags=["Models"])
 
 _FILE_TYPE = "application/octet-stream"
-_TURN_PATIENCE_S = 10.0
-_heavy_work = threading.Lock()
 
 Version = int | Literal["active"]
 
@@ -91,17 +87,6 @@ class Lesson(BaseModel):
     label: str = Field(min_length=1, max_length=200, description="A fault's name, old or new, or `normal`.")
     advice: str = Field("", max_length=2000, description="What to check; shown in this fault's alarms.")
     by: str = Field("", max_length=200)
-
-
-@contextmanager
-def _turn() -> Iterator[None]:
-    """Teaching and comparing take seconds of a core, so they go one at a time and leave the worker room."""
-    if not _heavy_work.acquire(timeout=_TURN_PATIENCE_S):
-        raise HTTPException(429, "Another model is being taught or compared. Try again shortly.")
-    try:
-        yield
-    finally:
-        _heavy_work.release()
 
 
 def _number(version: Version) -> int | None:
@@ -192,8 +177,7 @@ def download_model(store: TheStore, name: str, version: Version) -> Response:
 def compare_model(store: TheStore, name: str, version: Version) -> Json:
     """Replay the events that either knows through this version and through the active one."""
     current, candidate = store.models.load(name)[1], store.models.load(name, _number(version))[1]
-    with _turn():
-        return Json(compare(current, candidate))
+    return Json(compare(current, candidate))
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)
@@ -247,9 +231,8 @@ def teach_from_alarm(store: TheStore, caller: Caller, id: str, lesson: Lesson) -
     """
     evidence = store.alarms.evidence(id)
     active, model = store.models.for_asset(evidence.alarm.asset)
-    with _turn():
-        candidate = somwatch.teach(model, evidence.recording(lesson.label), lesson.label, lesson.advice)
-        comparison = compare(model, candidate)
+    candidate = somwatch.teach(model, evidence.recording(lesson.label), lesson.label, lesson.advice)
+    comparison = compare(model, candidate)
     note = f"Version {active.version}, taught {lesson.label} from an alarm on {evidence.alarm.asset}"
     added = store.models.add(active.name, candidate.to_bytes(), lesson.by or caller, note)
     return Json(Taught(added, comparison), 201)
