@@ -45,13 +45,14 @@ class Publisher:
         Args:
             asset: The asset of all rows, or of each.
             values: (rows, sensors). NaN is a missing value.
-            times: (rows,) seconds since the epoch. By default now, with rows a millisecond apart.
+            times: (rows,) seconds since the epoch. By default now, with rows a microsecond apart.
         """
         table = np.atleast_2d(np.asarray(values, np.float64))
         if table.ndim != 2 or table.shape[1] != len(sensors):
             raise InputError(f"The values have shape {table.shape}, but there are {len(sensors)} sensors.")
         if times is None:
-            times = max(time.time(), self._stamped + 1e-3) + 1e-3 * np.arange(len(table))
+            # No wider, or a long file would run ahead of the clock, and the next would seem to go back.
+            times = max(time.time(), self._stamped + 1e-6) + 1e-6 * np.arange(len(table))
             self._stamped = times.max(initial=self._stamped)
         stamps = np.atleast_1d(np.asarray(times, np.float64))
         assets = [asset] * len(table) if isinstance(asset, str) else list(asset)

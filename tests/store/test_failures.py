@@ -249,3 +249,15 @@ def test_no_error_shows_the_password(free_port, client, redis_url):
         with pytest.raises(InputError, match="must look like") as refusal:
             Store.connect(url)
         assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("command", ["XGROUP", "XTRIM"])
+def test_a_command_that_the_acl_denies_is_named(store, client, caplog, command):
+    client.execute_command("ACL", "SETUSER", "default", f"-{command}")
+    send(store, "pump", run_of(None))
+    with Worker(store):
+        wait_for(lambda: f"does not let this user run {command}" in caplog.text)
+        assert command in store.health().problems[0]
+        client.execute_command("ACL", "SETUSER", "default", f"+{command}")
+        scored(store, "pump", 400)
+    assert status(store).counts.resets == 0

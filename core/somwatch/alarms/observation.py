@@ -20,6 +20,7 @@ class Observation:
     Attributes:
         reading: How many readings the asset has sent. With `time`, it makes an alarm's id.
         silent: No reading came. That says nothing of the plant, so only `no_data` can change.
+        era: Also part of the id. It must rise when an asset's count of readings can start again.
     """
 
     stream: str
@@ -28,6 +29,7 @@ class Observation:
     time: datetime
     conditions: tuple[Condition, ...]
     silent: bool = False
+    era: int = 0
 
 
 def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) -> list[AlarmEvent]:
@@ -86,7 +88,13 @@ def _continues(alarm: Alarm, condition: Condition) -> bool:
 
 
 def _raise(condition: Condition, occurrences: int, observation: Observation, now: datetime) -> AlarmEvent:
-    source = (observation.stream, observation.asset, str(condition.kind), observation.reading)
+    source = (
+        observation.stream,
+        observation.asset,
+        str(condition.kind),
+        observation.era,
+        observation.reading,
+    )
     alarm = Alarm(
         id=hashlib.sha256(repr((*source, observation.time.isoformat())).encode()).hexdigest()[:16],
         stream=observation.stream,

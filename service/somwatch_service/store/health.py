@@ -11,6 +11,7 @@ from somwatch_service.store.keys import Keys, check_format
 from somwatch_service.store.outbox import Outbox, WebhookStatus
 from somwatch_service.store.reader import Survey, order
 from somwatch_service.store.records import Counts, Progress
+from somwatch_service.store.rights import check_rights
 from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.server import Server
 
@@ -110,6 +111,8 @@ def _status(server: Server, keys: Keys) -> StreamStatus:
     progress = msgspec.json.decode(stored or b"{}", type=Progress)
     lag, lag_s, length, error = 0, 0.0, 0, None
     try:
+        if not worker:
+            check_rights(server, keys)
         unread = "EVAL", _NEXT_ID, 1, keys.stream, progress.done.entry
         surveyed, first = server.run(keys.stream, Survey.command(keys.stream), unread)
     except Unavailable as failure:  # such as a key of another type

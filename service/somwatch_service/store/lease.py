@@ -22,6 +22,7 @@ from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
 from somwatch_service.store.outbox import Outbox
 from somwatch_service.store.reader import Entry, Reader, Survey, order
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
+from somwatch_service.store.rights import check_rights
 from somwatch_service.store.server import Server, pairs
 from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, read_rows
 from somwatch_service.store.transaction import Transaction
@@ -73,6 +74,7 @@ class Lease:
         check_format(version)
         if holder not in (None, self._worker.encode()):
             return False
+        check_rights(self.server, keys)
         self._token, self._revision = secrets.token_hex(8), 0
         transaction = Transaction(self.server, keys.head, when_full=True)
         transaction.expect(keys.lease, "", holder)

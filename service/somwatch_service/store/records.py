@@ -109,6 +109,7 @@ class Progress:
     lost_at: datetime | None = None
     rejected_at: datetime | None = None
     webhooks: tuple[str, ...] = ()
+    retirements: int = 0
 
 
 @dataclass(slots=True)
@@ -136,6 +137,7 @@ class SavedAsset:
     heard: float  # seconds since the epoch
     ignored: tuple[str, ...]
     intake: Intake | None
+    marks: bytes = b""  # what tells a reading that is sent again; empty if nothing is remembered
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from somwatch_service.store.decoder import decode
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
 from somwatch_service.store.reader import Batch, Entry, Reader
 from somwatch_service.store.records import Cursor, Progress
+from somwatch_service.store.rights import check_rights
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.display import Display, Share
 from somwatch_service.worker.evidence import Notice, Recorder
@@ -100,6 +101,7 @@ class Session:
         batch = reader.read()
         self._now = batch.now
         if batch.replaced:
+            check_rights(self._lease.server, self._lease.keys)  # or it would look replaced for ever
             self._note_reset(self._lag)
             self._progress.done = Cursor()
             self._checkpoint(self._begin)
@@ -134,7 +136,9 @@ class Session:
                     verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice
                 )
                 at = datetime.fromtimestamp(verdicts.time[row], UTC)
-                observation = Observation(self._stream, asset, tracker.readings(slot), at, found)
+                observation = Observation(
+                    self._stream, asset, tracker.readings(slot), at, found, era=progress.retirements
+                )
                 clip = self._recorder.start(asset, short=self._pressure.critical) if found else None
                 self._notices.append(Notice(observation, clip))
         now_scored, now_skipped = fleet.totals()
@@ -172,7 +176,15 @@ class Session:
             for slot in tracker.fall_silent(self._now.timestamp()):
                 asset = tracker.names[slot]
                 found = (silence(asset, tracker.label),)
-                observation = Observation(self._stream, asset, tracker.readings(slot), self._now, found, True)
+                observation = Observation(
+                    self._stream,
+                    asset,
+                    tracker.readings(slot),
+                    self._now,
+                    found,
+                    True,
+                    self._progress.retirements,
+                )
                 self._notices.append(Notice(observation, self._recorder.start(asset, short=True)))
 
     def _checkpoint_is_due(self, elapsed_s: float) -> bool:
@@ -265,6 +277,7 @@ class Session:
         ended = self._recorder.move_to(self._fleet)
         for asset in without:
             self._display.shown.pop(asset, None)
+            self._progress.retirements += 1  # so that the same readings cannot reopen its closed alarms
 
         def record(commit: Commit) -> None:
             commit.routing(lineup.routing)
@@ -301,5 +314,9 @@ class Session:
 
     def _remembered(self, empty: Checkpoint) -> Checkpoint:
         """What this session knew, in place of what Redis has lost. Standing alarms will be raised again."""
-        assets, survey = self._fleet.save(everything=True), replace(empty.survey, marked=False)
+        # Without their marks: the alarms are gone, so readings that are sent again should be scored again.
+        assets = {
+            name: replace(saved, marks=b"") for name, saved in self._fleet.save(everything=True).items()
+        }
+        survey = replace(empty.survey, marked=False)
         return replace(empty, progress=self._progress, assets=assets, live=self._display.shown, survey=survey)
