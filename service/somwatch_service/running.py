@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields
 from typing import Any
 
 from somwatch.errors import InputError
 from somwatch_service.private_redis import private_redis, url_file
 from somwatch_service.settings import ServiceSettings
-from somwatch_service.store import Store, Unavailable
+from somwatch_service.store import Retention, Store, Unavailable
 from somwatch_service.worker import Webhook, Worker, WorkerOptions
 
 log = logging.getLogger("somwatch")
@@ -49,11 +50,16 @@ def open_store(settings: ServiceSettings) -> Iterator[Store]:
         else:
             memory_mb, port = settings.private_redis_memory_mb, settings.private_redis_port
             url = stack.enter_context(private_redis(settings.data_dir, memory_mb=memory_mb, port=port))
-        store = Store.connect(url, settings.streams)
+        store = Store.connect(url, settings.streams, _retention(settings))
         stack.callback(store.close)
         for warning in _first_check(store):
             log.warning(warning)
         yield store
+
+
+def _retention(settings: ServiceSettings) -> Retention:
+    given = {field.name: getattr(settings, f"keep_{field.name}") for field in fields(Retention)}
+    return Retention(**{name: count for name, count in given.items() if count is not None})
 
 
 def _first_check(store: Store) -> list[str]:

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from enum import IntEnum
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -54,7 +55,8 @@ class ServiceSettings(BaseSettings):
 
     redis_url: SecretStr | None = None
     streams: Annotated[tuple[str, ...], NoDecode] = ()
-    data_dir: Path = Field(default_factory=lambda: Path.home() / ".local" / "share" / "somwatch")
+    # Unlike pathlib's, this expansion does not fail for a user with no home, who may not need the folder.
+    data_dir: Path = Field(default_factory=lambda: Path(expanduser("~/.local/share/somwatch")))  # noqa: PTH111
     private_redis_port: _Port | None = None
     private_redis_memory_mb: _Count = 1024
 
@@ -67,6 +69,12 @@ class ServiceSettings(BaseSettings):
     operate_token: _Secret | None = None
     admin_token: _Secret | None = None
     metrics_max_assets: Annotated[int, Field(ge=0)] = 1000
+
+    # Retention, for each stream. None leaves the store's own default.
+    keep_alarms: _Count | None = None
+    keep_evidence: _Count | None = None
+    keep_events: _Count | None = None
+    keep_dead_letters: _Count | None = None
 
     # The worker's options. None leaves the worker's own default.
     no_data_after_s: _Seconds | None = None
@@ -92,6 +100,8 @@ class ServiceSettings(BaseSettings):
             raise ValueError("Webhooks are signed: set SOMWATCH_WEBHOOK_SECRET to 16 or more characters")
         if not all(url.get_secret_value().startswith(("http://", "https://")) for url in self.webhooks):
             raise ValueError("A webhook must be an http:// or https:// URL")
+        if not self.redis_url and self.data_dir.parts[:1] == ("~",):
+            raise ValueError("There is no home folder to put in place of ~. Give --data-dir a full path")
         if self.tls_key and not self.tls_certificate:
             raise ValueError("SOMWATCH_TLS_KEY needs SOMWATCH_TLS_CERTIFICATE")
         return self

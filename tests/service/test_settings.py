@@ -1,7 +1,10 @@
 import pytest
 
 from somwatch import InputError
+from somwatch_service.cli import main
+from somwatch_service.running import open_store
 from somwatch_service.settings import Role, load_settings
+from somwatch_service.store import Retention
 
 TOKEN = "0123456789abcdef"
 
@@ -38,3 +41,21 @@ def test_any_address_but_loopback_needs_a_token(host):
     with pytest.raises(InputError, match="needs tokens"):
         load_settings(host=host).check_exposure()
     load_settings(host=host, read_token=TOKEN).check_exposure()
+
+
+def test_retention_can_be_set(monkeypatch, redis_url):
+    monkeypatch.setenv("SOMWATCH_KEEP_EVIDENCE", "7")
+    with open_store(load_settings(redis_url=redis_url)) as store:
+        assert store.lease("plant", "worker", 1).retention == Retention(evidence=7)
+
+
+def test_a_user_id_with_no_name_and_no_home_can_work(monkeypatch, tmp_path, free_port):
+    for name in ("HOME", "USER", "LOGNAME", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert load_settings(redis_url="redis://127.0.0.1").redis_url
+    with pytest.raises(InputError, match="no home folder"):
+        load_settings()
+    (tmp_path / "plant.som").touch()
+    with pytest.raises(SystemExit, match="Cannot reach somwatch"):
+        main(["models", "upload", str(tmp_path / "plant.som"), "--url", f"http://127.0.0.1:{free_port}"])
