@@ -14,6 +14,8 @@ from somwatch_service import demo_plant
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import DEFAULT_STREAM, AlarmFilter, NotFound, Retention, Store
 from somwatch_service.worker import Worker, WorkerOptions
+from somwatch_service.worker.remember import remember
+from somwatch_service.worker.resends import find_resent
 from tests.servers import wait_for
 from tests.store.plant import (
     ONSET,
@@ -221,3 +223,9 @@ def test_bad_readings_are_refused_before_any_is_added(store):
     with pytest.raises(InputError, match="2 sensors"):
         Publisher(store).send("pump", ["a", "b"], [[1, 2, 3]])
     assert status(store).length == 0
+
+
+def test_a_frame_of_one_row_needs_no_kernel_that_the_warm_up_did_not_compile(store, worker):
+    send(store, "pump", run_of(None), slice(1))
+    scored(store, "pump", 1)
+    assert len(find_resent.signatures) == len(remember.signatures) == 1

@@ -109,7 +109,8 @@ def _merge(parts: list[Rows]) -> Rows:
     if (columns[0][1:] < columns[0][:-1]).any():
         order = np.argsort(columns[0], kind="stable")
         columns = [column[order] for column in columns]
-    return Rows._make(map(np.ascontiguousarray, columns))
+    # Writable too, or a frame of one row would have the kernels compiled again while the lease runs out.
+    return Rows._make(np.require(column, requirements=["C", "A", "W"]) for column in columns)
 
 
 def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[float]]]:
