@@ -15,9 +15,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that everything runs")
     arguments = parser.parse_args()
 
-    print(
-        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
-    )
+    machine = f"{platform.system()} {platform.machine()}"
+    print(f"{os.cpu_count()} cores, {machine}, Python {platform.python_version()}")
     failed = []
     for name in arguments.names or SPEED_BENCHMARKS:
         print(f"\n## {name}\n", flush=True)

@@ -131,7 +131,7 @@ class Detector:
             self.signatures, singles, at.naming, slots, errors, slack, scores, ages, units, standstill
         )
         drifts = drift.follow_drift(
-            self.paths, states, at.drift, slots, errors.filled, ages, fresh, elapsed, names.fault
+            self.paths, states, at.drift, slots, errors.filled, ages, fresh, elapsed, names.fault, standstill
         )
         state, alarms, alarm_fault, faulty_sensor, failed = conditions.decide(
             self.margin,

@@ -37,8 +37,9 @@ class Drift(NamedTuple):
     eta: Doubles  # (3, rows) seconds: the estimate, and the low and high ends of its range
 
 
-_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD, _AGE = range(10)
-_HEAD = 10
+_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD, _STALLED = range(10)
+_AGE = 10
+_HEAD = 11
 
 
 def state_size(sensors: int) -> int:
@@ -70,8 +71,20 @@ def _line(times: Doubles, progress: Doubles, power: float) -> tuple[float, float
 
 
 @jit
+def _likeness(times: Doubles, progress: Doubles, fit: Doubles, power: float) -> float:
+    """How many points are worth one independent point, judged by how alike a fit's successive errors are."""
+    last = square = cross = 0.0
+    for k in range(len(times)):
+        error = progress[k] - max(fit[1] + fit[2] * (times[k] - fit[0]), 0.0) ** power
+        square, cross, last = square + error * error, cross + error * last, error
+    # Fitting removes some likeness, more so from few points.
+    likeness = min(max(cross / (square + 1e-30) + 3 / len(times), 0.4), 0.75)
+    return float((1 + likeness) / (1 - likeness))
+
+
+@jit
 def forecast(
-    times: Doubles, progress: Doubles, prior: Doubles, speed: Doubles, noise: float
+    times: Doubles, progress: Doubles, prior: Doubles, speed: Doubles, noise: float, stalled: bool
 ) -> tuple[float, float, bool]:
     """Seconds from the last point until progress is 1, the deviation of its log, and whether it stalled.
 
@@ -80,12 +93,12 @@ def forecast(
     """
     count = len(times)
     fits = np.empty((len(POWERS), 5))
-    least = np.inf
+    best = 0
     for k in range(len(POWERS)):
         fits[k, 0], fits[k, 1], fits[k, 2], fits[k, 3], fits[k, 4] = _line(times, progress, POWERS[k])
-        least = min(least, fits[k, 4])
-    # Successive errors are alike, so the points hold less evidence than their number suggests.
-    variance = max(4 * least / (count - 2), noise * noise)
+        best = k if fits[k, 4] < fits[best, 4] else best
+    least = fits[best, 4]
+    variance = max(_likeness(times, progress, fits[best], POWERS[best]) * least / (count - 2), noise * noise)
     total = mean = square = rate = 0.0
     familiar = False
     for k in range(len(POWERS)):
@@ -105,11 +118,12 @@ def forecast(
             square += weight * (np.log(left) ** 2 + doubt)
             rate += weight * POWERS[k] * slope * max(progress[-1], 0.01) ** (1 - 1 / POWERS[k])
     if not (total > 1e-6 and (familiar or fits[0, 2] > 4 * np.sqrt(variance / fits[0, 3]))):
-        return np.nan, 0.0, False
+        return np.nan, 0.0, stalled
     recent = max(4, count // 4)
     _, _, slope, spread, _ = _line(times[-recent:], progress[-recent:], 1.0)
-    # Where the speed is the usual one, a few noisy points that happen to fall are not a stall.
-    if slope < min(0.25 * rate / total, rate / total - familiar * np.sqrt(variance / spread)):
+    # Noise alone neither stalls a rise nor restarts one.
+    usual, chance = rate / total, np.sqrt(variance / spread)
+    if slope < (max(0.25 * usual, chance) if stalled else min(0.4 * usual, usual - 1.7 * chance)):
         return np.nan, 0.0, True
     return np.exp(mean / total), np.sqrt(max(square / total - (mean / total) ** 2, 0.0) + 0.1**2), False
 
@@ -128,12 +142,20 @@ def _extend_trend(state: Doubles, time: float, progress: float, paths: Paths, fa
     count += 1
     state[_COUNT] = state[_TIME_SUM] = state[_PROGRESS_SUM] = 0
     if count >= 6:
-        block_noise = paths.noise[fault] * min(1.0, np.sqrt(SLOW_SPAN / state[_LENGTH]))
+        block_noise = paths.noise[fault] * np.sqrt(SLOW_SPAN / state[_LENGTH])
         left, state[_SPREAD], stalled = forecast(
-            times[:count], means[:count], paths.prior[fault], paths.speed[fault], block_noise
+            times[:count],
+            means[:count],
+            paths.prior[fault],
+            paths.speed[fault],
+            block_noise,
+            state[_STALLED] > 0,
         )
+        state[_STALLED] = (state[_STALLED] + 1) * stalled
         state[_ARRIVAL] = times[count - 1] + left if left > 0 and state[_SPREAD] < 0.7 else 0
-        if stalled and count > 12:  # forget the old rise by degrees, so that a new one is judged by itself
+        if (
+            state[_STALLED] > 6 and count > 12
+        ):  # forget the old rise by degrees, so that a new one is judged by itself
             for k in range(count - 2):
                 times[k], means[k] = times[k + 2], means[k + 2]
             count -= 2
@@ -156,6 +178,7 @@ def follow_drift(
     fresh: Flags,
     elapsed: Doubles,
     named: Codes,
+    standstill: Doubles,
 ) -> Drift:
     """The fault that each row approaches: the one `named`, or else one whose path it is clearly on."""
     rows, sensors = filled.shape
@@ -176,7 +199,7 @@ def follow_drift(
             average[j] += slow * (filled[row, j] - average[j])
             position[j] = average[j]
         fault = named[row]
-        if fault < 0 or (fault != followed >= 0):
+        if standstill[row] == 0 and (fault < 0 or fault != followed >= 0):
             product(position, paths.pull, along)
             best = 0
             for other in range(2 * len(paths.noise)):

@@ -165,6 +165,8 @@ def name_faults(
         holder = -1  # the trial of the fault that has proved itself
         for place in range(SHORTLIST):
             holder = place if trials[place, _PROVEN] >= PROVEN_ROWS else holder
+        if standstill[row] > 1 and holder < 0:
+            continue
         tripped = standstill[row] > 0 and holder >= 0  # a plant that has tripped says nothing new about why
         if not tripped:
             voted[0] = min(voted[0] + 1, 1000)

@@ -15,7 +15,7 @@ CLEAREST_NOISE = 0.15  # nor has one so near normal that progress is noisier tha
 DISTINCT = 10  # an onset this many times larger than noise, in squares, shows where the path sets off
 FLEET = 5  # lead-ups from which the usual speed of a fault is known
 OWN_VARIATION = 0.05  # weight of a fault's own variation, which progress should not follow
-_UNTAUGHT_PRIOR = np.array([0.6, 0.08, 0.08, 0.08, 0.06, 0.05, 0.05])
+_UNTAUGHT_PRIOR = np.array([0.7, 0.05, 0.06, 0.06, 0.05, 0.04, 0.04])
 
 
 def learn_paths(
@@ -33,7 +33,10 @@ def learn_paths(
     # Averages of a short history fill few directions, so single readings lend them their own spread.
     single = np.linalg.inv(normal.behaviour.alone_precision[:, :sensors].astype(np.float64))
     rows, starts = calm.rows(calm.labelled)
-    wandering = running_mean(rows, starts, SLOW_SPAN) - origin
+    # The kernel allows for the extra noise of a young average, so it must not count here as well.
+    age = 1 + np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * starts)
+    maturity = np.minimum(1, 2 * age / (SLOW_SPAN + 1))
+    wandering = (running_mean(rows, starts, SLOW_SPAN) - origin) * np.sqrt(maturity)[:, None]
     covariance = _spread(wandering) + (0.005 + sensors / len(rows)) * single
     covariance += np.diag(normal.noise) * (normal.noise > 0.01)
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
@@ -83,7 +86,7 @@ def _spread(departures: Doubles) -> Doubles:
 
 def _growth(lead_ups: list[tuple[Doubles, float]]) -> tuple[float, Doubles, Doubles]:
     """The progress at which the history begins to call it the fault, and the `prior` and `speed` of Paths."""
-    arrivals, speeds, prior = [], [], 0.25 * _UNTAUGHT_PRIOR
+    arrivals, speeds, misfits = [], [], []
     for progress, seconds in lead_ups:
         time = (np.arange(len(progress)) + 0.5) / len(progress)
         onsets = np.linspace(-1, 0.85, 38)[:, None, None]
@@ -95,8 +98,12 @@ def _growth(lead_ups: list[tuple[Doubles, float]]) -> tuple[float, Doubles, Doub
         if 0.4 < height < 1.5 and errors.min() < 0.5 * len(progress) * progress.var():
             arrivals.append(height)
             speeds.append(1 / (seconds * (1 - onsets.ravel()[errors.argmin(axis=0)])))
-            weights = (errors.min(axis=0) / (errors.min() + 1e-12) + 1e-12) ** -4.0
-            prior = prior + weights / weights.sum()
+            misfits.append(np.log(errors.min(axis=0) + 1e-12))
+    prior = _UNTAUGHT_PRIOR
+    if misfits:
+        pooled = 4 * np.sum(misfits, axis=0)  # a lead-up counts as eight independent points
+        likely = np.exp(pooled.min() - pooled)
+        prior = prior / (1 + len(misfits)) + likely / likely.sum()
     speed = np.zeros((2, len(POWERS)))
     if len(speeds) >= FLEET:
         speed[0] = np.mean(speeds, axis=0)
