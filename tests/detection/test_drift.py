@@ -55,7 +55,7 @@ def _run_to_failure(seed):
 
 def test_a_fleet_of_short_runs_teaches_accelerating_wear():
     model = somwatch.train([_run_to_failure(seed) for seed in range(50)])
-    runs = [model.score(_run_to_failure(seed)) for seed in range(100, 120)]
+    runs = [model.score(_run_to_failure(seed)) for seed in range(100, 160)]
     rows_left = np.array([verdicts.drift_eta_s[-15 - 20] for verdicts in runs]) / PERIOD
     assert np.isfinite(rows_left).mean() >= 0.8
     assert np.nanmedian(rows_left) == pytest.approx(20, rel=0.3)

@@ -20,6 +20,7 @@ Codes = NDArray[np.int32]
 Slots = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+_CACHE_LINE = 64  # bytes
 LANES = 32  # columns that `product` sums at once
 
 
@@ -75,7 +76,30 @@ def _product(_: Any, vector: Any, matrix: Any, out: Any) -> Any:
 product: Any = intrinsic(_product)
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel: begin to load a contiguous array's item, counted flat, into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep near, as data
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+
+
 @jit
-def state_of(states: NDArray[Any], slot: int, at: int, size: int) -> NDArray[Any]:
-    """A step's part of an asset's state. For an inverted slot, a copy: the row then leaves no trace."""
+def state_of(states: NDArray[Any], slots: Slots, row: int, at: int, size: int) -> NDArray[Any]:
+    """A step's part of a row's state. For an inverted slot, a copy: the row then leaves no trace."""
+    slot = slots[row]
+    if row + 1 < len(slots) and 0 <= slots[row + 1] != slot:  # a fleet's states do not fit in the cache
+        start = slots[row + 1] * states.shape[1] + at
+        for offset in range(0, size, _CACHE_LINE // states.itemsize):
+            prefetch(states, start + offset)
     return states[slot, at : at + size] if slot >= 0 else states[~slot, at : at + size].copy()

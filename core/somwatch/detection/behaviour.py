@@ -146,7 +146,7 @@ def find_errors(
     pull = np.zeros_like(expected)
     error = np.zeros_like(expected)
     for row in range(rows):
-        state = state_of(states, slots[row], at, 2 * width + 2)
+        state = state_of(states, slots, row, at, 2 * width + 2)
         if reason[row]:
             if reason[row] == Reason.NO_USABLE_SENSOR.value:
                 state[width] = 0

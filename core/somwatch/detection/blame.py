@@ -13,11 +13,17 @@ STANDS_OUT = 3.5  # deviations that a further sensor must still be off, once tho
 
 @jit_fast
 def explain(
-    profile: Profile, model: Behaviour, errors: Errors, slack: Singles, reason: Codes, suspect: Codes
+    profile: Profile,
+    model: Behaviour,
+    errors: Errors,
+    slack: Singles,
+    score: Doubles,
+    worst: Codes,
+    drifting: Codes,
 ) -> tuple[Doubles, Codes]:
-    """Expected values (rows, sensors) and blamed sensors (rows, BLAMED), for rows that have a `suspect`.
+    """Expected values (rows, sensors) and blamed sensors (rows, BLAMED), for abnormal or drifting rows.
 
-    A wrong sensor also makes its partners look wrong. So the suspect is put right first, and the
+    A wrong sensor also makes its partners look wrong. So the `worst` is put right first, and the
     next to be blamed is the one that is furthest off after that.
     """
     rows, sensors = slack.shape
@@ -28,11 +34,11 @@ def explain(
     precision, spread = model.alone_precision, model.alone_spread
     role, centre, scale, low, high = profile[:5]
     for row in range(rows):
-        if reason[row]:
+        if np.isnan(score[row]):
             continue
         for j in range(sensors):
             value[j], error[j] = errors.filled[row, j], errors.alone[row, j]
-        culprit = suspect[row]
+        culprit = worst[row] if score[row] > 1 or drifting[row] >= 0 else -1
         for rank in range(BLAMED):
             if culprit < 0:
                 break

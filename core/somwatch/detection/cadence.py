@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
+from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, state_of
+from somwatch.detection.clock import Pace
 from somwatch.som.compiled import jit
 
 BURST_S = 0.05  # readings closer than this are a backlog being sent, and their times say nothing
@@ -15,7 +16,7 @@ def state_size(sensors: int) -> int:
 
 @jit
 def count_steps(
-    period: float,
+    pace: Pace,
     lively: Flags,
     states: Doubles,
     at: int,
@@ -24,18 +25,19 @@ def count_steps(
     reason: Codes,
     fresh: Flags,
     elapsed: Doubles,
-) -> tuple[Slots, Doubles]:
-    """Per row: its slot, inverted (~slot) if it falls between steps, and the periods since the last step.
+) -> tuple[Slots, Doubles, Flags]:
+    """Per row: its slot, inverted (~slot) if it falls between steps; the periods since the last step;
+    and whether that is too long ago to predict the row from.
 
     A feed that repeats its tags every second would count each value many times, and look frozen.
     So a reading that comes early, and in which most `lively` sensors only repeat themselves, is
     judged without moving the asset's state on.
     """
-    lines, periods = slots.copy(), np.ones(len(slots))
+    lines, periods, apart, period = slots.copy(), np.ones(len(slots)), fresh.copy(), pace.period
     for row in range(len(slots)):
         if reason[row]:
             continue
-        state = states[slots[row], at:]
+        state = state_of(states, slots, row, at, 2 + len(lively))
         since_reading, since_step = elapsed[row] - state[0], (elapsed[row] - state[1]) / period
         watched = changed = 0
         for j in range(len(lively)):
@@ -48,5 +50,6 @@ def count_steps(
                 lines[row] = ~slots[row]
                 continue
             periods[row] = since_step if abs(since_step - 1) > 0.5 else 1
+            apart[row] = since_step * period > pace.gap / 4
         state[1] = elapsed[row]
-    return lines, periods
+    return lines, periods, apart

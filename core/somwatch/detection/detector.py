@@ -24,6 +24,7 @@ from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.run_condition import Alternatives, running
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
+from somwatch.som.compiled import jit
 
 # Stored states carry this number. The clock, conditions and health parts outlive a change of model,
 # so a change to their layout needs a new number and a migration in `adopt`.
@@ -101,32 +102,28 @@ class Detector:
     def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
         """Judge rows in order, moving their assets' states on. The arguments are trusted."""
         at, singles = self.layout, states.view(np.float32)
-        states[slots, at.sensors_key] = self._sensors_key
+        states[:, at.sensors_key][slots] = self._sensors_key
         runs = running(self.run_condition, self.sensors, values)
         reason, fresh, elapsed = clock.follow_clock(self.pace, states, slots, times, values, runs)
-        slots, periods = cadence.count_steps(
-            self.pace.period, self._lively, states, at.cadence, slots, values, reason, fresh, elapsed
+        slots, periods, apart = cadence.count_steps(
+            self.pace, self._lively, states, at.cadence, slots, values, reason, fresh, elapsed
         )
         scaled, slack, causes, standstill = health.screen(
             self.profile, states, at.health, slots, values, periods, reason
         )
-        # A reading long after the last cannot be predicted from it.
-        apart = fresh | (periods > self.pace.gap / self.pace.period / 4)
         errors = behaviour.find_errors(
             self.behaviour, singles, at.behaviour, slots, scaled, slack, reason, apart
         )
         trace = np.empty((1, *self.limits.usual.shape), dtype=np.float32)
         scores, worst, plain = score.track(
-            self.limits, singles, at.score, slots, errors, slack, reason, fresh, trace
+            self.limits, singles, at.score, slots, errors, slack, reason, fresh, standstill, trace
         )
-        scores = np.maximum(scores, standstill)
-        abnormal = scores > 1
 
         scratch = np.empty((1, len(self.projection)), dtype=np.float32)
         places, ages = features.locate(
             self.projection, singles, at.features, slots, errors, scores, fresh, scratch
         )
-        units = self.map.bmu(places[:, : self.map.weights.shape[1]])
+        units = self.map.search(places[:, : self.map.features])[0][0]
         names = naming.name_faults(
             self.signatures, singles, at.naming, slots, errors, slack, scores, ages, units, standstill
         )
@@ -146,15 +143,16 @@ class Detector:
             drifts,
             causes,
         )
-        suspects = np.where(abnormal | (drifts.fault >= 0), worst, -1)
-        expected, blamed = blame.explain(self.profile, self.behaviour, errors, slack, reason, suspects)
-        judged = reason == 0
+        expected, blamed = blame.explain(
+            self.profile, self.behaviour, errors, slack, scores, worst, drifts.fault
+        )
+        bmu, cluster, abnormal = _place(units, self.clusters, scores)
         return Verdicts(
             sensors=self.sensors,
             faults=self.faults,
             time=times,
-            bmu=np.where(judged, units, -1).astype(np.int32),
-            cluster=np.where(judged, self.clusters[units], -1),
+            bmu=bmu,
+            cluster=cluster,
             state=state,
             score=scores,
             abnormal=abnormal,
@@ -192,6 +190,17 @@ class Detector:
         return {
             sensor: cause.name.lower() for sensor, cause in zip(self.sensors, causes, strict=True) if cause
         }
+
+
+@jit
+def _place(units: Slots, clusters: Codes, scores: Doubles) -> tuple[Codes, Codes, Flags]:
+    """The unit and cluster of each judged row, and which rows are abnormal."""
+    bmu, cluster = np.full(len(units), -1, np.int32), np.full(len(units), -1, np.int32)
+    abnormal = np.zeros(len(units), np.bool_)
+    for row in range(len(units)):
+        if not np.isnan(scores[row]):
+            bmu[row], cluster[row], abnormal[row] = units[row], clusters[units[row]], scores[row] > 1
+    return bmu, cluster, abnormal
 
 
 def _key(name: str) -> int:

@@ -14,7 +14,7 @@ CLEAR = 6.0  # deviations of normal noise that the position must have moved alon
 ASTRAY = 0.2  # how far it may be off the path, beyond noise, as a share of that; both squared
 PATIENCE = 20  # rows without support before a drift's trend is forgotten
 BLOCKS = 32  # the trend is kept as this many block means, which merge in pairs as it lengthens
-POWERS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0, 6.0)  # progress grows as time to one of these powers
+POWERS = (1.0, 1.3, 1.7, 2.2, 3.0, 5.0, 10.0)  # progress grows as time to one of these powers
 RANGE_DEVIATIONS = 1.645  # the forecast range is meant to hold nine times in ten
 
 
@@ -189,7 +189,7 @@ def follow_drift(
     for row in range(rows if len(paths.noise) else 0):
         if ages[row] == 0:
             continue
-        state = state_of(states, slots[row], at, _HEAD + 2 * BLOCKS + 2 * sensors)
+        state = state_of(states, slots, row, at, _HEAD + 2 * BLOCKS + 2 * sensors)
         recent, average = state[_HEAD + 2 * BLOCKS :], state[_HEAD + 2 * BLOCKS + sensors :]
         followed = int(state[_FAULT]) - 1 if state[_IDLE] <= PATIENCE else NO_FAULT
         state[_AGE] = 1 if fresh[row] else state[_AGE] + 1

@@ -55,7 +55,7 @@ def locate(
     for row in range(rows):
         if np.isnan(score[row]):
             continue
-        state = state_of(states, slots[row], at, age_at + 2)
+        state = state_of(states, slots, row, at, age_at + 2)
         age, unrest = (np.float32(0), np.float32(0)) if fresh[row] else (state[age_at], state[age_at + 1])
         if score[row] > 1:
             age, unrest = (age if unrest else np.float32(0)), np.float32(CALM_ROWS)

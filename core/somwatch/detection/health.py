@@ -96,7 +96,7 @@ def screen(
     for row in range(rows):
         if reason[row] != Reason.NONE.value:
             continue
-        state = state_of(states, slots[row], at, _FIELDS * sensors + 1)
+        state = state_of(states, slots, row, at, _FIELDS * sensors + 1)
         present, length = False, min(periods[row], 1.0)
         for j in range(sensors):
             if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):

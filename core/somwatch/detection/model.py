@@ -26,7 +26,7 @@ from somwatch.files import write_atomically
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.som import Map
 
-BATCH_CELLS = 60_000  # values judged per pass, so that the steps' arrays stay in the processor's cache
+BATCH_CELLS = 130_000  # values judged per pass, so that the steps' arrays stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +120,9 @@ class Model:
         if len(lines) and lines.view(np.uint64).max() >= len(states):
             raise InputError(f"A slot lies outside the {len(states)} states.")
         step = max(64, BATCH_CELLS // len(self.sensors))
-        parts = [slice(start, start + step) for start in range(0, max(len(rows), 1), step)]
+        if len(rows) <= step:
+            return self.detector.advance(states, lines, seconds, rows)
+        parts = [slice(start, start + step) for start in range(0, len(rows), step)]
         return Verdicts.join([self.detector.advance(states, lines[k], seconds[k], rows[k]) for k in parts])
 
     def adopt(self, state: Doubles) -> Doubles:

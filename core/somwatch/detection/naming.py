@@ -152,7 +152,7 @@ def name_faults(
     for row in range(rows):
         if ages[row] != 1 and not score[row] > 1:
             continue
-        state = state_of(states, slots[row], at, SHORTLIST * width + 1 + faults)
+        state = state_of(states, slots, row, at, SHORTLIST * width + 1 + faults)
         trials = state[: SHORTLIST * width].reshape(SHORTLIST, width)
         voted, votes = state[SHORTLIST * width :], state[SHORTLIST * width + 1 :][:faults]
         if ages[row] == 1:

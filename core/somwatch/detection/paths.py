@@ -89,7 +89,7 @@ def _growth(lead_ups: list[tuple[Doubles, float]]) -> tuple[float, Doubles, Doub
     arrivals, speeds, misfits = [], [], []
     for progress, seconds in lead_ups:
         time = (np.arange(len(progress)) + 0.5) / len(progress)
-        onsets = np.linspace(-1, 0.85, 38)[:, None, None]
+        onsets = (1 - np.geomspace(0.15, 4, 60))[:, None, None]
         curves = np.maximum((time - onsets) / (1 - onsets), 0) ** np.array(POWERS)[:, None]
         heights = curves @ progress / (curves**2).sum(axis=2)
         errors = ((progress - heights[..., None] * curves) ** 2).sum(axis=2)

@@ -42,7 +42,10 @@ class Runs:
         state = self._state(score.state_size(self.scaled.shape[1]))
         trace = np.empty((1, *limits.usual.shape), dtype=np.float32) if trace is None else trace
         slots = _slots(self.scaled)
-        return score.track(limits, state, 0, slots, errors, self.slack, self.reason, self.starts, trace)[0]
+        moving = np.zeros(len(slots))
+        return score.track(
+            limits, state, 0, slots, errors, self.slack, self.reason, self.starts, moving, trace
+        )[0]
 
     def features(self, errors: Errors, scores: Doubles) -> Singles:
         """(rows, features)."""

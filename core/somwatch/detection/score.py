@@ -41,6 +41,7 @@ def track(
     slack: Singles,
     reason: Codes,
     fresh: Flags,
+    standstill: Doubles,
     trace: Singles,
 ) -> tuple[Doubles, Codes, Codes]:
     """Per row: the score, the worst sensor, and that sensor again if the reading is off by itself.
@@ -61,7 +62,7 @@ def track(
     for row in range(rows):
         if reason[row]:
             continue
-        state = state_of(states, slots[row], at, STATISTICS * columns)
+        state = state_of(states, slots, row, at, STATISTICS * columns)
         seen = trace[row % len(trace)]
         cold = errors.depth[row] < 2
         off = np.float32(0)
@@ -108,5 +109,5 @@ def track(
             if rank > top and slack[row, j] != np.inf:
                 best, top = j, rank
             overall = max(overall, shares[j])
-        score[row], worst[row], plain[row] = overall, best, best if off > 1 else -1
+        score[row], worst[row], plain[row] = max(overall, standstill[row]), best, best if off > 1 else -1
     return score, worst, plain

@@ -55,7 +55,7 @@ KINDS_BY_MASK = tuple(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Verdicts:
     """One verdict per reading. Iterating, or indexing with a number, gives them as plain dicts.
 

@@ -72,7 +72,7 @@ class Tracker:
         """Give an asset a slot. `stored` says that Redis has it as it is."""
         slot = len(self.names)
         if slot == len(self._tally):
-            self._grow(slot + slot // 2 + 1)
+            self._grow(slot * 8 if slot < 1000 else slot * 2)  # room that is never written costs no memory
         self.names.append(name)
         self._ignored.append(saved.ignored)
         state = np.frombuffer(saved.state, "<f8")
