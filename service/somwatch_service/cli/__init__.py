@@ -1,5 +1,7 @@
 """The `somwatch` command. Each module adds its commands, and imports what is heavy only when one runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -56,6 +58,10 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one message and exit status 1, not a traceback."""
+    # Loading numba and polars makes many lasting objects, which the collector would search
+    # again and again while they load, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a sensor's name may not exist in this locale
     try:

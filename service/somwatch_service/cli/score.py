@@ -1,14 +1,17 @@
 """`somwatch score`: a verdict per reading, as CSV."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.reading import reads_recordings, show_notes
+
+Chunk = TypeVar("Chunk")
 
 
 def register(app: typer.Typer) -> None:
@@ -28,7 +31,7 @@ def score(
 
     scorer = load(model).scorer()
     notes: dict[str, None] = {}
-    for index, chunk in enumerate(read_chunks(file, replace(options, keep_untimed=True))):
+    for index, chunk in enumerate(_read_ahead(read_chunks(file, replace(options, keep_untimed=True)))):
         verdicts = scorer.score(chunk)
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()
@@ -36,3 +39,14 @@ def score(
         notes |= dict.fromkeys(verdicts.notes)
     sys.stdout.flush()
     show_notes(notes)
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Read each chunk on another core while the one before it is scored."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
