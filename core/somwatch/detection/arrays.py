@@ -98,8 +98,8 @@ prefetch: Any = intrinsic(_prefetch)
 def state_of(states: NDArray[Any], slots: Slots, row: int, at: int, size: int) -> NDArray[Any]:
     """A step's part of a row's state. For an inverted slot, a copy: the row then leaves no trace."""
     slot = slots[row]
-    if row + 1 < len(slots) and 0 <= slots[row + 1] != slot:  # a fleet's states do not fit in the cache
-        start = slots[row + 1] * states.shape[1] + at
+    if row + 2 < len(slots) and 0 <= slots[row + 2] != slot:  # a fleet's states do not fit in the cache
+        start = slots[row + 2] * states.shape[1] + at
         for offset in range(0, size, _CACHE_LINE // states.itemsize):
             prefetch(states, start + offset)
     return states[slot, at : at + size] if slot >= 0 else states[~slot, at : at + size].copy()

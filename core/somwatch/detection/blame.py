@@ -8,13 +8,14 @@ from somwatch.detection.health import Profile, Role
 from somwatch.detection.verdicts import BLAMED
 from somwatch.som.compiled import jit_fast
 
-STANDS_OUT = 3.5  # deviations that a further sensor must still be off, once those before it are put right
+STANDS_OUT = 0.8  # of its `single` limit: how far a further sensor must be off once those before it are right
 
 
 @jit_fast
 def explain(
     profile: Profile,
     model: Behaviour,
+    single: Singles,
     errors: Errors,
     slack: Singles,
     score: Doubles,
@@ -51,9 +52,10 @@ def explain(
                     error[k] -= move * precision[j, k] * spread[k]
             culprit, top = -1, np.float32(STANDS_OUT)
             for j in range(sensors):
-                if abs(error[j]) > top and slack[row, j] != np.inf:
+                off = abs(error[j]) / single[j]
+                if off > top and slack[row, j] != np.inf:
                     unnamed = j != blamed[row, 0] and j != blamed[row, rank]
-                    culprit, top = (j, abs(error[j])) if unnamed else (culprit, top)
+                    culprit, top = (j, off) if unnamed else (culprit, top)
         for j in range(sensors):
             wanted = centre[j] + scale[j] * (value[j] - error[j] * spread[j])
             # When the other sensors are far off too, what they imply is not normal operation.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
+from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
@@ -33,7 +33,7 @@ def follow_clock(
     fresh = np.zeros(len(slots), np.bool_)
     elapsed = np.zeros(len(slots))
     for row in range(len(slots)):
-        state = states[slots[row]]
+        state = state_of(states, slots, row, 0, STATE_SIZE)
         time = times[row]
         checksum = 0.0
         for sensor in range(values.shape[1]):

@@ -144,7 +144,7 @@ class Detector:
             causes,
         )
         expected, blamed = blame.explain(
-            self.profile, self.behaviour, errors, slack, scores, worst, drifts.fault
+            self.profile, self.behaviour, self.limits.single, errors, slack, scores, worst, drifts.fault
         )
         bmu, cluster, abnormal = _place(units, self.clusters, scores)
         return Verdicts(

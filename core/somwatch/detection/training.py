@@ -86,7 +86,12 @@ def train(
         faults=faults,
         spans=time_spans(recordings, history.pace.gap),
         notes=tuple(dict.fromkeys(history.notes + notes)),
-        warnings=(*_short_history(basis, wander), *_stops(basis, values), *fault_warnings(faults)),
+        warnings=(
+            *_short_history(basis, wander),
+            *_stops(basis, values),
+            *_upsets(flagged),
+            *fault_warnings(faults),
+        ),
     )
     units = {
         name: unit for each in recordings for name, unit in each.units.items() if name in history.sensors
@@ -116,6 +121,14 @@ def _stops(basis: Basis, normal: Doubles) -> Iterator[str]:
         yield (
             f"Most sensors read zero in {share:.0%} of the normal rows. If the machine was stopped then, "
             "set run_condition: stops learned as normal make the limits wide."
+        )
+
+
+def _upsets(flagged: float) -> Iterator[str]:
+    if flagged > 0.05:
+        yield (
+            "Parts of the normal history are unlike the rest. If they were upsets or start-ups, exclude them "
+            "with events; if the plant often runs like that, a longer history would show it."
         )
 
 

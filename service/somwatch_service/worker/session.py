@@ -35,7 +35,7 @@ SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long
 RECONNECT_S = 30.0  # after an outage, producers get this long to come back before silence counts
 CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
-CHECKPOINT_ROWS = 200  # or the time that this many rows for each asset take to arrive
+CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
 
 NO_REQUESTS = Requests()
 
