@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
-import somwatch
-from somwatch_service.demo_plant import SENSORS, history, simulate
+from benchmarks.rest import model_file, plant
 from tests.dashboard.site import CHROMIUM, Site, running_site
 from tests.servers import require
 
@@ -47,10 +46,10 @@ def until_shown(page: Page, text: str, since: float) -> float:
     return 1000 * (time.perf_counter() - since)
 
 
-def reading_to_screen(site: Site, page: Page, readings: int) -> Iterator[Row]:
+def reading_to_screen(site: Site, page: Page, sensors: int, readings: int) -> Iterator[Row]:
     lead_in = 200  # rows, so that the charts are full
-    run = simulate("cavitation", rows=lead_in + readings, onset=150).recording
-    site.publisher.send("Pump", SENSORS, run.values[:lead_in], run.times[:lead_in])
+    run = plant(sensors, lead_in + readings, fault=0, seed=1)
+    site.publisher.send("Pump", run.sensors, run.values[:lead_in], run.times[:lead_in])
     page.goto(f"{site.url}#/assets/Pump")
     until_shown(page, f"{lead_in} readings", 0)
     pauses = random.Random(0)
@@ -58,18 +57,18 @@ def reading_to_screen(site: Site, page: Page, readings: int) -> Iterator[Row]:
     for row in range(lead_in, len(run)):
         page.wait_for_timeout(pauses.uniform(0, 500))  # at any phase of the page's polling
         sent = time.perf_counter()
-        site.publisher.send("Pump", SENSORS, run.values[row : row + 1], run.times[row : row + 1])
+        site.publisher.send("Pump", run.sensors, run.values[row : row + 1], run.times[row : row + 1])
         delays.append(until_shown(page, f"{row + 1} readings", sent))
     yield "Reading to screen, median", float(np.median(delays)), SCREEN_LIMIT_MS
     yield f"Reading to screen, worst of {readings}", max(delays), SCREEN_LIMIT_MS
 
 
-def large_fleet(site: Site, page: Page, assets: int, frames: int) -> Iterator[Row]:
+def large_fleet(site: Site, page: Page, sensors: int, assets: int, frames: int) -> Iterator[Row]:
     # With the pump of the other measurement, these make up the number.
     names = np.array([f"Unit {number}" for number in range(1, assets)], dtype=object)
-    run = simulate(rows=10).recording
+    run = plant(sensors, 10, seed=1)
     for values, when in zip(run.values, run.times, strict=True):
-        site.publisher.send(names, SENSORS, np.tile(values, (len(names), 1)), np.full(len(names), when))
+        site.publisher.send(names, run.sensors, np.tile(values, (len(names), 1)), np.full(len(names), when))
     total = f"{assets:,} assets"
     page.goto(site.url)
     until_shown(page, total, 0)
@@ -87,18 +86,21 @@ def large_fleet(site: Site, page: Page, assets: int, frames: int) -> Iterator[Ro
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    readings, assets, frames = (3, 120, 20) if parser.parse_args().quick else (50, 1000, 600)
+    readings, assets, frames = (3, 120, 20) if parser.parse_args().quick else (25, 1000, 600)
 
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        model = Path(folder) / "plant.som"
-        somwatch.train(history()).save(model)
-        with running_site(Path(folder), model) as (site, _):
-            page = playwright.chromium.launch(executable_path=require(*CHROMIUM)).new_page()
-            rows = [*reading_to_screen(site, page, readings), *large_fleet(site, page, assets, frames)]
-
-    print("| Work | somwatch | Limit | Limit / somwatch |\n|---|---|---|---|")
-    for work, taken_ms, limit_ms in rows:
-        print(f"| {work} | {taken_ms:.0f} ms | {limit_ms} ms | {limit_ms / taken_ms:.1f}x |")
+    print("| Work | Sensors | somwatch | Limit |\n|---|---|---|---|")
+    for sensors in (8, 52, 300):
+        with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+            model = Path(folder) / "plant.som"
+            model.write_bytes(model_file(sensors))
+            with running_site(Path(folder), model) as (site, _):
+                page = playwright.chromium.launch(executable_path=require(*CHROMIUM)).new_page()
+                rows = [
+                    *reading_to_screen(site, page, sensors, readings),
+                    *large_fleet(site, page, sensors, assets, frames),
+                ]
+        for work, taken_ms, limit_ms in rows:
+            print(f"| {work} | {sensors} | {taken_ms:.0f} ms | {limit_ms} ms |", flush=True)
 
 
 if __name__ == "__main__":
