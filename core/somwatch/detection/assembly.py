@@ -68,11 +68,10 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
     profile, normal, memory = basis.profile, basis.normal, basis.memory
     sensors, faults = len(basis.sensors), memory.faults
     calm, *lessons = (Lesson.of(label, memory.of(label), profile, normal) for label in (NORMAL, *faults))
-    judged = profile.role <= Role.SPARSE
     lead_ups: dict[str, list[tuple[Doubles, float]]] = {fault: [] for fault in faults}
     for each in memory.approaches:
         if each.times is not None and label_of(each) in lead_ups:
-            scaled = np.nan_to_num((each.values - profile.centre) / profile.scale * judged)
+            scaled = np.nan_to_num((each.values - profile.centre) / profile.scale * profile.judged)
             lead_ups[label_of(each)].append((scaled, float(each.times[-1])))
     paths, offsets = learn_paths(normal, calm, lessons, list(lead_ups.values()))
 

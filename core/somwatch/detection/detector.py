@@ -32,7 +32,7 @@ STATE_VERSION = 1
 
 
 class Layout(NamedTuple):
-    """Where each part of a state begins. The last four count in single-precision numbers."""
+    """Where each part of a state begins. From `behaviour` to `naming`, in single-precision numbers."""
 
     conditions: int
     sensors_key: int
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, sensors: int, faults: int = 0) -> "Layout":
+    def of(cls, sensors: int, faults: int) -> "Layout":
         doubles = (
             clock.STATE_SIZE,
             conditions.STATE_SIZE,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, state_of
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
@@ -49,6 +49,11 @@ class Profile(NamedTuple):
     suspect_hold: Doubles  # repeats after which a value is left out
     frozen_hold: Doubles  # repeats after which the sensor has failed
     longest_gap: Doubles  # rows without a value after which it has failed
+
+    @property
+    def judged(self) -> Flags:
+        """The sensors whose values count toward the score."""
+        return self.role <= Role.SPARSE
 
 
 _SEEN, _LAST, _HELD, _LEAPT, _ABSENT, _DOUBT, _GRAIN, _CAUSE, _RECOVERY = range(9)

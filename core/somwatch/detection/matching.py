@@ -15,7 +15,7 @@ def _plain(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").split())
 
 
-def _columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:
+def find_columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Each wanted name's place, or -1. Without an exact match, letter case and spacing may differ."""
     exact = {name: place for place, name in enumerate(have)}
     taken = set(wanted)
@@ -26,7 +26,7 @@ def _columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def union_of_sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
     sensors: list[str] = []
     for recording in recordings:
-        places = _columns(sensors, recording.sensors)
+        places = find_columns(sensors, recording.sensors)
         sensors += [name for name, place in zip(recording.sensors, places, strict=True) if place < 0]
     return tuple(sensors)
 
@@ -35,7 +35,7 @@ def align(recording: Recording, sensors: tuple[str, ...]) -> Recording:
     """The recording with exactly these columns, in the form that kernels take. Differences join its notes."""
     values, notes = np.asarray(recording.values, dtype=np.float64), list(recording.notes)
     if recording.sensors != sensors:
-        columns = np.array(_columns(recording.sensors, sensors))
+        columns = np.array(find_columns(recording.sensors, sensors))
         if (columns < 0).all():
             raise InputError(
                 f"{recording.name} has none of the sensors {listed(sensors, 5)}; "

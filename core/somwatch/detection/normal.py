@@ -113,7 +113,7 @@ def _wander(profile: Profile, filled: Singles, missing: Flags) -> tuple[Doubles,
     for j in range(sensors):
         steps = np.diff(filled[:, j])
         steps = steps[steps != 0]
-        if profile.role[j] > Role.SPARSE or profile.low[j] == profile.high[j] or not len(steps):
+        if not profile.judged[j] or profile.low[j] == profile.high[j] or not len(steps):
             samples[j], noise[j] = np.inf, 1.0
             continue
         # A historian's straight lines between stored points hold no more samples than they have turns.

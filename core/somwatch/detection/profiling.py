@@ -47,7 +47,7 @@ def learn_profile(
             wild[sensor] = int(bad.sum())
         fields.append({"floor": floor, "ceiling": ceiling, **_habits(column, starts, faulty[:, j])})
     profile = Profile(*(np.array([each[name] for each in fields], dtype=float) for name in Profile._fields))
-    if not (profile.role <= Role.SPARSE).any():
+    if not profile.judged.any():
         raise InputError("No sensor varies in the normal rows, so there is nothing to learn from.")
     notes = (
         [f"{sum(wild.values()):,} wild or impossible values were left out, in {listed(wild)}."]

@@ -42,9 +42,9 @@ class Runs:
         state = self._state(score.state_size(self.scaled.shape[1]))
         trace = np.empty((1, *limits.usual.shape), dtype=np.float32) if trace is None else trace
         slots = _slots(self.scaled)
-        moving = np.zeros(len(slots))
+        standstill = np.zeros(len(slots))
         return score.track(
-            limits, state, 0, slots, errors, self.slack, self.reason, self.starts, moving, trace
+            limits, state, 0, slots, errors, self.slack, self.reason, self.starts, standstill, trace
         )[0]
 
     def features(self, errors: Errors, scores: Doubles) -> Singles:

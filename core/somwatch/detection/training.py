@@ -8,7 +8,6 @@ import numpy as np
 from somwatch import recordings as reading
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.assembly import Basis, assemble
-from somwatch.detection.health import Role
 from somwatch.detection.history import end_to_end, gather, label_of, time_spans
 from somwatch.detection.model import Model
 from somwatch.detection.normal import FEWEST_ROWS, learn_normal
@@ -101,7 +100,7 @@ def train(
 
 
 def _short_history(basis: Basis, wander: Doubles) -> Iterator[str]:
-    judged, rows = int(np.sum(basis.profile.role <= Role.SPARSE)), int(basis.normal.moments.count)
+    judged, rows = int(np.sum(basis.profile.judged)), int(basis.normal.moments.count)
     if rows < (wanted := max(300, ROWS_PER_SENSOR * judged)):
         yield (
             f"The normal history is short: {rows:,} rows for {judged} sensors. Limits are wider to allow for "
@@ -115,7 +114,7 @@ def _short_history(basis: Basis, wander: Doubles) -> Iterator[str]:
 
 
 def _stops(basis: Basis, normal: Doubles) -> Iterator[str]:
-    judged = basis.profile.role <= Role.SPARSE
+    judged = basis.profile.judged
     share = np.mean(2 * np.count_nonzero((normal == 0) & judged, axis=1) > judged.sum())
     if share > 0.02 and not basis.settings.run_condition:
         yield (

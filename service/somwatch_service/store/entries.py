@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
-from somwatch.recordings.recording import Recording
 from somwatch_service.store.keys import MAX_NAME, check_name
 from somwatch_service.store.reader import Entry, order
 from somwatch_service.store.server import pairs
@@ -89,13 +88,10 @@ class Packed:
 @lru_cache(maxsize=512)
 def match(names: tuple[str, ...], sensors: tuple[str, ...]) -> Mapping[str, str]:
     """The name that stands for each sensor that has one, by the same rules as for a file's columns."""
-    from somwatch.detection.matching import align  # it brings in numba, which a publisher does not need
+    from somwatch.detection.matching import find_columns  # brings in numba, which a publisher does not need
 
-    try:
-        (places,) = align(Recording(names, np.arange(len(names), dtype=float)[None]), sensors).values.tolist()
-    except InputError:
-        return {}
-    return {sensor: names[int(place)] for sensor, place in zip(sensors, places, strict=True) if place >= 0}
+    places = find_columns(names, sensors)
+    return {sensor: names[place] for sensor, place in zip(sensors, places, strict=True) if place >= 0}
 
 
 def parse_entry(entry: Entry) -> Message | Packed:
