@@ -73,12 +73,10 @@ def _service(health: Health) -> Iterator[str]:
     yield _family("alarms_raised_total", "Alarms raised.", raised)
 
     hooks = [(_labels(stream=s.stream, webhook=hook.name), hook) for _, s in streams for hook in s.webhooks]
-    for name, field, meaning in (
-        ("webhook_waiting_seconds", "waiting_s", "Age of the oldest undelivered change."),
-        ("webhook_failures_total", "failures", "Deliveries that failed."),
-        ("webhook_dropped_total", "dropped", "Changes that were given up on."),
-    ):
-        yield _family(name, meaning, ((key, getattr(hook, field)) for key, hook in hooks))
+    waiting = ((key, hook.waiting_s) for key, hook in hooks)
+    yield _family("webhook_waiting_seconds", "Age of the oldest undelivered change.", waiting)
+    yield _family("webhook_failures_total", "Deliveries that failed.", ((k, h.failures) for k, h in hooks))
+    yield _family("webhook_dropped_total", "Changes given up on.", ((k, h.dropped) for k, h in hooks))
 
 
 def _plant(store: Store, max_assets: int) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Readings of the demo plant as request bodies, and a client to send them with."""
 
+from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
 from somwatch_service import demo_plant
@@ -12,6 +13,18 @@ ROWS = 100
 
 def client_for(store, **settings):
     return TestClient(create_app(store, load_settings(**settings)), base_url="http://127.0.0.1")
+
+
+def scrape(client):
+    """{metric: {label values in the order of their names: value}}"""
+    metrics = {}
+    for family in text_string_to_metric_families(client.get("/metrics").raise_for_status().text):
+        for sample in family.samples:
+            series = metrics.setdefault(sample.name.removeprefix("somwatch_"), {})
+            labels = tuple(value for _, value in sorted(sample.labels.items()))
+            assert labels not in series
+            series[labels] = sample.value
+    return metrics
 
 
 def run(fault=None):

@@ -2,23 +2,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from somwatch_service.store import Store
-from tests.api.plant import ROWS, client_for, feed, feed_fault
+from tests.api.plant import ROWS, client_for, feed, feed_fault, scrape
 from tests.servers import redis_server, wait_for
-
-
-def scrape(client):
-    """{metric: {label values in the order of their names: value}}"""
-    metrics = {}
-    for family in text_string_to_metric_families(client.get("/metrics").text):
-        for sample in family.samples:
-            series = metrics.setdefault(sample.name.removeprefix("somwatch_"), {})
-            labels = tuple(value for _, value in sorted(sample.labels.items()))
-            assert labels not in series
-            series[labels] = sample.value
-    return metrics
 
 
 def test_an_alarm_is_active_until_it_is_shelved(client, alarm):

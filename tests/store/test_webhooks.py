@@ -3,44 +3,26 @@
 import base64
 import json
 import logging
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
 from somwatch.alarms import Action
 from somwatch.errors import InputError
+from somwatch_service.store import DEFAULT_STREAM
 from somwatch_service.worker import Webhook, Worker, WorkerOptions, webhooks
+from tests.api.plant import client_for, scrape
+from tests.pager import SECRET, running_pager
 from tests.servers import wait_for
 from tests.store.plant import history, run_of, scored, send, status
 from tests.store.test_docs import examples
-
-SECRET = "a secret of some length"
-
-
-class Pager(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        code = self.server.answer(json.loads(body))
-        if code == 200:
-            self.server.received.append((self.headers, body))
-        self.send_response(code)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def pager(monkeypatch):
     monkeypatch.setattr(webhooks, "RETRY_S", (0.01, 0.05))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Pager) as server:
-        server.received, server.answer = [], lambda _: 200
-        url = f"http://127.0.0.1:{server.server_port}/token-in-the-path"
-        server.options = WorkerOptions(webhooks=(Webhook(url, SECRET),))
-        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with running_pager() as server:
+        server.options = WorkerOptions(webhooks=(Webhook(server.url, SECRET),))
         yield server
-        server.shutdown()
 
 
 def hook(store):
@@ -74,6 +56,27 @@ def test_events_arrive_signed_in_order_and_once_through_failures_and_restarts(st
     public = caplog.text + repr(store.health()) + repr(pager.options)
     assert "token-in-the-path" not in public
     assert SECRET not in public
+
+
+def test_metrics_give_the_age_of_the_oldest_undelivered_change(store, pager):
+    client, key = client_for(store), (DEFAULT_STREAM, pager.options.webhooks[0].name)
+    pager.answer = lambda _: 503
+    with Worker(store, pager.options):
+        send(store, "pump", run_of("cavitation"))
+        scored(store, "pump", 400)
+        wait_for(lambda: hook(store).failures >= 3)
+        # The first event reached Redis after its own time, and before this query gave it.
+        first, there_by = history(store)[0], store.now()
+        wait_for(lambda: hook(store).failures >= 6)
+        least = (store.now() - there_by).total_seconds()
+        metrics = scrape(client)
+        most = (store.now() - first.at).total_seconds() + 0.001  # an entry's id has whole milliseconds
+        assert least <= metrics["webhook_waiting_seconds"][key] <= most
+        assert metrics["webhook_failures_total"][key] >= 6
+        assert metrics["alarm_active"] == {("pump", "cavitation", "fault"): 1}
+        pager.answer = lambda _: 200
+        wait_for(lambda: hook(store).backlog == 0)
+    assert scrape(client)["webhook_waiting_seconds"] == {key: 0}
 
 
 def test_an_event_that_is_refused_for_good_does_not_hold_up_the_next(store, pager):

@@ -9,7 +9,7 @@ import msgspec
 from somwatch_service.store.errors import Unavailable
 from somwatch_service.store.keys import Keys, check_format
 from somwatch_service.store.outbox import Outbox, WebhookStatus
-from somwatch_service.store.reader import Survey, order
+from somwatch_service.store.reader import Backlog, backlog
 from somwatch_service.store.records import Counts, Progress
 from somwatch_service.store.rights import check_rights
 from somwatch_service.store.roster import WorkerInfo
@@ -19,12 +19,6 @@ MAX_LAG_S = 10.0
 TIGHT_SHARE = 0.8  # of Redis's memory limit
 LOSS_SHOWN = timedelta(hours=1)
 REJECTION_SHOWN = timedelta(minutes=10)
-
-# The id alone, since the entry may be a large frame.
-_NEXT_ID = """
-local entry = redis.call('XRANGE', KEYS[1], '(' .. ARGV[1], '+', 'COUNT', 1)[1]
-return entry and entry[1] or ''
-"""
 
 
 @dataclass(frozen=True)
@@ -109,26 +103,19 @@ def _status(server: Server, keys: Keys) -> StreamStatus:
     )
     check_format(version)
     progress = msgspec.json.decode(stored or b"{}", type=Progress)
-    lag, lag_s, length, error = 0, 0.0, 0, None
+    unread, error = Backlog(), None
     try:
         if not worker:
             check_rights(server, keys)
-        unread = "EVAL", _NEXT_ID, 1, keys.stream, progress.done.entry
-        surveyed, first = server.run(keys.stream, Survey.command(keys.stream), unread)
+        unread = backlog(server, keys.stream, progress.done)
     except Unavailable as failure:  # such as a key of another type
         error = str(failure)
-    else:
-        survey = Survey.parse(surveyed)
-        length = survey.length
-        if first:
-            lag = max(1, min(length, survey.added - progress.done.position))
-            lag_s = max(0.0, survey.now.timestamp() - order(first)[0] / 1000)
     return StreamStatus(
         stream=keys.stream,
         worker=worker.decode() if worker else None,
-        lag=lag,
-        lag_s=lag_s,
-        length=length,
+        lag=unread.entries,
+        lag_s=unread.age_s,
+        length=unread.length,
         assets=assets,
         committed_at=progress.committed_at,
         lost_at=progress.lost_at,

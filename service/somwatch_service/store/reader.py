@@ -34,6 +34,12 @@ local first, last = info['first-entry'], info['last-entry']
 return {now, info['entries-added'], info.length, first and first[1] or '', last and last[1] or '', marked}
 """
 
+# The id alone, since the entry may be a large frame.
+_NEXT_ID = """
+local entry = redis.call('XRANGE', KEYS[1], '(' .. ARGV[1], '+', 'COUNT', 1)[1]
+return entry and entry[1] or ''
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Survey:
@@ -58,6 +64,24 @@ class Survey:
     @property
     def removed(self) -> int:
         return self.added - self.length
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """How many entries follow a cursor, the age of the first of them, and the whole stream's length."""
+
+    entries: int = 0
+    age_s: float = 0.0
+    length: int = 0
+
+
+def backlog(server: Server, stream: str, cursor: Cursor) -> Backlog:
+    surveyed, first = server.run(stream, Survey.command(stream), ("EVAL", _NEXT_ID, 1, stream, cursor.entry))
+    survey = Survey.parse(surveyed)
+    if not first:
+        return Backlog(length=survey.length)
+    entries = max(1, min(survey.length, survey.added - cursor.position))
+    return Backlog(entries, max(0.0, survey.now.timestamp() - order(first)[0] / 1000), survey.length)
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,8 +28,8 @@ def deliver(webhook: Webhook, outbox: Outbox, stop: Event) -> None:
     with httpx.Client(timeout=TIMEOUT_S) as client:
         while not stop.wait(min(RETRY_S[0] * 2 ** min(tries - 1, 10), RETRY_S[1]) if tries else 0):
             try:
-                status = outbox.status()
-                waiting = outbox.next(status, wait_s=0.5)
+                record = outbox.deliveries()
+                waiting = outbox.next(record, wait_s=0.5)
                 if waiting is None or stop.is_set():
                     continue
                 entry, body = waiting
@@ -38,9 +38,9 @@ def deliver(webhook: Webhook, outbox: Outbox, stop: Event) -> None:
                 if error:
                     log.warning("Webhook %s, try %d: %s", webhook.name, tries, error)
                 if error and not (code in REFUSALS and tries >= REFUSED_TRIES):
-                    outbox.fail(status, error)
+                    outbox.fail(record, error)
                 else:
-                    outbox.settle(status, entry, error)
+                    outbox.settle(record, entry, error)
                     tries = 0
             except Unavailable:
                 stop.wait(RETRY_S[0])  # the session reports the outage

@@ -142,7 +142,7 @@ class Worker:
             try:
                 for webhook in self._options.webhooks:
                     outbox = lease.outbox(webhook.name)
-                    outbox.status()  # fixes where a new webhook starts, before any alarm can be raised
+                    outbox.deliveries()  # fixes where a new webhook starts, before any alarm can be raised
                     Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
                 previous = self._sessions.get(stream)
                 session = Session(self._store, lease, self._options, self._current_lineup(), previous)
