@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, Sample
+from prometheus_client.registry import Collector
 
 from somwatch.alarms import Alarm, Kind, State
 from somwatch.alarms.alarm import HELD
 from somwatch_service.store import Asset, Health, Store, Unavailable
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "stopped", "normal")  # worst first
 ALARM_SERIES = 5_000  # in each of the two metrics that name an alarm's asset
 
 _UNACKNOWLEDGED = (State.UNACKNOWLEDGED, State.RETURNED)
 
-_Samples = Iterable[tuple[str, float | None]]  # labels as `_labels` writes them, and a value if there is one
+_Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value if there is one
 
 
 def asset_state(asset: Asset) -> str:
@@ -33,61 +38,70 @@ def worst_first(assets: Iterable[Asset]) -> list[Asset]:
     return sorted(assets, key=rank)
 
 
-def exposition(store: Store, version: str, max_assets: int) -> str:
-    """One scrape. It is written directly, since a client library's objects cost ten times as much."""
-    health = store.health()
-    families: list[str] = []
-    redis_up = health.redis_up
-    if redis_up:
-        try:
-            families = [*_service(health), *_plant(store, max_assets)]
-        except Unavailable:
-            redis_up = False
-    own = [
-        _family("build_info", "The running version.", [(_labels(version=version), 1)]),
-        _family("redis_up", "Whether Redis answers. While 0, no alarm is reported.", [("", redis_up)]),
-        _family("ready", "Whether readings are being scored, as /readyz.", [("", redis_up and health.ready)]),
-    ]
-    return "".join(own + families)
+def exposition(store: Store, version: str, max_assets: int) -> bytes:
+    """One scrape."""
+    return generate_latest(_StoreCollector(store, version, max_assets))
 
 
-def _service(health: Health) -> Iterator[str]:
-    yield _family("redis_memory_used_bytes", "Memory in use by Redis.", [("", health.memory_used)])
-    yield _family("redis_memory_max_bytes", "Redis's maxmemory; 0 for none.", [("", health.memory_max)])
+@dataclass(frozen=True)
+class _StoreCollector(Collector):
+    store: Store
+    version: str
+    max_assets: int
 
-    streams = [(_labels(stream=stream.stream), stream) for stream in health.streams]
-    yield _family(
-        "worker_up", "Whether a worker holds the stream.", ((k, bool(s.worker)) for k, s in streams)
-    )
+    def collect(self) -> Iterator[Metric]:
+        health = self.store.health()
+        redis_up, families = health.redis_up, []
+        if redis_up:
+            try:
+                families = [*_service(health), *_plant(self.store, self.max_assets)]
+            except Unavailable:
+                redis_up = False
+        yield _family("build_info", "The running version.", [({"version": self.version}, 1)])
+        yield _single("redis_up", "Whether Redis answers. While 0, no alarm is reported.", redis_up)
+        yield _single("ready", "Whether readings are being scored, as /readyz.", redis_up and health.ready)
+        yield from families
+
+
+def _service(health: Health) -> Iterator[Metric]:
+    yield _single("redis_memory_used_bytes", "Memory in use by Redis.", health.memory_used)
+    yield _single("redis_memory_max_bytes", "Redis's maxmemory; 0 for none.", health.memory_max)
+
+    streams = [({"stream": stream.stream}, stream) for stream in health.streams]
+    held = ((key, bool(stream.worker)) for key, stream in streams)
+    yield _family("worker_up", "Whether a worker holds the stream.", held)
     yield _family("stream_lag_entries", "Entries not yet scored.", ((k, s.lag) for k, s in streams))
     yield _family("stream_lag_seconds", "Age of the oldest such entry.", ((k, s.lag_s) for k, s in streams))
-    for name, count, meaning in (
-        ("readings_total", "readings", "Readings scored."),
-        ("readings_skipped_total", "skipped", "Readings that were late or repeated."),
-        ("entries_rejected_total", "dead_letters", "Entries sent to the dead-letter stream."),
-        ("entries_lost_total", "lost", "Entries that were trimmed away before they were read."),
-        ("stream_resets_total", "resets", "Times that the stream was deleted and made again."),
+
+    counts = [(key, stream.counts) for key, stream in streams]
+    for name, meaning, samples in (
+        ("readings_total", "Readings scored.", [(k, c.readings) for k, c in counts]),
+        ("readings_skipped_total", "Late or repeated readings.", [(k, c.skipped) for k, c in counts]),
+        ("entries_rejected_total", "Dead letters.", [(k, c.dead_letters) for k, c in counts]),
+        ("entries_lost_total", "Entries removed before they were read.", [(k, c.lost) for k, c in counts]),
+        ("stream_resets_total", "Times that the stream was emptied.", [(k, c.resets) for k, c in counts]),
     ):
-        yield _family(name, meaning, ((key, getattr(stream.counts, count)) for key, stream in streams))
-    raised = ((_labels(kind=kind), sum(s.counts.alarms.get(kind, 0) for _, s in streams)) for kind in Kind)
+        yield _family(name, meaning, samples)
+    raised = (({"kind": kind.value}, sum(c.alarms.get(kind, 0) for _, c in counts)) for kind in Kind)
     yield _family("alarms_raised_total", "Alarms raised.", raised)
 
-    hooks = [(_labels(stream=s.stream, webhook=hook.name), hook) for _, s in streams for hook in s.webhooks]
+    hooks = [(key | {"webhook": hook.name}, hook) for key, stream in streams for hook in stream.webhooks]
     waiting = ((key, hook.waiting_s) for key, hook in hooks)
     yield _family("webhook_waiting_seconds", "Age of the oldest undelivered change.", waiting)
     yield _family("webhook_failures_total", "Deliveries that failed.", ((k, h.failures) for k, h in hooks))
     yield _family("webhook_dropped_total", "Changes given up on.", ((k, h.dropped) for k, h in hooks))
 
 
-def _plant(store: Store, max_assets: int) -> Iterator[str]:
-    versions = ((_labels(model=name), version) for name, version in store.models.catalog().active.items())
+def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
+    versions = (({"model": name}, version) for name, version in store.models.catalog().active.items())
     yield _family("model_active_version", "The version in service.", versions)
 
     # Oldest first, so that in a flood the cap never makes a reported alarm seem to resolve.
     alarms = store.alarms.open()[::-1]
     counts = Counter((alarm.kind, alarm.state) for alarm in alarms)
     cells = [(kind, state) for kind in Kind for state in State if state is not State.NORMAL]
-    yield _family("alarms_open", "Open alarms.", ((_labels(kind=k, state=s), counts[k, s]) for k, s in cells))
+    opened = (({"kind": kind.value, "state": state.value}, counts[kind, state]) for kind, state in cells)
+    yield _family("alarms_open", "Open alarms.", opened)
     active = _alarm_series(alarm for alarm in alarms if alarm.active and alarm.state not in HELD)
     waiting = _alarm_series(alarm for alarm in alarms if alarm.state in _UNACKNOWLEDGED)
     meaning = "1 while an alarm's condition lasts, unless it is shelved, suppressed or out of service."
@@ -96,45 +110,39 @@ def _plant(store: Store, max_assets: int) -> Iterator[str]:
 
     assets = store.assets()
     states = Counter(map(asset_state, assets))
-    yield _family("assets", "Assets by state.", ((_labels(state=s), states[s]) for s in ASSET_STATES))
+    yield _family("assets", "Assets by state.", (({"state": state}, states[state]) for state in ASSET_STATES))
     yield from _per_asset(worst_first(assets)[:max_assets])
     omitted = (len(active) - ALARM_SERIES, len(waiting) - ALARM_SERIES, len(assets) - max_assets)
     meaning = "Alarms and assets that the caps left out of this scrape."
-    yield _family("metrics_omitted_series", meaning, [("", sum(max(0, count) for count in omitted))])
+    yield _single("metrics_omitted_series", meaning, sum(max(0, count) for count in omitted))
 
 
-def _alarm_series(alarms: Iterable[Alarm]) -> list[tuple[str, float]]:
+def _alarm_series(alarms: Iterable[Alarm]) -> list[tuple[dict[str, str], float]]:
     # Two alarms can share their labels, and Prometheus refuses a repeated series.
-    keys = dict.fromkeys(_labels(asset=alarm.asset, kind=alarm.kind, fault=alarm.fault) for alarm in alarms)
-    return [(key, 1) for key in keys]
+    keys = dict.fromkeys((alarm.asset, alarm.kind.value, alarm.fault) for alarm in alarms)
+    return [({"asset": asset, "kind": kind, "fault": fault}, 1) for asset, kind, fault in keys]
 
 
-def _per_asset(assets: Sequence[Asset]) -> Iterator[str]:
-    keyed = [(_labels(asset=asset.asset), asset) for asset in assets]
+def _per_asset(assets: Sequence[Asset]) -> Iterator[Metric]:
+    keyed = [({"asset": asset.asset}, asset) for asset in assets]
     heard = ((key, asset.heard_at.timestamp()) for key, asset in keyed)
     yield _family("asset_last_seen_timestamp_seconds", "When the last usable reading arrived.", heard)
     # A silent asset's last score would read as a healthy one.
-    live = [(key, asset.asset, asset.verdict) for key, asset in keyed if asset.verdict and not asset.silent]
-    yield _family(
-        "asset_score", "Distance from normal; 1 is the limit.", ((k, v["score"]) for k, _, v in live)
-    )
-    drifting = [(_labels(asset=name, fault=v["drift_fault"]), v) for _, name, v in live if v["drift_fault"]]
+    live = [(key, asset.verdict) for key, asset in keyed if asset.verdict and not asset.silent]
+    yield _family("asset_score", "Distance from normal; 1 is the limit.", ((k, v["score"]) for k, v in live))
+    drifting = [(key | {"fault": v["drift_fault"]}, v) for key, v in live if v["drift_fault"]]
     progress = ((key, verdict["drift_progress"]) for key, verdict in drifting)
     yield _family("asset_drift_progress", "0 is normal, 1 the fault as taught.", progress)
     eta = ((key, verdict["drift_eta_s"]) for key, verdict in drifting)
     yield _family("asset_drift_eta_seconds", "Forecast time until progress reaches 1.", eta)
 
 
-def _labels(**labels: str) -> str:
-    return "{" + ",".join([f'{name}="{_escaped(value)}"' for name, value in labels.items()]) + "}"
+def _single(name: str, meaning: str, value: float) -> Metric:
+    return _family(name, meaning, [({}, value)])
 
 
-def _escaped(value: str) -> str:
-    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
-
-
-def _family(name: str, meaning: str, samples: _Samples) -> str:
+def _family(name: str, meaning: str, samples: _Samples) -> Metric:
     name = f"somwatch_{name}"
-    kind = "counter" if name.endswith("_total") else "gauge"
-    lines = [f"{name}{labels} {value + 0}\n" for labels, value in samples if value is not None]  # True is 1
-    return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n" + "".join(lines)
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, meaning)
+    family.samples = [Sample(name, labels, value) for labels, value in samples if value is not None]
+    return family

@@ -16,7 +16,7 @@ import pytest
 import somwatch
 from somwatch_service import cli
 from somwatch_service.private_redis import PROGRAMS, url_file
-from tests.api.plant import ROWS, readings, run
+from tests.api.plant import ROWS, readings, run, scrape
 from tests.servers import free_port, running, wait_for
 
 SOMWATCH = Path(sys.executable).with_name("somwatch")
@@ -98,10 +98,7 @@ def test_tennessee_eastman_fault_4_through_redis(shared_data, redis_url, tmp_pat
         assert_same_as_score(scored(client, "tep", len(times))["verdict"], verdicts)
         (alarm,) = client.get("/v1/alarms").json()["alarms"]
         assert (alarm["kind"], alarm["fault"]) == ("fault", "fault_04")
-        assert (
-            'somwatch_alarm_active{asset="tep",kind="fault",fault="fault_04"} 1'
-            in client.get("/metrics").text
-        )
+        assert scrape(client)["alarm_active"] == {("tep", "fault_04", "fault"): 1}
 
 
 def test_a_private_redis_keeps_an_acknowledged_alarm_through_a_kill(
