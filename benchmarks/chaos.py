@@ -28,8 +28,8 @@ import redis
 import somwatch
 from somwatch.alarms import Action
 from somwatch_service import demo_plant
+from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.store import AlarmFilter, Retention, Store, Unavailable
-from somwatch_service.store.entries import packed_entry
 from somwatch_service.worker import Worker, WorkerOptions
 from somwatch_service.worker.fleet import Lineup
 from tests.servers import free_port, redis_server, wait_for

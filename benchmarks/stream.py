@@ -23,9 +23,9 @@ import redis
 from numpy.typing import NDArray
 
 from benchmarks.rest import SENSORS, model_file, plant
+from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import Store
-from somwatch_service.store.entries import packed_entry
 from somwatch_service.worker import Worker
 from tests.servers import redis_server, wait_for
 

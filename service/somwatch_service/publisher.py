@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from somwatch.errors import InputError
+from somwatch_service.ingest.frames import packed_entry
+from somwatch_service.names import asset_name
 from somwatch_service.store import Full, Store, Unavailable
-from somwatch_service.store.entries import asset_name, packed_entry
 
 FRAME_BYTES = 1 << 18
 RETRY_S = 0.2

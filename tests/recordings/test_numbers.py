@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from somwatch import InputError
 from tests.recordings.checks import NAN, assert_values, noted
+from tests.test_values import SUCCEEDED, UNCERTAIN
 
 
 def table(*columns):
@@ -58,6 +60,17 @@ def test_status_texts_are_counted_by_sensor_up_to_a_limit(parse):
     assert noted(recording, "33 values counted as missing")
 
 
+def test_a_model_says_which_sensors_take_switch_words(parse):
+    content = table(["1", "Off", "0"], ["Off", "Off", "Off"], ["On", "Off", "On"])
+    assert_values(parse(content), [[1, 0, 1], [NAN, 0, 0], [0, 0, 1]])
+    assert_values(parse(content, switches={"A": True, "b": False}), [[1, NAN, 1], [0, NAN, 0], [0, NAN, 1]])
+
+
+def test_a_code_of_192_is_good_however_late_the_first_one_comes(parse, small_blocks):
+    rows = "".join(f"{1_700_000_000 + k};5;{code}\n" for k, code in enumerate([0] * 40 + [192, 0]))
+    assert np.array_equal(parse("time;a;quality\n" + rows).values[-2:, 0], [5, NAN], equal_nan=True)
+
+
 def test_off_stays_a_status_in_a_later_block_without_numbers(parse, small_blocks):
     assert_values(parse(table(["1.5"] + ["Off"] * 80)), [[1.5]] + [[NAN]] * 80)
 
@@ -69,6 +82,11 @@ def test_off_stays_a_status_in_a_later_block_without_numbers(parse, small_blocks
         ("a;Quality;b;Quality", ["1;Good;2;Bad", "0;Bad;3;Good"], [[1, NAN], [NAN, 3]]),
         ("a;b;status", ["1;2;Good", "0;0;Uncertain"], [[1, 2], [NAN, NAN]]),
         ("a;a_status", ["5;OK", "0;Bad"], [[5], [NAN]]),
+        ("a;quality", ["1;216", "0;0"], [[1], [NAN]]),
+        ("a;quality", ["1;true", "0;false"], [[1], [NAN]]),
+        ("a;StatusCode", ["1;0", "0;2147483648"], [[1], [NAN]]),
+        ("a;Quality", [f"1;{SUCCEEDED}", f"0;{UNCERTAIN}"], [[1], [NAN]]),
+        ("wine;quality", ["5;7", "6;0"], [[5, 7], [6, 0]]),
         ("pump;pump_status", ["5;1", "0;0"], [[5, 1], [0, 0]]),
         ("steam;steam_quality", ["5;0.98", "6;0.97"], [[5, 0.98], [6, 0.97]]),
     ],

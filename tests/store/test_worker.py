@@ -126,6 +126,15 @@ def test_differences_in_sensors_are_shown_and_repeats_are_skipped(store, worker)
     assert (asset.missing, asset.ignored, asset.skipped) == ((lacking,), ("ambient",), 2)
 
 
+def test_that_a_source_means_bad_by_0_outlasts_a_restart(store):
+    run = run_of(None)
+    for row, quality in enumerate([192, 0]):
+        with Worker(store):
+            store.append([readings("pump", run)[row] | {"quality": quality}])
+            asset = scored(store, "pump", row + 1)
+    assert (asset.missing, asset.ignored) == (run.sensors, ())
+
+
 def test_a_stream_takes_only_so_many_assets_and_a_retired_one_makes_room(store):
     with Worker(store, WorkerOptions(max_assets=2)):
         for asset in "abc":

@@ -18,7 +18,7 @@ _TAG_NAMES = (
     "pointname", "metric", "parameter", "channel", "item", "name", "tagid", "nodeid", "measurement",
 )  # fmt: skip
 _VALUE = r"(?:var|float|int|double|numeric|real|tag|sensor)?value|val|reading|(?:mess)?wert"
-_QUALITY = r"(?:opc)?quality(?:code)?|dataintegrity|validity|status(?:code)?|(?:is)?good"
+_QUALITY = r"(?:opc)?quality(?:code)?|dataintegrity|validity|(?:opcuaattr)?statuscode|status|(?:is)?good"
 
 
 @dataclass
@@ -248,7 +248,9 @@ def _find_sensors(free: _Columns, roles: Roles) -> None:
         unnamed = [name for name in free.keys if name in table.unnamed]
         free.drop([name for name in unnamed if not table.sample(name)], "for having no name and no values")
         free.drop([n for n in unnamed if n in free.keys and _numbers_rows(table, n)], "as row numbers")
-    qualities = [n for n in free.matching(f".*(?:{_QUALITY})") if is_quality(n, table.sample(n))]
+    sensors = free.options.switches_among(list(free.keys))  # the model's are never qualities
+    named = (name for name in free.matching(f".*(?:{_QUALITY})") if name not in sensors)
+    qualities = [name for name in named if is_quality(name, table.sample(name))]
     roles.values = [name for name in free.keys if name not in qualities]
     by_key = {re.sub("value$", "", free.keys[name]): name for name in roles.values}
     for name in qualities:

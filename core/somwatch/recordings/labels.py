@@ -2,6 +2,7 @@
 
 import re
 
+from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.patterns import key
 from somwatch.recordings.recording import NORMAL
@@ -18,7 +19,7 @@ class Spellings:
 
     def label(self, text: str, column: str = "label") -> str:
         """`normal`, a fault's name, or "". In a column of flags or codes, 0 and false are normal."""
-        word = " ".join(text.casefold().replace("_", " ").split())
+        word = plain_name(text)
         if code := re.fullmatch(r"([0-9]+)(?:[.,]0+)?", word):
             word = code[1]
         if word in _EMPTY:

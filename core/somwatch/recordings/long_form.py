@@ -11,13 +11,14 @@ from somwatch.recordings.columns import Roles, is_ignored
 from somwatch.recordings.header import MAX_COLUMNS
 from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import Notes, counted, listed
-from somwatch.recordings.numbers import SWITCH_WORDS, NumberReader, count_status
+from somwatch.recordings.numbers import NumberReader, count_status, switch_states
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
 from somwatch.recordings.table import ROW, Table, as_text
 from somwatch.recordings.wide_form import note_status, unit_of
+from somwatch.values import switch_word
 
 MAX_CELLS = 500_000_000  # of the assembled table: 4 GB
 _HOLD_INTERVALS = 3  # how long a periodic tag's value stands, in its own intervals
@@ -30,7 +31,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
     notes = table.notes
     reader = _EntryReader(table, roles, options)
     entries = pl.concat(part for block in table.blocks() for part in reader.read(block))
-    entries = _with_switches(entries, reader.status)
+    entries = _with_switches(entries, options, reader.status)
     tags = entries.group_by("tag", maintain_order=True).agg(pl.col("value").is_not_nan().any()).rows()
     if ignored := [tag for tag, _ in tags if is_ignored(tag, options)]:
         notes.add(f"left out as asked: {listed(ignored)}.")
@@ -91,8 +92,9 @@ class _EntryReader:
         self.units = {name: unit_of(table, name) for name in roles.own_times}
         self._roles = roles
         self._notes = table.notes
-        self._numbers = NumberReader(options.decimal, table.notes)
-        self._qualities = {name: QualityReader(table.notes) for name in roles.quality}
+        # A column holds many tags, so switch words wait until each tag is known whole.
+        self._numbers = NumberReader(options.decimal, dict.fromkeys(roles.values, False), table.notes)
+        self._qualities = {name: QualityReader(name, table.notes) for name in roles.quality}
         self._rows = {
             name: RowReader(table, roles, options, name) for name in roles.own_times.values() or [roles.time]
         }
@@ -127,9 +129,7 @@ class _EntryReader:
         missing = pl.DataFrame({"tag": tags, "word": words}).filter(np.isnan(values), pl.col("word") != "")
         for (tag,), own in missing.partition_by("tag", as_dict=True).items():
             count_status(self.status[str(tag)], own["word"])
-        switch = words.str.to_lowercase().replace_strict(
-            SWITCH_WORDS, default=np.nan, return_dtype=pl.Float32
-        )
+        switch = switch_states(words).cast(pl.Float32)
         named = {"asset": self._roles.asset, "label": self._roles.label}
         return pl.DataFrame(
             {"tag": tags.cast(pl.Categorical), "time": rows.times, "value": values, "switch": switch}
@@ -139,13 +139,17 @@ class _EntryReader:
         )
 
 
-def _with_switches(entries: pl.DataFrame, status: dict[str, Counter[str]]) -> pl.DataFrame:
-    """Read on and off as 1 and 0 for the tags that have no numbers. For the others they stay status texts."""
-    wordy = pl.col("value").is_nan().all().over("tag")
-    for tag in entries.filter(wordy)["tag"].unique():
+def _with_switches(
+    entries: pl.DataFrame, options: ReadOptions, status: dict[str, Counter[str]]
+) -> pl.DataFrame:
+    """Read on and off as 1 and 0 for the tags that are switches. For the others they stay status texts."""
+    wordy = dict(entries.group_by("tag").agg(pl.col("value").is_nan().all()).rows())
+    switches = [tag for tag, is_switch in (wordy | options.switches_among(list(wordy))).items() if is_switch]
+    for tag in switches:
         counts = status.get(tag, Counter())
-        status[tag] = Counter({word: n for word, n in counts.items() if word.lower() not in SWITCH_WORDS})
-    return entries.with_columns(value=pl.when(wordy).then("switch").otherwise("value")).drop("switch")
+        status[tag] = Counter({word: n for word, n in counts.items() if switch_word(word) is None})
+    state = pl.when(pl.col("tag").is_in(switches)).then("switch")
+    return entries.with_columns(value=pl.coalesce(state, "value")).drop("switch")
 
 
 def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:

@@ -1,7 +1,10 @@
-"""Cells to numbers. Whatever is not a number is a missing value, and is counted under its text."""
+"""Columns to numbers, by the rules of `somwatch.values`. Other text is missing, and is counted.
+
+A column can show what one cell cannot: which mark is the decimal one, and a unit beside the numbers.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,21 +13,12 @@ from numpy.typing import NDArray
 from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.patterns import is_unit
 from somwatch.recordings.table import ROW, as_text
+from somwatch.values import GROUPED, NEGATIVE, SPACED, SWITCH_WORDS, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS
 
 MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together
 OTHER_TEXT = "other text"
 
-SWITCH_WORDS = {
-    word: float(state)
-    for pair in ("false true", "off on", "closed open", "stopped running", "no yes", "falsch wahr", "aus ein")
-    for state, word in enumerate(pair.split())
-}
-_EXPONENT = r"(?:[eE][-+]?[0-9]+)?$"
-_GROUPS = r"^[-+]?[1-9][0-9]{0,2}(?:\%s[0-9]{3})"
-_UNCLEAR = {mark: _GROUPS % mark + "$" for mark in ".,"}  # 1.234 or 1,234
-_GROUPED = {".": _GROUPS % "." + r"+(?:,[0-9]*)?$", ",": _GROUPS % "," + r"+(?:\.[0-9]*)?$"}
-_FRACTION = {mark: rf"^[-+]?[0-9]*\{mark}[0-9]+{_EXPONENT}" for mark in ".,"}
-_THOUSANDS = r"[\s'\u2019]"
+_FRACTION = {mark: rf"^[-+]?[0-9]*\{mark}[0-9]+(?:[eE][-+]?[0-9]+)?$" for mark in ".,"}
 _WITH_UNIT = r"^([-+]?[0-9][0-9.,]*) ?([^0-9 .,:+-].{0,11})$"
 
 
@@ -36,10 +30,12 @@ class NumberReader:
         units: By column, a unit that was typed beside its numbers.
     """
 
-    def __init__(self, decimal: str | None, notes: Notes) -> None:
+    def __init__(self, decimal: str | None, switches: Mapping[str, bool], notes: Notes) -> None:
+        """`switches` says of some columns whether they take switch words. The rest do if without numbers."""
         self.status: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.units: dict[str, str] = {}
         self._decimal = decimal
+        self._known_switches = switches
         self._notes = notes
         self._marks: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._all_marks: Counter[str] = Counter()
@@ -49,6 +45,9 @@ class NumberReader:
     def read(self, block: pl.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
         """(rows, columns) values, NaN where missing."""
         cells = block[list(columns)]
+        measured = (name for name, is_switch in self._known_switches.items() if not is_switch)
+        types = cells.schema
+        cells = cells.cast({name: pl.String for name in measured if types.get(name) == pl.Boolean})
         plain = cells.select(pl.all().cast(pl.Float64, strict=False))
         values = plain.to_numpy(order="c", writable=True)
         failed = np.subtract(plain.null_count().row(0), cells.null_count().row(0))
@@ -81,13 +80,13 @@ class NumberReader:
     def _convert(self, column: pl.Series, written: pl.Series) -> NDArray[np.float64]:
         name = column.name
         numbers = column.cast(pl.Float64, strict=False)
-        if numbers.is_finite().any():
+        has_numbers = numbers.is_finite().any()
+        if has_numbers:
             self._numeric.add(name)
-        elif name not in self._numeric or name in self._switches:
-            # Only in a column without numbers: among them, "Off" is a status and must not become a zero.
-            numbers = column.str.to_lowercase().replace_strict(SWITCH_WORDS, default=None)
-            if numbers.count():
-                self._switches[name] = None
+        wordy = not has_numbers and (name not in self._numeric or name in self._switches)
+        if self._known_switches.get(name, wordy) and (states := switch_states(column)).count():
+            self._switches[name] = None
+            numbers = states.fill_null(numbers)
         words = as_text(written.filter(numbers.is_null() & (column != "")))
         if len(words):
             count_status(self.status[name], words)
@@ -113,10 +112,10 @@ class NumberReader:
                 continue
             found: Counter[str] = Counter()
             for mark, other in (".,", ",."):
-                clear = column.str.contains(f"{_FRACTION[mark]}|{_GROUPED[other]}")
-                unclear = column.str.contains(f"{_UNCLEAR['.']}|{_UNCLEAR[',']}")
+                clear = column.str.contains(f"{_FRACTION[mark]}|{GROUPED[other]}")
+                unclear = column.str.contains(f"{UNCLEAR['.']}|{UNCLEAR[',']}")
                 found[mark] = int((clear & ~unclear).sum())
-            found["unclear point"] = int(column.str.contains(_UNCLEAR["."]).sum())
+            found["unclear point"] = int(column.str.contains(UNCLEAR["."]).sum())
             seen.update(found)
             self._all_marks.update(found)
 
@@ -124,7 +123,7 @@ class NumberReader:
         """Rewrite numbers with a point and no grouping. 1,234 follows its column, or else its file."""
         own = self._marks[column.name]
         seen = own if own["."] or own[","] else self._all_marks
-        unclear_comma = column.str.contains(_UNCLEAR[","])
+        unclear_comma = column.str.contains(UNCLEAR[","])
         if self._decimal:
             comma_groups, point_groups = self._decimal == ".", self._decimal == ","
         elif not (seen["."] or seen[","]) and unclear_comma.any():
@@ -137,8 +136,8 @@ class NumberReader:
             comma_groups = not seen[","]
             point_groups = not seen["."] and 10 * seen[","] > seen["unclear point"]
         cell = pl.first()
-        by_commas = cell.str.contains(_GROUPED[","]) & (comma_groups | ~cell.str.contains(_UNCLEAR[","]))
-        by_points = cell.str.contains(_GROUPED["."]) & (point_groups | ~cell.str.contains(_UNCLEAR["."]))
+        by_commas = cell.str.contains(GROUPED[","]) & (comma_groups | ~cell.str.contains(UNCLEAR[","]))
+        by_points = cell.str.contains(GROUPED["."]) & (point_groups | ~cell.str.contains(UNCLEAR["."]))
         ungrouped = (
             pl.when(by_commas)
             .then(cell.str.replace_all(",", "", literal=True))
@@ -147,6 +146,11 @@ class NumberReader:
             .otherwise(cell)
         )
         return column.to_frame().select(ungrouped.str.replace(",", ".", literal=True)).to_series()
+
+
+def switch_states(words: pl.Series) -> pl.Series:
+    """1 or 0 for each switch word, and null for the rest."""
+    return words.str.to_lowercase().replace_strict(SWITCH_WORDS, default=None, return_dtype=pl.Float64)
 
 
 def count_status(counts: Counter[str], words: pl.Series) -> None:
@@ -167,9 +171,9 @@ def _may_use_commas(column: pl.Series) -> bool:
 def _tidy(cells: pl.Series) -> pl.Series:
     """Without blanks around, blanks or apostrophes between thousands, or unusual signs and digits."""
     text = as_text(cells)
-    if text.str.contains(r"[\u2212\uff10-\uff19]").any():
+    if text.str.contains(UNUSUAL_DIGITS).any():
         text = text.str.normalize("NFKC").str.replace(r"\u2212", "-")
-    if (text.str.ends_with("-") | text.str.ends_with(")")).any():  # 1.5- and (1.5) are negative
-        text = text.str.replace(r"^(?:([0-9][0-9.,]*)-|\(([0-9][0-9.,]*)\))$", "-${1}${2}")
-    spaced = text.str.contains(rf"^[-+]?[0-9]{{1,3}}(?:{_THOUSANDS}[0-9]{{3}})+(?:[.,][0-9]*)?$")
-    return text.str.replace_all(_THOUSANDS, "").zip_with(spaced, text) if spaced.any() else text
+    if (text.str.ends_with("-") | text.str.ends_with(")")).any():
+        text = text.str.replace(NEGATIVE, "-${1}${2}")
+    spaced = text.str.contains(SPACED)
+    return text.str.replace_all(THOUSANDS, "").zip_with(spaced, text) if spaced.any() else text

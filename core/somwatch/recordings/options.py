@@ -1,9 +1,11 @@
 """What a user can say about a file. All of it is optional."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from somwatch.errors import InputError
+from somwatch.recordings.names import match_names
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class ReadOptions:
         sheet: The worksheet to read. None takes the longest.
         keep_untimed: Keep a wide table's readings that have no readable time, with the time NaN.
             For scoring, which owes each reading a verdict; training and events need the times.
+        switches: For each sensor of the model that the readings are for, whether words such as On and Off
+            are its values, as `somwatch.values.switches` gives it. Any other sensor takes those words only
+            if it has no numbers.
     """
 
     timezone: str = "UTC"
@@ -44,6 +49,7 @@ class ReadOptions:
     step_s: float | None = None
     sheet: str | None = None
     keep_untimed: bool = False
+    switches: Mapping[str, bool] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC":
@@ -62,6 +68,11 @@ class ReadOptions:
                 raise InputError(f"since and until take text such as '2025-03-13T06:00', not {limit!r}.")
         if isinstance(self.ignore, str):
             raise InputError(f"ignore takes a sequence of names: write ({self.ignore!r},).")
+
+    def switches_among(self, names: Sequence[str]) -> dict[str, bool]:
+        """`switches`, for those of a file's names that stand for one of the model's sensors."""
+        spelled = match_names(names, list(self.switches))
+        return {name: self.switches[sensor] for sensor, name in spelled.items()}
 
     def no_readings(self, source: str) -> InputError:
         """The error for a source that has nothing in the time asked for."""

@@ -1,4 +1,4 @@
-"""Which readings a column of qualities marks as bad."""
+"""Columns of qualities: telling one from a sensor, and which readings it marks as bad."""
 
 import re
 
@@ -8,56 +8,54 @@ from numpy.typing import NDArray
 
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.patterns import key
-from somwatch.recordings.table import as_text
+from somwatch.recordings.table import as_text, encode
+from somwatch.values import OPC_UA_UNCERTAIN, QualityCode, is_quality_text, number, quality
 
 BAD_QUALITY = "bad quality"
-
-_GOOD = r"^(?:good|ok|true|valid|normal|gut)"
-_WORDS = r"good|bad|uncertain|questionable"
-_OPC_GOOD = (192, 255)
-_OPC_UA_UNCERTAIN = 0x40000000  # this and above is not good
 
 
 def is_quality(name: str, cells: list[str]) -> bool:
     """Whether a wide table's column holds qualities. A `pump_status` of 0 and 1 is a sensor."""
-    words = {cell.lower() for cell in cells} - {"ok"}  # alone, OK may be a machine's state
-    if words and all(re.match(_WORDS, word) for word in words):
+    texts = {cell.lower().removesuffix(".0") for cell in cells}
+    codes = {int(text) for text in texts if re.fullmatch("[0-9]{1,10}", text)}
+    words = {text for text in texts if is_quality_text(text)}
+    if not all(text in words or text in ("ok", "true", "false") or text.isdecimal() for text in texts):
+        return False
+    opc_ua = max(codes, default=0) >= OPC_UA_UNCERTAIN and re.search("qual|code", key(name))
+    if words or 192 in codes or opc_ua:
         return True
-    codes = {cell.removesuffix(".0") for cell in cells}
-    return all(code.isdecimal() for code in codes) and (
-        "192" in codes or (codes == {"0"} and "qual" in key(name))
-    )
+    # Under the very name it takes less to tell: no code is one that a graded product would have.
+    plain = all(quality(code) is not QualityCode.BAD and code < 256 for code in codes)
+    return "qual" in key(name) and plain and bool(texts - {"ok"})
 
 
 class QualityReader:
-    """Reads one column of qualities. An empty cell is good."""
+    """Reads one column of qualities. The column is one source, so 192 in it makes 0 bad."""
 
-    def __init__(self, notes: Notes) -> None:
-        self._notes = notes
-        self._good: tuple[float, float] | None = None
+    def __init__(self, name: str, notes: Notes) -> None:
+        self._name, self._notes = name, notes
+        self._opc_da = bool(re.search("dataintegrity|.quality", key(name)))
+        # The one good code, where the column has codes of its own instead of OPC's; 0 where it has not.
+        self._own_code: float | None = 1 if re.search("valid|good", key(name)) else None
 
     def bad(self, cells: pl.Series) -> NDArray[np.bool_]:
-        text = as_text(cells).str.to_lowercase()
-        codes = text.cast(pl.Float64, strict=False)
-        good = text.str.contains(_GOOD) | (text == "")
-        if codes.count():
-            self._good = self._good or self._good_codes(cells.name, codes.drop_nulls())
-            good |= codes.is_between(*self._good).fill_null(False)
-        return ~good.to_numpy()
+        texts, rows = encode(cells)
+        codes = list(map(quality, texts))
+        self._opc_da |= QualityCode.OPC_DA_GOOD in codes
+        if self._own_code is None and not self._opc_da:
+            self._own_code = self._commonest(as_text(cells).cast(pl.Float64, strict=False).drop_nulls())
+        own = None if self._opc_da else self._own_code or None
+        good = [
+            code.is_good(self._opc_da or own is not None) or (own is not None and number(text) == own)
+            for text, code in zip(texts, codes, strict=True)
+        ]
+        return ~np.array(good, np.bool_)[rows]
 
-    def _good_codes(self, name: str, codes: pl.Series) -> tuple[float, float]:
-        """Systems disagree on what 0 means, so the codes present and the column's name have to tell."""
-        plain = key(name)
-        if (
-            codes.is_between(*_OPC_GOOD).any()
-            or plain in ("dataintegrity", "opcquality")
-            or re.search(".quality", plain)
-        ):
-            return _OPC_GOOD
-        if re.search("valid|good", plain):
-            return 1, 1
-        if (codes >= _OPC_UA_UNCERTAIN).any():
-            return 0, _OPC_UA_UNCERTAIN - 1
-        usual = codes.mode().sort()[0]
-        self._notes.add(f"in {quoted(name)}, the commonest code, {usual:g}, was taken to mean good.")
-        return usual, usual
+    def _commonest(self, codes: pl.Series) -> float | None:
+        if codes.is_empty():
+            return None
+        if (codes >= OPC_UA_UNCERTAIN).any():
+            return 0
+        usual: float = codes.mode().sort()[0]
+        self._notes.add(f"in {quoted(self._name)}, the commonest code, {usual:g}, was taken to mean good.")
+        return usual if quality(usual) is QualityCode.BAD else 0

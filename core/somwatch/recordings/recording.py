@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NORMAL = "normal"
+DEFAULT_ASSET = "default"
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import quoted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import CLOCK, NUMBER
-from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.recording import DEFAULT_ASSET
+from somwatch.recordings.table import ROW, Table, as_text, encode
 from somwatch.recordings.times import TimeReader, parse_moment
-
-DEFAULT_ASSET = "default"
 
 # What a footer says in place of a time.
 _SUMMARY = (
@@ -124,10 +123,3 @@ def read_labels(cells: pl.Series, spellings: Spellings) -> NDArray[np.object_]:
 def read_assets(cells: pl.Series) -> NDArray[np.object_]:
     names, codes = encode(cells)
     return np.array([name or DEFAULT_ASSET for name in names], object)[codes]
-
-
-def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
-    """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
-    text = as_text(cells)
-    names = text.unique(maintain_order=True)
-    return names.to_list(), text.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy()

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from somwatch.recordings.notes import Notes, quoted
 
@@ -82,6 +84,13 @@ def numbered(frames: Iterator[pl.DataFrame], first_row: int) -> Iterator[pl.Data
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as stripped text, with "" for an empty one."""
     return cells.cast(pl.String).str.strip_chars().fill_null("")
+
+
+def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
+    """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
+    text = as_text(cells)
+    names = text.unique(maintain_order=True)
+    return names.to_list(), text.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy()
 
 
 def _unique(names: Sequence[str], notes: Notes) -> list[str]:

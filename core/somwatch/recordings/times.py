@@ -15,11 +15,13 @@ from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import COMPACT_TIME, TIME, is_number
 from somwatch.recordings.table import as_text
 from somwatch.recordings.zones import LocalClock
+from somwatch.values import epoch_seconds, is_moment
 
 Seconds = NDArray[np.float64]
+_Scale = tuple[Callable[[Seconds], Seconds], bool]  # from numbers to seconds, and whether those are UTC
 
 DAY = 86_400
-_EARLIEST, _LATEST = -2_208_988_800, 32_503_680_000  # the years 1900 and 3000
+_EPOCH_COUNT = 3e8  # a column of larger numbers counts from 1970: in seconds, this is 1979
 _SERIAL_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's count of days
 _SECONDS_IN = {
     "ms": 1e-3,
@@ -65,12 +67,12 @@ class TimeReader:
         self._day_first = options.day_first
         self._clock = LocalClock(options.timezone, notes)
         self._started = False
-        self._scale: tuple[float, float, bool] | None = None  # ticks a second, seconds to add, zoned
+        self._scale: _Scale | None = None
 
     def read(self, cells: pl.Series, rows: pl.Series, series: pl.Series | None = None) -> Seconds:
         """Seconds, NaN where a cell is no time. `series` names each row's asset or tag."""
         shown, offset = self._as_shown(cells, rows)
-        shown[~((shown >= _EARLIEST) & (shown < _LATEST))] = np.nan
+        shown[~is_moment(shown)] = np.nan
         if not self._started:
             steps = np.diff(shown)
             self.newest_first = (steps < 0).sum() > 4 * (steps > 0).sum() + 1
@@ -100,13 +102,13 @@ class TimeReader:
         if not self._started:
             self._scale = self._find_scale(text)
         if self._scale:
-            ticks, shift, zoned = self._scale
-            seconds = _as_numbers(text) / ticks + shift
+            to_seconds, zoned = self._scale
+            seconds = to_seconds(_as_numbers(text))
             # A spreadsheet's fraction of a day is good to a millisecond at best.
             return (seconds, np.zeros(len(text))) if zoned else (seconds.round(3), np.full(len(text), np.nan))
         return _from_iso(text) or self._from_text(text, rows)
 
-    def _find_scale(self, text: pl.Series) -> tuple[float, float, bool] | None:
+    def _find_scale(self, text: pl.Series) -> _Scale | None:
         """For a column of numbers, what they count. Their size tells."""
         sample = text.filter(text != "").head(200)
         if 2 * sum(map(is_number, sample.head(9))) <= min(len(sample), 9):
@@ -116,21 +118,20 @@ class TimeReader:
         numbers = _as_numbers(sample)
         numbers = numbers[np.isfinite(numbers)]
         size = np.median(numbers) if len(numbers) else 0
-        for ticks in (1e9, 1e6, 1e3, 1):
-            if size > 3e8 * ticks:  # after 1979
-                return ticks, 0, True
+        if size > _EPOCH_COUNT:
+            return epoch_seconds, True
         steps = np.abs(np.diff(np.unique(numbers)))
         in_days = "dat" in text.name.lower() + self._unit or (
             len(steps) and np.median(steps) < 0.05 and not self._unit
         )
         if 32_874 < size < 73_050 and in_days:  # 1990 to 2099
             self._notes.add(f"{quoted(text.name)} was read as a spreadsheet's count of days.")
-            return 1 / DAY, -_SERIAL_EPOCH * DAY, False
+            return lambda days: (days - _SERIAL_EPOCH) * DAY, False
         unit = self._unit if self._unit in _SECONDS_IN else "s"
         self._notes.add(
             f"{quoted(text.name)} was read as time elapsed, in {unit}, and is shown from 1970-01-01."
         )
-        return 1 / _SECONDS_IN[unit], 0, True
+        return lambda elapsed: elapsed * _SECONDS_IN[unit], True
 
     def _from_text(self, text: pl.Series, rows: pl.Series) -> tuple[Seconds, Seconds]:
         parts = _split(text)

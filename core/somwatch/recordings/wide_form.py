@@ -23,8 +23,8 @@ from somwatch.recordings.timeline import Timeline
 def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Recording]:
     """The table in chunks, oldest first. The last carries the notes and the status counts of them all."""
     notes, sensors = table.notes, roles.values
-    numbers = NumberReader(options.decimal, notes)
-    qualities = {name: QualityReader(notes) for name in roles.quality}
+    numbers = NumberReader(options.decimal, options.switches_among(sensors), notes)
+    qualities = {name: QualityReader(name, notes) for name in roles.quality}
     position = {name: k for k, name in enumerate(sensors)}
     units = {name: unit for name in sensors if (unit := unit_of(table, name))}
     timeline, spellings = Timeline(notes), Spellings(notes)

@@ -1,4 +1,4 @@
-"""The ASGI application: guard, then the classify shortcut, then admission, then the routes and pages."""
+"""The ASGI application: guard, then classify's fast path, then admission, then the routes and pages."""
 
 import threading
 from importlib.metadata import version
@@ -63,7 +63,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.mount("/docs", StaticFiles(directory=_DOCS_PAGE))
     _document_tokens(app)
 
-    routes = classify.Shortcut(Admission(app), app.state.classifier)
+    routes = classify.FastPath(Admission(app), app.state.classifier)
     return Guard(routes, settings.tokens, settings.served_hosts, settings.allowed_hosts)
 
 

@@ -8,7 +8,6 @@ the fixed cost of the call.
 
 import asyncio
 import math
-import struct
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -23,13 +22,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from somwatch.detection.verdicts import Verdicts
 from somwatch.errors import InputError
-from somwatch.recordings.recording import Recording
+from somwatch.recordings.recording import DEFAULT_ASSET
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, Verdict, encode
-from somwatch_service.store import Store, Unavailable, parse_time, parse_value
-from somwatch_service.store.entries import DEFAULT_ASSET, asset_name
+from somwatch_service.ingest.json_readings import plain_json
+from somwatch_service.ingest.readings import Reading, Sensors
+from somwatch_service.ingest.window import as_recording, window_columns, window_times
+from somwatch_service.names import asset_name
+from somwatch_service.store import Store, Unavailable
 
 if TYPE_CHECKING:
     from somwatch import Model
@@ -69,31 +71,19 @@ class _PlainReader:
     def __init__(self, model: "Model") -> None:
         self.model = model
         self._waiting: list[_Window] = []  # used on the event loop only
-        names = {f"s{index}": sensor for index, sensor in enumerate(model.sensors)}
-        members: list[Any] = [*((name, float) for name in names), ("time", float | str | None, None)]
-        try:
-            reading = msgspec.defstruct(
-                "Reading", members, rename=names, forbid_unknown_fields=True, gc=False
-            )
-        except ValueError:  # msgspec takes no name that JSON would escape
-            self._decoder = None
-        else:
-            window = Annotated[list[reading], msgspec.Meta(min_length=1, max_length=limits.READINGS)]  # type: ignore[valid-type]
-            self._decoder = msgspec.json.Decoder(msgspec.defstruct("Request", [("readings", window)]))
-        self._pack = struct.Struct(f"{len(names)}d").pack
+        self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
-        model.classify(np.zeros((1, len(names))))
+        model.classify(np.zeros((1, len(model.sensors))))
 
     def read(self, body: bytes) -> _Window | None:
         """None unless the request is plain."""
-        if self._decoder is None:
+        stamps, values = self._json.request(body) or ([], [])
+        if not 0 < len(values) <= limits.READINGS:
             return None
         try:
-            readings: list[Any] = self._decoder.decode(body).readings  # type: ignore[attr-defined]
-            times = _times([reading.time for reading in readings]) or [math.nan] * len(readings)
-        except (ValueError, RecursionError):
+            return _Window(window_times(stamps) or [math.nan] * len(values), values)
+        except InputError:  # which the route will report
             return None
-        return _Window(times, [self._pack(*row[:-1]) for row in map(msgspec.structs.astuple, readings)])
 
     def answer(self, windows: Sequence[_Window]) -> None:
         """Give each window its reply. Each has a fresh state of its own, so none affects another."""
@@ -105,7 +95,7 @@ class _PlainReader:
         for window in windows:
             window.reply = encode(Classified(list(islice(rows, len(window.times))), ()))
 
-    async def answer_in_company(self, window: _Window) -> None:
+    async def answer_in_micro_batch(self, window: _Window) -> None:
         """Answer a window along with the others that the event loop has ready. It waits for no more."""
         self._waiting.append(window)
         await asyncio.sleep(0)
@@ -115,15 +105,6 @@ class _PlainReader:
 
 
 _plain_reader = lru_cache(maxsize=16)(_PlainReader)
-
-
-def _times(given: list[Any]) -> list[float] | None:
-    untimed = given.count(None)
-    if untimed == len(given):
-        return None
-    if untimed:
-        raise InputError(f"Reading {given.index(None) + 1} has no time. Give every reading one, or none.")
-    return [parse_time(stamp) for stamp in given]
 
 
 class Classifier:
@@ -147,9 +128,15 @@ class Classifier:
             return window.reply
         if not (readings := parse_readings(body)):
             return encode(Classified([], ()))
-        assets = [asset_name(reading.pop("asset", None)) for reading in readings]
-        model = reader.model if name or set(assets) == {DEFAULT_ASSET} else self._model_of(set(assets))
-        verdicts = model.score(_as_recording(readings, assets, model))
+        assets = [asset_name(reading.get("asset")) for reading in readings]
+        if not name and set(assets) != {DEFAULT_ASSET}:
+            reader = _plain_reader(self._model_of(set(assets)))
+        matched = [Reading(reading, reader.sensors) for reading in readings]
+        columns = window_columns(matched)
+        if len(readings) * max(len(columns), len(reader.model.sensors)) > limits.VALUES:
+            detail = f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
+            raise HTTPException(413, detail)
+        verdicts = reader.model.score(as_recording(matched, assets, columns))
         return encode(Classified(_rows(verdicts), verdicts.notes))
 
     def _default_reader(self) -> _PlainReader:
@@ -172,18 +159,6 @@ class Classifier:
         return self._store.models.load(next(iter(names), None))[1]
 
 
-def _as_recording(readings: list[dict[str, Any]], assets: list[str], model: "Model") -> Recording:
-    times = _times([reading.pop("time", None) for reading in readings])
-    names = tuple(dict.fromkeys(name for reading in readings for name in reading))
-    if len(readings) * max(len(names), len(model.sensors)) > limits.VALUES:
-        raise HTTPException(
-            413, f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
-        )
-    values = np.array([[parse_value(reading.get(name)) for name in names] for reading in readings], float)
-    seconds = None if times is None else np.array(times)
-    return Recording(names, values, seconds, assets=np.array(assets, dtype=object), name="The request")
-
-
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))
 def classify(
     request: Request,
@@ -194,7 +169,7 @@ def classify(
     return Response(request.app.state.classifier.answer(body, model), media_type=Json.media_type)
 
 
-class Shortcut:
+class FastPath:
     """ASGI middleware that answers small plain requests itself, and passes every other one on."""
 
     def __init__(self, app: ASGIApp, classifier: Classifier) -> None:
@@ -215,7 +190,7 @@ class Shortcut:
         while parts[-1].get("more_body"):
             parts.append(await receive())
         if window := reader.read(b"".join([part.get("body", b"") for part in parts])):
-            await reader.answer_in_company(window)
+            await reader.answer_in_micro_batch(window)
         if window and window.reply:
             headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(window.reply))]
             await send({"type": "http.response.start", "status": 200, "headers": headers})

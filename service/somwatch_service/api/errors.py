@@ -1,6 +1,5 @@
 """Every failure as `{"detail": "the cause"}` with a fitting status."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -11,17 +10,13 @@ from somwatch.alarms import ActionRefused
 from somwatch.errors import InputError
 from somwatch_service.api.replies import Error, Json
 from somwatch_service.store import NotFound, Unavailable
+from somwatch_service.validation import describe
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "The request is refused, for the reason in `detail`."},
     503: {"model": Error, "description": "Redis is unreachable or full. Try again."},
 }
 _STATUS = {NotFound: 404, ActionRefused: 409, InputError: 422, Unavailable: 503}
-
-
-def describe(problems: Sequence[Mapping[str, Any]]) -> str:
-    """The first of pydantic's complaints. It leaves out the input, which may be huge or not encodable."""
-    return f"{'.'.join(map(str, problems[0]['loc']))}: {problems[0]['msg']}."
 
 
 def _reply(status: int, detail: str) -> Json:

@@ -4,20 +4,17 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
-from somwatch.errors import InputError
-from somwatch_service.api import limits, telegraf
+from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody, TheStore
-from somwatch_service.api.errors import describe
 from somwatch_service.api.replies import Json
+from somwatch_service.ingest import telegraf
+from somwatch_service.ingest.json_readings import parse_request
 from somwatch_service.store import DeadLetter
 from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Readings"])
 
-_METRICS = TypeAdapter(list[telegraf.Metric])
 _OBJECTS_PER_READING = 3  # a Telegraf metric, its tags and its fields
 
 READINGS_SCHEMA = {
@@ -32,8 +29,12 @@ READINGS_SCHEMA = {
                 "properties": {
                     "asset": {"type": "string"},
                     "time": {"type": ["string", "number"], "description": "ISO 8601, or since the epoch."},
+                    "quality": {"type": ["string", "number", "boolean"], "description": "Of all its values."},
                 },
-                "additionalProperties": {"type": ["number", "null"], "description": "A value by sensor."},
+                "additionalProperties": {
+                    "type": ["number", "string", "boolean", "null"],
+                    "description": "A value by sensor.",
+                },
             },
         }
     },
@@ -52,34 +53,15 @@ def request_body(schema: dict[str, Any], media_type: str = "application/json") -
 
 
 def parse_readings(body: bytes) -> list[dict[str, Any]]:
-    """The readings in a request's body, which is ours or Telegraf's."""
+    """The readings in a request's body, within the limit on their number."""
     too_many = HTTPException(413, f"One request may hold {limits.READINGS:,} readings. Send these in parts.")
     # Counted before parsing, because megabytes of `{}` would take a hundred times their size in memory.
     if body.count(b"{") + body.count(b"[") > _OBJECTS_PER_READING * (limits.READINGS + 1):
         raise too_many
-    try:
-        content = from_json(body)  # NaN and Infinity are accepted, since Python's own json writes them
-    except ValueError as error:
-        raise InputError(f"The body is not JSON: {error}.") from None
-    match content:
-        case {"readings": list(readings)} if all(isinstance(reading, dict) for reading in readings):
-            pass
-        case {"metrics": metrics}:
-            readings = _from_telegraf(metrics)
-        case {"fields": _}:  # Telegraf with use_batch_format = false
-            readings = _from_telegraf([content])
-        case _:
-            raise InputError('The body must have the form {"readings": [{"SENSOR": 1.5, ...}, ...]}.')
+    readings = parse_request(body)
     if len(readings) > limits.READINGS:
         raise too_many
     return readings
-
-
-def _from_telegraf(metrics: object) -> list[dict[str, Any]]:
-    try:
-        return telegraf.to_readings(_METRICS.validate_python(metrics))
-    except ValidationError as error:
-        raise InputError(f"Telegraf metric {describe(error.errors())}") from None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """`somwatch replay`."""
 
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,12 +37,17 @@ def replay(
 ) -> None:
     """Feed a file to a running service, as a plant would."""
     from somwatch.recordings import read_chunks
+    from somwatch.recordings.recording import DEFAULT_ASSET
+    from somwatch.values import switches
     from somwatch_service.publisher import Publisher
     from somwatch_service.running import running_redis_url
     from somwatch_service.settings import load_settings
-    from somwatch_service.store import Unavailable
+    from somwatch_service.store import NotFound, Store, Unavailable
 
-    publisher = Publisher(running_redis_url(load_settings(redis_url=redis, data_dir=data_dir)), stream)
+    store = Store.connect(running_redis_url(load_settings(redis_url=redis, data_dir=data_dir)))
+    with suppress(NotFound, Unavailable):  # there may be no model yet, or no right to read it
+        options = replace(options, switches=switches(store.models.for_asset(asset or DEFAULT_ASSET)[1]))
+    publisher = Publisher(store, stream)
     sent, notes = 0, list[str]()
     began = time.monotonic()
     for chunk in read_chunks(file, options):
@@ -50,7 +57,7 @@ def replay(
             rows = slice(start, start + step)
             if rate:
                 time.sleep(max(0.0, began + sent / rate - time.monotonic()))
-            assets = (asset or "default") if asset or chunk.assets is None else chunk.assets[rows]
+            assets = (asset or DEFAULT_ASSET) if asset or chunk.assets is None else chunk.assets[rows]
             times = None if chunk.times is None else chunk.times[rows]
             try:
                 publisher.send(assets, chunk.sensors, chunk.values[rows], times)

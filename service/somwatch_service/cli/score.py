@@ -27,11 +27,13 @@ def score(
     """Print a verdict on each reading, as CSV."""
     from somwatch import load
     from somwatch.recordings import read_chunks
+    from somwatch.values import switches
     from somwatch_service.cli.verdict_table import verdict_table
 
-    scorer = load(model).scorer()
+    trained = load(model)
+    scorer, options = trained.scorer(), replace(options, keep_untimed=True, switches=switches(trained))
     notes: dict[str, None] = {}
-    for index, chunk in enumerate(_read_ahead(read_chunks(file, replace(options, keep_untimed=True)))):
+    for index, chunk in enumerate(_read_ahead(read_chunks(file, options))):
         verdicts = scorer.score(chunk)
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()

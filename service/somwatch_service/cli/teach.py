@@ -1,5 +1,6 @@
 """`somwatch teach`: a candidate model from one episode, compared with the current one."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,7 +48,7 @@ def teach(
     if alarm and not (model or output):
         _teach_service(url, alarm, {"label": label, "advice": advice, "by": by})
     elif model and episode and output and not alarm:
-        _teach_file(model, _episode(episode, label, options), label, advice, output)
+        _teach_file(model, episode, options, label, advice, output)
     else:
         raise InputError("Give either MODEL EPISODE -o CANDIDATE, or --alarm ID for a running service.")
 
@@ -63,15 +64,17 @@ def _teach_service(url: str, alarm: str, lesson: dict[str, str]) -> None:
     typer.echo(f"Stored as version {version} of {name}. To use it: somwatch models activate {name} {version}")
 
 
-def _teach_file(model: Path, episode: "Recording", label: str, advice: str, output: Path) -> None:
+def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path) -> None:
     import somwatch
     from somwatch.reports import compare
+    from somwatch.values import switches
 
     if output.resolve() == model.resolve():
         raise InputError("Write the candidate to another file, so that the current model stays as it is.")
     check_model_output(output)
-    show_notes(episode.notes)
     current = somwatch.load(model)
+    episode = _episode(file, label, replace(options, switches=switches(current)))
+    show_notes(episode.notes)
     candidate = somwatch.teach(current, episode, label, advice)
     print_comparison(compare(current, candidate))
     candidate.save(output)

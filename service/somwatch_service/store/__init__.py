@@ -1,8 +1,7 @@
-"""The only code that talks to Redis: keys, entries, lease, commit and queries."""
+"""The only code that talks to Redis: keys, lease, commit and queries."""
 
 from somwatch_service.store.alarms import AlarmFilter
 from somwatch_service.store.catalog import Catalog, ModelVersion
-from somwatch_service.store.entries import parse_time, parse_value
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.health import Health, StreamStatus
 from somwatch_service.store.keys import DEFAULT_STREAM
@@ -32,6 +31,4 @@ __all__ = [
     "Unavailable",
     "WebhookStatus",
     "WorkerInfo",
-    "parse_time",
-    "parse_value",
 ]

@@ -10,9 +10,10 @@ from itertools import islice
 from somwatch.alarms import Action, ActionRefused, Alarm, Kind, State, act, allowed
 from somwatch.alarms.conditions import restate
 from somwatch.errors import InputError
+from somwatch_service.names import check_name
 from somwatch_service.store.boards import Boards, decode_alarm, decode_board, member, rank, time_rank
 from somwatch_service.store.errors import NotFound
-from somwatch_service.store.keys import Keys, check_name
+from somwatch_service.store.keys import Keys
 from somwatch_service.store.models import Models
 from somwatch_service.store.records import MAX_PAGE, Asset, Page, Retention, decode_assets
 from somwatch_service.store.server import Server

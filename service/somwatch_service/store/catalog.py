@@ -6,8 +6,8 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from somwatch.errors import InputError
+from somwatch_service.names import check_name
 from somwatch_service.store.errors import NotFound
-from somwatch_service.store.keys import check_name
 
 VERSIONS_KEPT = 20  # of each model, besides the active one and the one before it
 MAX_MODELS = 1000

@@ -12,10 +12,10 @@ import msgspec
 
 from somwatch.alarms import AlarmEvent
 from somwatch.errors import InputError
+from somwatch_service.ingest.entries import order
 from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys
-from somwatch_service.store.reader import order
 from somwatch_service.store.records import MAX_PAGE, Page
 from somwatch_service.store.server import Server, pairs
 

@@ -3,11 +3,11 @@
 import re
 
 from somwatch.errors import InputError
+from somwatch_service.names import check_name
 
 FORMAT = 1  # of everything stored under these keys
 DEFAULT_STREAM = "somwatch:readings"
 MARKER = "somwatch"  # a consumer group that nobody reads from: it vanishes if the stream is deleted
-MAX_NAME = 200  # characters
 
 REGISTRY = "somwatch:{shared}:registry"  # hash: format, catalog
 MODEL_FILES = "somwatch:{shared}:models"  # hash: digest -> model file
@@ -55,12 +55,6 @@ class Keys:
     def ours(self) -> bool:
         """Whether the stream exists for somwatch alone, so that what has been read may be trimmed."""
         return self.stream.startswith("somwatch:")
-
-
-def check_name(what: str, name: object) -> str:
-    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise InputError(f"The {what} name must be 1 to {MAX_NAME} printable characters, not {name!r:.60}.")
-    return name
 
 
 def check_format(stored: bytes | None) -> None:

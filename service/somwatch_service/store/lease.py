@@ -15,12 +15,13 @@ from typing import Any
 import msgspec
 
 from somwatch.alarms import Alarm
+from somwatch_service.ingest.entries import Entry, order
 from somwatch_service.store.boards import Boards, decode_board, prune
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.errors import LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
 from somwatch_service.store.outbox import Outbox
-from somwatch_service.store.reader import Entry, Reader, Survey, order
+from somwatch_service.store.reader import Reader, Survey
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
 from somwatch_service.store.rights import check_rights
 from somwatch_service.store.server import Server, pairs

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from somwatch_service.ingest.entries import order
 from somwatch_service.store.events import read_after
 from somwatch_service.store.keys import Keys
-from somwatch_service.store.reader import Survey, backlog, order
+from somwatch_service.store.reader import Survey, backlog
 from somwatch_service.store.records import Cursor
 from somwatch_service.store.server import Server
 from somwatch_service.store.transaction import Transaction

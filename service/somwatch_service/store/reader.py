@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from somwatch_service.ingest.entries import Entry, order
 from somwatch_service.store.keys import MARKER
 from somwatch_service.store.records import Cursor
 from somwatch_service.store.server import Command, Request, Server, clock
-
-Entry = list[Any]  # [id, [field, value, ...]], all bytes
 
 BATCH_ROWS = 2048  # enough to spread a batch's fixed costs, and few enough to stay in the cache
 WAIT_MS = 100
@@ -154,9 +153,3 @@ class Reader:
         read = "XREAD", "COUNT", self._count, "BLOCK", WAIT_MS, "STREAMS", stream, self._cursor.entry
         # The survey comes second, so that any trim that the read could have met shows in it.
         return self._server.send(stream, read, Survey.command(stream))
-
-
-def order(entry: bytes | str) -> tuple[int, int]:
-    """An entry's id as milliseconds and a sequence number."""
-    milliseconds, _, sequence = (entry if isinstance(entry, str) else entry.decode()).partition("-")
-    return int(milliseconds or 0), int(sequence or 0)

@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from somwatch_service.ingest.intake import Intake
+
 Item = TypeVar("Item")
 MAX_PAGE = 1000
 
@@ -110,20 +112,6 @@ class Progress:
     rejected_at: datetime | None = None
     webhooks: tuple[str, ...] = ()
     retirements: int = 0
-
-
-@dataclass(slots=True)
-class Intake:
-    """What decoding remembers of an asset: the vector being assembled from its tags, and its last frame.
-
-    Times are those of the readings, in seconds.
-    """
-
-    latest: dict[str, tuple[float, float]] = field(default_factory=dict)  # value and time, by sensor
-    fresh: set[str] = field(default_factory=set)  # sensors heard since the last vector
-    opened: float = 0.0
-    newest: float = 0.0
-    packed_id: bytes = b""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,15 +13,15 @@ import msgspec
 from somwatch.alarms import Performance, measure_performance
 from somwatch.alarms.actions import check_signature
 from somwatch.errors import InputError
+from somwatch_service.ingest.entries import json_entry, order
+from somwatch_service.names import check_name
 from somwatch_service.store.alarms import Alarms
-from somwatch_service.store.entries import json_entry
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import Events
 from somwatch_service.store.health import Health, examine
-from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys, check_name
+from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import Models
-from somwatch_service.store.reader import order
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs

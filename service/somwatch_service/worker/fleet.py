@@ -8,10 +8,11 @@ import numpy as np
 from somwatch import Model
 from somwatch.alarms import Alarm, Kind
 from somwatch.errors import InputError
+from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows, InputLayout
+from somwatch_service.ingest.intake import Intake
 from somwatch_service.store import Store
 from somwatch_service.store.catalog import Routing
-from somwatch_service.store.decoder import SLOT_BITS, SLOT_MASK, Layout, Rows
-from somwatch_service.store.records import Intake, SavedAsset
+from somwatch_service.store.records import SavedAsset
 from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.tracker import Stop, Tracker
 
@@ -51,7 +52,7 @@ class Fleet:
         self.lineup, self._options = lineup, options
         self.now = 0.0
         self.trackers: list[Tracker] = []
-        self.layouts: list[Layout] = []
+        self.layouts: list[InputLayout] = []
         self.places: dict[str, int] = {}
         self.intakes: dict[str, Intake] = {
             name: asset.intake for name, asset in saved.items() if asset.intake
@@ -86,7 +87,7 @@ class Fleet:
         place = self.places[asset]
         return self.trackers[place >> SLOT_BITS], place & SLOT_MASK
 
-    def advance(self, decoded: Mapping[int, Rows]) -> Iterator[Stop]:
+    def advance(self, decoded: Mapping[int, DecodedRows]) -> Iterator[Stop]:
         for number, rows in decoded.items():
             yield from self.trackers[number].advance(rows.slots, rows.times, rows.values, self.now)
 

@@ -17,10 +17,11 @@ from typing import NamedTuple
 from somwatch.alarms import AlarmEvent, Observation, observe, retire
 from somwatch.alarms.conditions import conditions, silence
 from somwatch.errors import InputError
+from somwatch_service.ingest.decoder import decode
+from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
-from somwatch_service.store.decoder import decode
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
-from somwatch_service.store.reader import Batch, Entry, Reader
+from somwatch_service.store.reader import Batch, Reader
 from somwatch_service.store.records import Cursor, Progress
 from somwatch_service.store.rights import check_rights
 from somwatch_service.store.trails import TrailRows

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from somwatch import Model
 from somwatch.detection.verdicts import Verdicts
+from somwatch_service.ingest.decoder import InputLayout
+from somwatch_service.ingest.intake import Intake
+from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
-from somwatch_service.store.decoder import Layout
-from somwatch_service.store.records import Intake, SavedAsset
+from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
 from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.remember import (
@@ -49,7 +51,7 @@ class Stop(NamedTuple):
 class Tracker:
     def __init__(self, version: ModelVersion, model: Model, options: WorkerOptions) -> None:
         self.model, self.label = model, version.label
-        self.layout = Layout(model.sensors, model.period_s, options.max_age_s(model.period_s))
+        self.layout = InputLayout(Sensors.of(model), model.period_s, options.max_age_s(model.period_s))
         self.silent_after_s = options.silence_s(model.period_s)
         self.names: list[str] = []
         self._ignored: list[tuple[str, ...]] = []

@@ -1,7 +1,7 @@
 """A batch of stream entries as arrays.
 
-`entries.py` defines what an entry means. Ordinary entries of known assets take a short cut here, column
-by column, with no Python for each value; whatever the short cut is unsure of goes the long way.
+`entries.py` defines what an entry means. Ordinary entries of known assets take a fast path here, column
+by column, with no Python for each value; whatever that path is unsure of goes the long way.
 """
 
 import math
@@ -16,32 +16,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
-from somwatch_service.store.assembly import assemble
-from somwatch_service.store.columns import ABSENT, FEWEST, Objects, Table, tables
-from somwatch_service.store.entries import (
-    DEFAULT_ASSET,
-    LATEST,
-    MAX_JSON_BYTES,
-    Message,
-    Packed,
-    asset_name,
-    entry_time,
-    match,
-    parse_entry,
-    to_seconds,
-)
-from somwatch_service.store.reader import Entry
-from somwatch_service.store.records import Intake
+from somwatch.recordings.recording import DEFAULT_ASSET
+from somwatch.values import QualityCode, epoch_seconds, is_moment, moment, quality
+from somwatch_service.ingest.assembly import assemble
+from somwatch_service.ingest.columns import FEWEST, EntryTable, tables
+from somwatch_service.ingest.entries import MAX_JSON_BYTES, Entry, Message, entry_time, parse_entry
+from somwatch_service.ingest.frames import Frame
+from somwatch_service.ingest.intake import Intake
+from somwatch_service.ingest.json_readings import ABSENT, plain_json
+from somwatch_service.ingest.readings import Reading, Sensors, field_roles
+from somwatch_service.names import asset_name
 
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
 
 
 @dataclass(frozen=True)
-class Layout:
+class InputLayout:
     """What decoding needs to know of a model."""
 
-    sensors: tuple[str, ...]
+    sensors: Sensors
     period_s: float | None
     tag_max_age_s: float
 
@@ -50,7 +44,7 @@ class Directory(Protocol):
     """The assets of a stream."""
 
     @property
-    def layouts(self) -> Sequence[Layout]: ...
+    def layouts(self) -> Sequence[InputLayout]: ...
     @property
     def places(self) -> Mapping[str, int]: ...
 
@@ -64,7 +58,7 @@ class Directory(Protocol):
         """Give places to new assets. Raises InputError, admitting none, if there is no room."""
 
 
-class Rows(NamedTuple):
+class DecodedRows(NamedTuple):
     """Readings for one layout."""
 
     entries: NDArray[np.int64]  # each row's entry, counted from the start of the batch
@@ -73,14 +67,16 @@ class Rows(NamedTuple):
     values: NDArray[np.float64]
 
 
-def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Rows], list[tuple[Entry, str]]]:
+def decode(
+    entries: Sequence[Entry], directory: Directory
+) -> tuple[dict[int, DecodedRows], list[tuple[Entry, str]]]:
     """The readings by layout, in the order they were sent, and the entries that were refused, with why."""
-    parts: dict[int, list[Rows]] = defaultdict(list)
+    parts: dict[int, list[DecodedRows]] = defaultdict(list)
     waiting = np.ones(len(entries), bool)
     if len(entries) >= FEWEST and directory.places:
         for table in tables(entries):
             with suppress(UnicodeError):  # in an asset's name
-                for layout, rows in _short_cut(entries, table, directory):
+                for layout, rows in _fast_path(entries, table, directory):
                     parts[layout].append(rows)
                     waiting[rows.entries] = False
 
@@ -89,7 +85,7 @@ def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Ro
     for index in np.flatnonzero(waiting).tolist():
         try:
             parsed = parse_entry(entries[index])
-            if isinstance(parsed, Packed):
+            if isinstance(parsed, Frame):
                 for layout, rows in _frame_rows(index, parsed, directory):
                     parts[layout].append(rows)
             else:
@@ -100,40 +96,45 @@ def decode(entries: Sequence[Entry], directory: Directory) -> tuple[dict[int, Ro
         except InputError as error:
             rejected.append((entries[index], str(error)))
     for layout, found in singles.items():
-        parts[layout].append(Rows(*map(np.array, zip(*found, strict=True))))
+        parts[layout].append(DecodedRows(*map(np.array, zip(*found, strict=True))))
     return {layout: _merge(rows) for layout, rows in parts.items()}, rejected
 
 
-def _merge(parts: list[Rows]) -> Rows:
+def _merge(parts: list[DecodedRows]) -> DecodedRows:
     columns: list[Any] = list(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
     if (columns[0][1:] < columns[0][:-1]).any():
         order = np.argsort(columns[0], kind="stable")
         columns = [column[order] for column in columns]
     # Writable too, or a frame of one row would have the kernels compiled again while the lease runs out.
-    return Rows._make(np.require(column, requirements=["C", "A", "W"]) for column in columns)
+    return DecodedRows._make(np.require(column, requirements=["C", "A", "W"]) for column in columns)
 
 
 def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[float]]]:
-    layout = directory.layouts[directory.layout_of(message.asset)]
-    values, partial = message.values(layout.sensors)
-    if message.asset not in directory.places:
-        directory.admit([message.asset], () if partial else message.others(layout.sensors))
-    if not partial:
-        return [(message.time, [values.get(sensor, math.nan) for sensor in layout.sensors])]
-    intake = directory.intake(message.asset)
-    return assemble(intake, message.time, values, layout.sensors, layout.period_s, layout.tag_max_age_s)
+    asset, time, fields = message
+    layout = directory.layouts[directory.layout_of(asset)]
+    reading, names = Reading(fields, layout.sensors), layout.sensors.names
+    values, partial = reading.values()
+    if asset not in directory.places:
+        directory.admit([asset], () if partial else reading.roles.others)
+    if partial or reading.roles.qualities:
+        intake = directory.intake(asset)
+        if reading.roles.qualities and not intake.accepts(reading.qualities()):
+            values = dict.fromkeys(values, math.nan)
+        if partial:
+            return assemble(intake, time, values, names, layout.period_s, layout.tag_max_age_s)
+    return [(time, [values.get(sensor, math.nan) for sensor in names])]
 
 
-def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[int, Rows]]:
+def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[int, DecodedRows]]:
     assets = [frame.assets] if isinstance(frame.assets, str) else frame.assets
     places = _places(assets, directory)
     if places.min() < 0:
         new = list(dict.fromkeys(asset_name(asset) for asset in assets if asset not in directory.places))
         known: set[str] = set()
         for layout in set(map(directory.layout_of, new)):
-            sensors = directory.layouts[layout].sensors
+            sensors = directory.layouts[layout].sensors.names
             frame.values(sensors)  # a frame that is refused must admit nobody
-            known.update(match(frame.sensors, sensors).values())
+            known.update(field_roles(frame.sensors, sensors).sensors.values())
         directory.admit(new, sorted(set(frame.sensors) - known))
         places = _places(assets, directory)
     if frame.id:
@@ -144,8 +145,11 @@ def _frame_rows(index: int, frame: Packed, directory: Directory) -> list[tuple[i
     places = np.broadcast_to(places, len(frame.times))
     found = []
     for layout, chosen in _by_layout(places):
-        slots, values = places[chosen] & SLOT_MASK, frame.values(directory.layouts[layout].sensors)[chosen]
-        found.append((layout, Rows(np.full(len(slots), index), slots, frame.times[chosen], values)))
+        slots, values = (
+            places[chosen] & SLOT_MASK,
+            frame.values(directory.layouts[layout].sensors.names)[chosen],
+        )
+        found.append((layout, DecodedRows(np.full(len(slots), index), slots, frame.times[chosen], values)))
     return found
 
 
@@ -163,44 +167,48 @@ def _by_layout(places: NDArray[np.int64]) -> list[tuple[int, slice | NDArray[np.
     ]
 
 
-def _short_cut(entries: Sequence[Entry], table: Table, directory: Directory) -> Iterator[tuple[int, Rows]]:
+def _fast_path(
+    entries: Sequence[Entry], table: EntryTable, directory: Directory
+) -> Iterator[tuple[int, DecodedRows]]:
     indices, payloads = table.indices, table.column("data") or table.column("body")
     if payloads and max(map(len, payloads)) > MAX_JSON_BYTES:
         return
-    objects = None
+    one_model, objects = len(directory.layouts) == 1, None
     assets: list[Any]
     if "asset" in table.columns:
         assets = list(map(bytes.decode, table.column("asset")))
     elif payloads:
         # With one model, a single pass gives the assets and the values. With more, it takes two.
-        sensors = directory.layouts[0].sensors if len(directory.layouts) == 1 else ()
-        objects = Objects(payloads, sensors)
+        objects = plain_json(directory.layouts[0].sensors.names if one_model else ()).entries(payloads)
         assets = [DEFAULT_ASSET if asset is None else asset for asset in objects.assets]
     else:
         assets = [DEFAULT_ASSET] * len(indices)
 
     places = _places(assets, directory)
     for layout, chosen in _by_layout(places):
-        sensors = directory.layouts[layout].sensors
-        stamps: list[Any] = [None] * len(indices[chosen])
+        sensors, own = directory.layouts[layout].sensors, indices[chosen]
+        roles = field_roles(tuple(table.columns), sensors.names)
+        qualities = [_pick(table.column(name), chosen) for name in roles.qualities]
+        stamps: list[Any] = [None] * len(own)
         if not payloads:
             values = table.numbers(sensors)[chosen]
-        elif not table.columns.keys().isdisjoint(sensors):
+        elif roles.sensors:
             continue
-        elif objects and objects.sensors == sensors:
-            values, stamps = objects.values[chosen], _pick(objects.stamps, chosen)
         else:
-            decoded = Objects(_pick(payloads, chosen), sensors)
-            values, stamps = decoded.values, decoded.stamps
+            found, part = (objects, chosen) if objects and one_model else (None, slice(None))
+            found = found or plain_json(sensors.names).entries(_pick(payloads, chosen))
+            values, stamps = found.values[part], _pick(found.stamps, part)
+            qualities += [_pick(column, part) for column in found.qualities]
         if "time" in table.columns:
             stamps = _pick(table.column("time"), chosen)
-        rows = Rows(
-            indices[chosen], places[chosen] & SLOT_MASK, _times(stamps, entries, indices[chosen]), values
-        )
+        rows = DecodedRows(own, places[chosen] & SLOT_MASK, _times(stamps, entries, own), values)
         # A single value may be a tag, and no value or no time needs a reason.
         plain = (np.count_nonzero(values == values, axis=1) > 1) & (rows.times == rows.times)
         plain &= ~(values == ABSENT).any(axis=1)
-        yield layout, rows if plain.all() else Rows(*(column[plain] for column in rows))
+        for column in qualities:
+            if doubtful := {cell for cell in set(column) if quality(cell) is not QualityCode.GOOD}:
+                plain &= [cell not in doubtful for cell in column]
+        yield layout, rows if plain.all() else DecodedRows(*(column[plain] for column in rows))
 
 
 def _pick(items: list[Any], chosen: slice | NDArray[np.intp]) -> list[Any]:
@@ -209,11 +217,11 @@ def _pick(items: list[Any], chosen: slice | NDArray[np.intp]) -> list[Any]:
 
 def _times(stamps: list[Any], entries: Sequence[Entry], indices: NDArray[np.int64]) -> NDArray[np.float64]:
     with suppress(TypeError, ValueError):
-        seconds = np.fromiter(map(float, stamps), np.float64, len(stamps))
-        if seconds.min() >= 1 and seconds.max() < LATEST:
+        seconds = epoch_seconds(np.fromiter(map(float, stamps), np.float64, len(stamps)))
+        if is_moment(seconds).all():
             return seconds
     found = (
-        entry_time(entries[index][0]) if stamp is None else to_seconds(stamp)
+        entry_time(entries[index][0]) if stamp is None else moment(stamp)
         for stamp, index in zip(stamps, indices.tolist(), strict=True)
     )
     return np.fromiter(found, np.float64, len(stamps))

@@ -6,7 +6,7 @@ Only the readings' own times count, never the clock, so a replay assembles the s
 import math
 from collections.abc import Mapping, Sequence
 
-from somwatch_service.store.records import Intake
+from somwatch_service.ingest.intake import Intake
 
 # A scan that starts a little early still belongs to the next vector.
 SCAN_SHARE = 0.9

@@ -1,4 +1,4 @@
-"""What each form of entry means, and that the short cut agrees with the long way."""
+"""What each form of entry means, and that the fast path agrees with the long way."""
 
 import json
 import math
@@ -9,22 +9,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from somwatch.errors import InputError
-from somwatch_service.store import decoder, parse_time
-from somwatch_service.store.decoder import SLOT_BITS, Layout, decode
-from somwatch_service.store.entries import packed_entry
-from somwatch_service.store.records import Intake
+from somwatch_service.ingest import decoder
+from somwatch_service.ingest.decoder import SLOT_BITS, InputLayout, decode
+from somwatch_service.ingest.entries import json_entry
+from somwatch_service.ingest.frames import packed_entry
+from somwatch_service.ingest.intake import Intake
+from somwatch_service.ingest.json_readings import parse_request
+from somwatch_service.ingest.readings import Sensors, parse_time
+from tests.test_values import SUCCEEDED, UNCERTAIN
 
 NAN = math.nan
 SENSORS = ("flow", "temp °C", "speed")
 
 
 class Directory:
-    """Assets named `fan...` use the second layout."""
+    """Assets named `fan...` use the second layout. `speed` is a switch."""
 
     def __init__(self, period_s=10.0, sensors=SENSORS, fans=True):
-        self.layouts = [Layout(sensors, period_s, 30.0), Layout(("speed", "load"), period_s, 30.0)][
-            : 1 + fans
-        ]
+        models = [sensors, ("speed", "load")][: 1 + fans]
+        self.layouts = [InputLayout(Sensors(names, frozenset({"speed"})), period_s, 30.0) for names in models]
         self.places, self.intakes = {}, {}
 
     def layout_of(self, asset):
@@ -179,7 +182,77 @@ def test_tags_as_bridges_send_them():
     assert rows == [("default", 1.7e9, [23.5, None, 4])]
 
 
-odd = st.sampled_from([None, "", "Bad", "1,2", " 7", "1e999", True, NAN, 10**30, "0x1", [1], {"a": 1}])
+def test_only_a_switch_takes_switch_words():
+    rows, rejected = read(
+        entries_of(
+            {"flow": "Off", "temp °C": "12,5", "speed": "Open"},
+            {"data": '{"flow": false, "temp °C": 1, "speed": false}'},
+            {"flow": "Bad", "temp °C": "Off"},
+            *({"tag": sensor, "body": "ON", "time": 5} for sensor in SENSORS),
+        )
+    )
+    assert [row[2] for row in rows] == [[None, 12.5, 1], [None, 1, 0], [None] * 3, [None, None, 1]]
+    assert rejected == []
+
+
+FORMS = {
+    "a tag": lambda name, quality: {"tag": "flow", "value": 108.8, name: quality},
+    "a tag in JSON": lambda name, quality: {
+        "opcua_tag_name": "flow",
+        "body": '{"value": 108.8}',
+        name: quality,
+    },
+    "one field": lambda name, quality: {"flow": 108.8, name: quality},
+    "fields": lambda name, quality: {"flow": 108.8, "speed": 1, name: quality},
+    "JSON": lambda name, quality: {
+        "data": json.dumps({"flow": 108.8, "temp °C": 2, "speed": 1, name: quality})
+    },
+}
+
+
+@pytest.mark.parametrize("name", ["quality", "Quality", "opcua_attr_statuscode"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_quality_counts_in_every_form_and_0_is_bad_from_a_source_that_has_sent_192(form, name):
+    sent = [(0, True), ("Bad", False), (UNCERTAIN, False), (SUCCEEDED, True), (192.0, True), (0, False)]
+    sent += [(216, True), ("StatusGood (0x0)", True), (0, False)]
+    entries = [FORMS[form](name, quality) | {"time": 10 * k} for k, (quality, _) in enumerate(sent)]
+    last = FORMS[form](name, 0)
+    entries += [last | {"time": 100}, *(last | {"time": time, "asset": "other"} for time in (0, 10))]
+    directory = Directory()
+    directory.admit(["default", "other"], ())
+    rows, rejected = read(entries_of(*entries), directory)
+    flows = {asset: [values[0] for own, _, values in rows if own == asset] for asset in directory.places}
+    assert flows["default"][: len(sent)] == [108.8 if good else None for _, good in sent]
+    assert (flows["other"][0], rejected) == (108.8, [])
+
+
+def test_a_sensor_called_quality_is_a_sensor():
+    directory = Directory(sensors=("flow", "Quality"), fans=False)
+    reading = {"flow": 1, "quality": 87}
+    rows, _ = read(entries_of(reading, {"data": json.dumps(reading)}), directory)
+    assert [values for *_, values in rows] == [[1, 87]] * 2
+
+
+def test_a_unit_in_another_encoding_does_not_cost_the_reading():
+    rows, _ = read(entries_of({"data": '{"flow": 1, "speed": 0, "unit": "°C"}'.encode("cp1252")}))
+    assert [values for *_, values in rows] == [[1, None, 0]]
+
+
+def test_telegrafs_qualities_stay_with_their_own_metrics():
+    scans = [(SUCCEEDED, UNCERTAIN, "OK (0x0)"), (192, 0, 216), (0, 192.0, "Bad")]
+    metrics = [
+        {"name": "opcua", "timestamp": 10 * scan, "fields": {sensor: 1, "Quality": quality}}
+        for scan, qualities in enumerate(scans)
+        for sensor, quality in zip(SENSORS, qualities, strict=True)
+    ]
+    readings = parse_request(json.dumps({"metrics": metrics}).encode())
+    rows, _ = read(entries_of(*({"data": json_entry(reading)[1]} for reading in readings)))
+    assert [values for *_, values in rows] == [[1, None, 1], [1, None, 1], [None, 1, None]]
+
+
+odd = st.sampled_from(
+    [None, "On", 0, 192, "Good", "", "Bad", "1,2", " 7", "1e999", True, NAN, 10**30, "0x1", [1], {"a": 1}]
+)
 value = st.one_of(st.floats(allow_nan=False), st.integers(-99, 99), st.floats(-9, 9), odd)
 asset = st.sampled_from(["p", "q", "fan", "fan", "", 7, None])
 time = st.sampled_from([5, 17.5, 1.7e12, "2030-01-01T00:00:00Z", "1700000000", "soon", None, True])
@@ -188,13 +261,14 @@ SHAPES = [
     ["speed", "Flow", "temp_°c"],
     ["speed"],
     ["speed", "flow", "partial"],
+    ["speed", "flow", "temp °C", "quality"],
     ['a"b', "speed"],
 ]
 
 
 @st.composite
 def messages(draw):
-    """A run of entries that look alike, which is what the short cut takes."""
+    """A run of entries that look alike, which is what the fast path takes."""
     names, form, outside = (
         draw(st.sampled_from(SHAPES)),
         draw(st.sampled_from("fdb")),
@@ -225,13 +299,14 @@ def test_a_batch_reads_exactly_as_its_entries_do_one_by_one(runs, fans, sensors)
 
 
 @pytest.mark.parametrize("fans", [False, True])
-def test_ordinary_entries_take_the_short_cut(monkeypatch, fans):
+def test_ordinary_entries_take_the_fast_path(monkeypatch, fans):
     directory = Directory(fans=fans)
     directory.admit(["p"], ())
     monkeypatch.delattr(decoder, "parse_entry")
     reading = {"asset": "p", "time": 1, "flow": 1, "temp °C": 2.5, "speed": None}
     forms = [reading, {"data": json.dumps(reading)}, {"asset": "p", "body": json.dumps(reading)}]
-    assert read(entries_of(*forms * 2), directory) == ([("p", 1, [1, 2.5, None])] * 6, [])
+    forms += [reading | {"quality": "Good"}, {"data": json.dumps(reading | {"Quality": "OK (0x0)"})}]
+    assert read(entries_of(*forms * 2), directory) == ([("p", 1, [1, 2.5, None])] * 10, [])
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

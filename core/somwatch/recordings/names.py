@@ -1,0 +1,22 @@
+"""When two names are the same one."""
+
+from collections.abc import Sequence
+
+
+def plain_name(name: str) -> str:
+    """A name without its letter case and spacing, with `_` as a space."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def find_columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Each wanted name's place, or -1. Without an exact match, letter case and spacing may differ."""
+    exact = {name: place for place, name in enumerate(have)}
+    taken = set(wanted)
+    loose = {plain_name(name): place for name, place in exact.items() if name not in taken}
+    return [exact[name] if name in exact else loose.pop(plain_name(name), -1) for name in wanted]
+
+
+def match_names(have: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    """For each wanted name that is there, its spelling."""
+    places = find_columns(have, wanted)
+    return {name: have[place] for name, place in zip(wanted, places, strict=True) if place >= 0}

@@ -1,0 +1,219 @@
+"""What one cell means: a number, a switch word, a quality or a time.
+
+Files, the stream, Telegraf and classify all read by these rules. The patterns suit both `re` and polars,
+so that the reader of files can apply them to a whole column at once.
+"""
+
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import Enum
+from functools import lru_cache
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = TypeVar("Numbers", float, NDArray[np.float64])
+
+_LONGEST = 500  # characters. Longer text is neither a number nor a quality, and is kept out of the caches
+
+# Numbers
+
+_GROUPS = r"^[-+]?[1-9][0-9]{0,2}(?:\%s[0-9]{3})"
+UNCLEAR = {mark: _GROUPS % mark + "$" for mark in ".,"}  # 1.234 or 1,234
+GROUPED = {".": _GROUPS % "." + r"+(?:,[0-9]*)?$", ",": _GROUPS % "," + r"+(?:\.[0-9]*)?$"}
+THOUSANDS = r"[\s'\u2019]"
+SPACED = rf"^[-+]?[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+(?:[.,][0-9]*)?$"  # 1 234,5 or 1'234.5
+UNUSUAL_DIGITS = r"[\u2212\uff10-\uff19]"  # a true minus sign, and full-width digits
+NEGATIVE = r"^(?:([0-9][0-9.,]*)-|\(([0-9][0-9.,]*)\))$"  # 1.5- and (1.5)
+
+
+def number(cell: object) -> float | None:
+    """The number in a cell: NaN if it is empty or not finite, and None if it holds something else.
+
+    A cell by itself has nothing to show its decimal mark, so 1.234 is a fraction and 1,234 is no number.
+    """
+    if isinstance(cell, str):
+        try:
+            value = _plain_number(cell)
+        except ValueError:
+            return _written_number(cell) if len(cell) <= _LONGEST else None
+    elif cell is None:
+        return math.nan
+    elif isinstance(cell, bool):
+        return None
+    else:
+        try:
+            value = float(cell)  # type: ignore[arg-type]
+        except (TypeError, OverflowError):
+            return None
+    return value if math.isfinite(value) else math.nan
+
+
+def _plain_number(text: str) -> float:
+    if "_" in text or not text.isascii():  # which Python would take, and no other program
+        raise ValueError(text)
+    return float(text)
+
+
+@lru_cache(maxsize=1024)
+def _written_number(text: str) -> float | None:
+    text = text.strip()
+    if text.lower() in ("", "null"):
+        return math.nan
+    if re.search(UNUSUAL_DIGITS, text):
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    text = re.sub(NEGATIVE, r"-\1\2", text)
+    if re.match(SPACED, text):
+        text = re.sub(THOUSANDS, "", text)
+    if re.match(UNCLEAR[","], text):
+        return None
+    for mark in ",.":
+        if re.match(GROUPED[mark], text) and not re.match(UNCLEAR[mark], text):
+            text = text.replace(mark, "")
+            break
+    with suppress(ValueError):
+        value = _plain_number(text.replace(",", ".", 1))
+        return value if math.isfinite(value) else math.nan
+    return None
+
+
+# Switches
+
+SWITCH_WORDS = {
+    word: float(state)
+    for pair in ("false true", "off on", "closed open", "stopped running", "no yes", "falsch wahr", "aus ein")
+    for state, word in enumerate(pair.split())
+}
+
+
+class Trained(Protocol):
+    """A model, as far as these rules need to know it."""
+
+    @property
+    def sensors(self) -> tuple[str, ...]: ...
+    @property
+    def normal_sample(self) -> NDArray[np.float64]: ...
+
+
+def switches(model: Trained) -> dict[str, bool]:
+    """For each sensor, whether it is a switch: its lowest and highest normal values are each 0 or 1."""
+    normal = model.normal_sample
+    ends = np.fmin.reduce(normal, initial=np.inf), np.fmax.reduce(normal, initial=-np.inf)
+    return {sensor: {low, high} <= {0, 1} for sensor, low, high in zip(model.sensors, *ends, strict=True)}
+
+
+def switch_word(cell: object) -> float | None:
+    """1 or 0 for a word such as On or closed, or for a boolean; else None."""
+    return SWITCH_WORDS.get(str(cell).strip().lower()) if isinstance(cell, str | bool) else None
+
+
+def sensor_value(cell: object, is_switch: bool) -> float | None:
+    """A sensor's value: NaN if it is missing, and None if it is, besides, text that no rule knows.
+
+    Only a switch takes switch words. From a flow meter, "Off" is a status, and must not become a zero.
+    """
+    if type(cell) is float and math.isfinite(cell):  # nearly every one, so it is spared a call
+        return cell
+    value = number(cell)
+    if value is not None:
+        return value
+    if (state := switch_word(cell)) is not None:
+        return state if is_switch else math.nan
+    return math.nan if isinstance(cell, str) and is_quality_text(cell) else None
+
+
+# Qualities
+
+_GOOD_WORD = re.compile(r"(?:status)?good|ok|true|valid|normal|gut")
+_BAD_WORD = re.compile(r"(?:status)?(?:bad|uncertain|questionable)")
+_STATUS_CODE = re.compile(r"\(0x([0-9a-f]{1,8})\)$")  # ends the text that Telegraf and benthos-umh send
+_OPC_DA_GOOD = range(192, 256)
+_OPC_UA_INFO_BITS = 0x400  # OPC UA has no code between 0 and this
+OPC_UA_UNCERTAIN = 0x40000000  # this and above is not good
+
+
+class QualityCode(Enum):
+    """What a quality says. A bare number needs its source's help: 0 is good in OPC UA and bad in OPC DA."""
+
+    # Whether it is good from a source that speaks OPC DA, and from any other; and whether it shows the first.
+    GOOD = True, True, False
+    BAD = False, False, False
+    OPC_DA_GOOD = True, True, True
+    OPC_UA_GOOD = False, True, False
+
+    def __init__(self, good_in_opc_da: bool, good_elsewhere: bool, shows_opc_da: bool) -> None:
+        self._good = good_elsewhere, good_in_opc_da
+        self.shows_opc_da = shows_opc_da
+
+    def is_good(self, opc_da: bool) -> bool:
+        """`opc_da`: whether the source has sent a code that shows it."""
+        return self._good[opc_da]
+
+
+def quality(cell: object) -> QualityCode:
+    """No quality at all is good."""
+    if cell is None:
+        return QualityCode.GOOD
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return _quality(text) if len(text) <= _LONGEST else QualityCode.BAD
+
+
+@lru_cache(maxsize=1024)
+def _quality(text: str) -> QualityCode:
+    text = text.strip().lower()
+    if _BAD_WORD.match(text):
+        return QualityCode.BAD
+    if coded := _STATUS_CODE.search(text):  # the words before it can say "good" of a value that is not
+        return QualityCode.GOOD if int(coded[1], 16) < OPC_UA_UNCERTAIN else QualityCode.BAD
+    code = int(text, 16) if re.fullmatch(r"0x[0-9a-f]{1,8}", text) else number(text)
+    if code is None:
+        return QualityCode.GOOD if _GOOD_WORD.match(text) else QualityCode.BAD
+    if math.isnan(code):
+        return QualityCode.GOOD
+    if code in _OPC_DA_GOOD:
+        return QualityCode.OPC_DA_GOOD
+    ua_good = code == 0 or _OPC_UA_INFO_BITS <= code < OPC_UA_UNCERTAIN
+    return QualityCode.OPC_UA_GOOD if ua_good else QualityCode.BAD
+
+
+def is_quality_text(text: str) -> bool:
+    """Whether text can only be a quality. OK and Normal may be a machine's state."""
+    text = text.strip().lower()
+    return bool(_BAD_WORD.match(text) or text.startswith(("good", "statusgood")) or _STATUS_CODE.search(text))
+
+
+# Times
+
+_EARLIEST, _LATEST = -2_208_988_800.0, 1e11  # seconds since the epoch: the years 1900 and 5138
+
+
+def epoch_seconds(count: Numbers) -> Numbers:
+    """Seconds, from a count of seconds, ms, µs or ns since the epoch. Its size tells which."""
+    thousands = 1 * (count >= _LATEST) + (count >= _LATEST * 1e3) + (count >= _LATEST * 1e6)
+    seconds: Numbers = count / 1000.0**thousands
+    return seconds
+
+
+def is_moment(seconds: float | NDArray[np.float64]) -> Any:
+    """Whether seconds since the epoch can be a reading's time, or for an array, which can."""
+    return (seconds >= _EARLIEST) & (seconds < _LATEST)
+
+
+def moment(cell: Any) -> float:
+    """Seconds since the epoch, from a count or from ISO 8601, UTC unless it says. NaN if it is neither."""
+    try:
+        if isinstance(cell, bytes):
+            cell = cell.decode()
+        if isinstance(cell, str) and "-" in cell[4:5]:
+            cell = datetime.fromisoformat(cell)
+        if isinstance(cell, datetime):
+            seconds = (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+        else:
+            seconds = epoch_seconds(float(cell))
+    except (ValueError, TypeError, OverflowError):
+        return math.nan
+    return seconds if is_moment(seconds) and not isinstance(cell, bool) else math.nan
