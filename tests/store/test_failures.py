@@ -16,6 +16,7 @@ from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.records import Cursor
 from somwatch_service.worker import Worker, WorkerOptions
+from tests.api.plant import client_for
 from tests.servers import redis_server, require, wait_for
 from tests.store.plant import history, offline_story, readings, run_of, scored, send, status, story
 
@@ -163,7 +164,7 @@ def test_a_checkpoint_does_not_trim_a_stream_that_has_just_been_replaced(store, 
     lease.acquire()
     client.xadd(DEFAULT_STREAM, {"data": "{}"}, id="1-0")
     commit = lease.begin()
-    commit.checkpoint({}, Cursor("9-0", 9), trim=True)
+    commit.checkpoint({}, Cursor("9-0", 9))
     assert lease.finish(commit)
     assert client.xlen(DEFAULT_STREAM) == 1
 
@@ -251,13 +252,28 @@ def test_no_error_shows_the_password(free_port, client, redis_url):
         assert "hunter2" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("command", ["XGROUP", "XTRIM"])
-def test_a_command_that_the_acl_denies_is_named(store, client, caplog, command):
+@pytest.mark.parametrize(
+    ("command", "stream", "trim"),
+    [("XGROUP", DEFAULT_STREAM, False), ("XTRIM", DEFAULT_STREAM, False), ("XTRIM", "plant", True)],
+)
+def test_a_command_that_the_acl_denies_is_named(connect, redis_url, client, caplog, command, stream, trim):
+    store = connect(redis_url, [stream])
+    api = client_for(connect(redis_url))  # which does not know the worker's options
     client.execute_command("ACL", "SETUSER", "default", f"-{command}")
     send(store, "pump", run_of(None))
-    with Worker(store):
+    with Worker(store, WorkerOptions(trim=trim)):
         wait_for(lambda: f"does not let this user run {command}" in caplog.text)
-        assert command in store.health().problems[0]
+        assert command in api.get("/readyz").json()["problems"][0]
         client.execute_command("ACL", "SETUSER", "default", f"+{command}")
         scored(store, "pump", 400)
-    assert status(store).counts.resets == 0
+        wait_for(lambda: api.get("/readyz").is_success)
+    assert (status(store).counts.resets, status(store).length) == (0, 0)
+
+
+def test_a_stream_that_is_not_trimmed_needs_no_right_to_trim(connect, redis_url, client):
+    store = connect(redis_url, ["plant"])
+    client.execute_command("ACL", "SETUSER", "default", "-XTRIM")
+    send(store, "pump", run_of(None))
+    with Worker(store):
+        scored(store, "pump", 400)
+        assert store.health().ready

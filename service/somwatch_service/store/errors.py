@@ -15,5 +15,9 @@ class Full(Unavailable):
     """Redis is out of memory. Nothing was written; try again once the workers have caught up."""
 
 
+class Denied(Unavailable):
+    """Redis's ACL withholds a command that a worker needs. The message names it."""
+
+
 class LeaseLost(Exception):
     """Another worker has the stream, or Redis has forgotten that this one does."""

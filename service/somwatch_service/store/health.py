@@ -11,7 +11,6 @@ from somwatch_service.store.keys import Keys, check_format
 from somwatch_service.store.outbox import Outbox, WebhookStatus
 from somwatch_service.store.reader import Backlog, backlog
 from somwatch_service.store.records import Counts, Progress
-from somwatch_service.store.rights import check_rights
 from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.server import Server
 
@@ -83,7 +82,7 @@ class Health:
 def examine(
     server: Server, streams: Sequence[Keys], workers: Sequence[WorkerInfo], has_model: bool
 ) -> Health:
-    statuses = tuple(_status(server, keys) for keys in streams)
+    statuses = tuple(_status(server, keys, workers) for keys in streams)
     used, limit = max((server.memory(keys.head) for keys in streams), key=lambda m: m[1] and m[0] / m[1])
     problems = [problem for status in statuses if (problem := status.problem())]
     if not has_model:  # workers wait for one, so that is all that is wrong
@@ -97,22 +96,23 @@ def examine(
     return Health(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
 
 
-def _status(server: Server, keys: Keys) -> StreamStatus:
+def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> StreamStatus:
     (version, stored), worker, assets = server.run(
         keys.head, ("HMGET", keys.head, "format", "progress"), ("GET", keys.lease), ("HLEN", keys.live)
     )
     check_format(version)
     progress = msgspec.json.decode(stored or b"{}", type=Progress)
-    unread, error = Backlog(), None
+    holder = worker.decode() if worker else None
+    # Only a worker knows its own Redis user, and whether it is to trim.
+    denials = (other.denied.get(keys.stream) for other in workers if holder in (None, other.id))
+    unread, error = Backlog(), next(filter(None, denials), None)
     try:
-        if not worker:
-            check_rights(server, keys)
         unread = backlog(server, keys.stream, progress.done)
     except Unavailable as failure:  # such as a key of another type
         error = str(failure)
     return StreamStatus(
         stream=keys.stream,
-        worker=worker.decode() if worker else None,
+        worker=holder,
         lag=unread.entries,
         lag_s=unread.age_s,
         length=unread.length,

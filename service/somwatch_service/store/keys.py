@@ -51,11 +51,6 @@ class Keys:
         """A list of rows."""
         return f"{self._prefix}evidence:{alarm}"
 
-    @property
-    def ours(self) -> bool:
-        """Whether the stream exists for somwatch alone, so that what has been read may be trimmed."""
-        return self.stream.startswith("somwatch:")
-
 
 def check_format(stored: bytes | None) -> None:
     if stored is not None and stored != b"%d" % FORMAT:

@@ -18,12 +18,11 @@ from somwatch.alarms import Alarm
 from somwatch_service.ingest.entries import Entry, order
 from somwatch_service.store.boards import Boards, decode_board, prune
 from somwatch_service.store.catalog import Routing
-from somwatch_service.store.errors import LeaseLost
+from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
 from somwatch_service.store.outbox import Outbox
 from somwatch_service.store.reader import Reader, Survey
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
-from somwatch_service.store.rights import check_rights
 from somwatch_service.store.server import Server, pairs
 from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, read_rows
 from somwatch_service.store.transaction import Transaction
@@ -31,6 +30,16 @@ from somwatch_service.store.transaction import Transaction
 WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
 EVIDENCE_ROWS = 900
 EXCERPT_BYTES = 500
+
+# A commit lets XGROUP fail, and reaches XTRIM after writes that cannot be taken back, so we ask first.
+_FIRST_DENIED = """
+local may = redis.acl_check_cmd
+if not may then return '' end
+if not may('XGROUP', 'CREATE', KEYS[1], ARGV[1], '0') then return 'XGROUP CREATE' end
+if not may('XGROUP', 'SETID', KEYS[1], ARGV[1], '0') then return 'XGROUP SETID' end
+if ARGV[2] == '1' and not may('XTRIM', KEYS[1], 'MINID', '0') then return 'XTRIM' end
+return ''
+"""
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,12 @@ class Requests:
 
 
 class Lease:
-    def __init__(self, server: Server, keys: Keys, retention: Retention, worker: str, lasts_s: float) -> None:
+    """`trim` has what was read removed from any stream, not only from one that exists for somwatch alone."""
+
+    def __init__(
+        self, server: Server, keys: Keys, retention: Retention, worker: str, lasts_s: float, trim: bool
+    ) -> None:
+        self.trims = trim or keys.stream.startswith("somwatch:")
         self.server, self.keys, self.retention = server, keys, retention
         self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
         self._token, self._revision = "", 0
@@ -75,13 +89,21 @@ class Lease:
         check_format(version)
         if holder not in (None, self._worker.encode()):
             return False
-        check_rights(self.server, keys)
+        self.check_rights()
         self._token, self._revision = secrets.token_hex(8), 0
         transaction = Transaction(self.server, keys.head, when_full=True)
         transaction.expect(keys.lease, "", holder)
         transaction.write("SET", keys.lease, self._worker, "PX", self._lasts_ms)
         transaction.write("HSET", keys.head, "format", FORMAT, "fence", self._fence(0))
         return transaction.commit() is None
+
+    def check_rights(self) -> None:
+        """Raise Denied if this Redis user could not work the stream."""
+        stream = self.keys.stream
+        if denied := self.server.call(stream, "EVAL", _FIRST_DENIED, 1, stream, MARKER, int(self.trims)):
+            raise Denied(
+                f"Redis's ACL does not let this user run {denied.decode()} on it. A worker needs that."
+            )
 
     def release(self) -> None:
         transaction = Transaction(self.server, self.keys.head)
@@ -170,7 +192,7 @@ class Commit(Transaction):
 
     def __init__(self, lease: Lease) -> None:
         super().__init__(lease.server, lease.keys.head, when_full=True)
-        self._keys, self._retention = lease.keys, lease.retention
+        self._keys, self._retention, self._trims = lease.keys, lease.retention, lease.trims
 
     def progress(self, progress: Progress) -> None:
         self.write("HSET", self._keys.head, "progress", msgspec.json.encode(progress))
@@ -184,14 +206,14 @@ class Commit(Transaction):
         """Mark the stream, making it if need be, so that it will show if it is ever replaced."""
         self.group("CREATE", self._keys.stream, MARKER, 0, "MKSTREAM")
 
-    def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor, trim: bool) -> None:
+    def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor) -> None:
         """Save states, after which the entries up to `cursor` are not needed again."""
         stream = self._keys.stream
         self._fields(
             self._keys.states, {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
         )
         self.group("SETID", stream, MARKER, cursor.entry)
-        if trim:
+        if self._trims:
             milliseconds, sequence = order(cursor.entry)
             self.write("XTRIM", stream, "MINID", f"{milliseconds}-{min(sequence + 1, 2**64 - 1)}")
 

@@ -1,7 +1,7 @@
 """Which workers are alive, and which streams they want and hold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -16,6 +16,7 @@ class WorkerInfo:
     streams: tuple[str, ...]
     held: tuple[str, ...]
     expires: float  # seconds since the epoch
+    denied: dict[str, str] = field(default_factory=dict)  # by stream, the right that it lacks, in a sentence
 
 
 class Roster:
@@ -30,11 +31,11 @@ class Roster:
         return sorted(name.decode() for name in self._server.call(STREAMS, "SMEMBERS", STREAMS))
 
     def report(
-        self, id: str, streams: Sequence[str], held: Sequence[str], lasts_s: float
+        self, id: str, streams: Sequence[str], held: Sequence[str], denied: Mapping[str, str], lasts_s: float
     ) -> list[WorkerInfo]:
         """A worker's heartbeat, which also registers its streams. Gives the other live workers."""
         now, listed = self._read()
-        me = WorkerInfo(id, tuple(streams), tuple(held), now + lasts_s)
+        me = WorkerInfo(id, tuple(streams), tuple(held), now + lasts_s, dict(denied))
         transaction = Transaction(self._server, REGISTRY, when_full=True)
         transaction.write_all("HDEL", WORKERS, [worker.id for worker in listed if worker.expires <= now])
         transaction.write("HSET", WORKERS, id, msgspec.json.encode(me))

@@ -86,8 +86,8 @@ class Store:
     def close(self) -> None:
         self._server.close()
 
-    def lease(self, stream: str, worker: str, lasts_s: float) -> Lease:
-        return Lease(self._server, _keys(stream), self._retention, worker, lasts_s)
+    def lease(self, stream: str, worker: str, lasts_s: float, trim: bool = False) -> Lease:
+        return Lease(self._server, _keys(stream), self._retention, worker, lasts_s, trim)
 
     def append(self, readings: Sequence[Mapping[str, Any]], stream: str | None = None) -> int:
         """Add readings to their assets' streams. If one is invalid, none is added."""

@@ -23,7 +23,6 @@ from somwatch_service.store import Asset, Store
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, Requests
 from somwatch_service.store.reader import Batch, Reader
 from somwatch_service.store.records import Cursor, Progress
-from somwatch_service.store.rights import check_rights
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.display import Display, Share
 from somwatch_service.worker.evidence import Notice, Recorder
@@ -102,7 +101,7 @@ class Session:
         batch = reader.read()
         self._now = batch.now
         if batch.replaced:
-            check_rights(self._lease.server, self._lease.keys)  # or it would look replaced for ever
+            self._lease.check_rights()  # or it would look replaced for ever
             self._note_reset(self._lag)
             self._progress.done = Cursor()
             self._checkpoint(self._begin)
@@ -212,7 +211,7 @@ class Session:
         def save(commit: Commit) -> None:
             if also:
                 also(commit)
-            commit.checkpoint(states, cursor, trim=self._options.trim or self._lease.keys.ours)
+            commit.checkpoint(states, cursor)
 
         self._commit(update, save)
 

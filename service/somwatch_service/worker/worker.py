@@ -13,7 +13,7 @@ from typing import Self
 
 from somwatch.errors import InputError
 from somwatch_service.store import Catalog, Store, Unavailable, WorkerInfo
-from somwatch_service.store.errors import LeaseLost
+from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.lease import Lease
 from somwatch_service.worker.fleet import Lineup
 from somwatch_service.worker.options import WorkerOptions
@@ -43,6 +43,7 @@ class Worker:
         self._seen_held: set[str] = set()  # by others
         self._reported: tuple[float, list[str]] = (0.0, [])
         self._others: Sequence[WorkerInfo] = ()
+        self._denied: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
 
     def start(self) -> None:
@@ -98,8 +99,7 @@ class Worker:
         if held != self._reported[1] or now - self._reported[0] > self._options.lease_s / 4:
             if not self._streams or self._store.roster.streams():  # or else Redis has lost the list
                 self._streams = self._store.streams()
-            self._others = self._store.roster.report(self.id, self._streams, held, self._options.lease_s)
-            self._reported = now, held
+            self._report()
             if any(stop.is_set() for _, stop in self._held.values()):
                 return  # one at a time
             for stream, (_, stop) in self._held.items():
@@ -111,13 +111,18 @@ class Worker:
                 with self._surviving(f"Stream {stream}"):  # its node may be the only one that is down
                     self._try_to_take(stream)
 
+    def _report(self) -> None:
+        now, held, lasts_s = time.monotonic(), sorted(self._held), self._options.lease_s
+        self._others = self._store.roster.report(self.id, self._streams, held, self._denied, lasts_s)
+        self._reported = now, held
+
     def _lightest_rival(self, stream: str) -> float:
         return min(
             (len(other.held) for other in self._others if stream in other.streams), default=float("inf")
         )
 
     def _try_to_take(self, stream: str) -> None:
-        lease = self._store.lease(stream, self.id, self._options.lease_s)
+        lease = self._store.lease(stream, self.id, self._options.lease_s, self._options.trim)
         if lease.holder() not in (None, self.id):
             self._sessions.pop(stream, None)
             self._free_since.pop(stream, None)
@@ -129,12 +134,25 @@ class Worker:
             forgotten = stream in self._seen_held and lease.is_new()
             if forgotten or self._lightest_rival(stream) < len(self._held):
                 return
-        if lease.acquire():
+        if self._acquire(lease):
             del self._free_since[stream]
             stop = Event()
             thread = Thread(target=self._hold, args=(lease, stop), name=f"somwatch-{stream}", daemon=True)
             self._held[stream] = thread, stop
             thread.start()
+
+    def _acquire(self, lease: Lease) -> bool:
+        """Take a stream, or tell /readyz which right is lacking."""
+        stream = lease.keys.stream
+        try:
+            taken = lease.acquire()
+        except Denied as denial:
+            if self._denied.get(stream) != str(denial):
+                self._denied[stream] = str(denial)
+                self._report()
+            raise
+        self._denied.pop(stream, None)
+        return taken
 
     def _hold(self, lease: Lease, stop: Event) -> None:
         stream = lease.keys.stream
