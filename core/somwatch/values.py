@@ -69,7 +69,7 @@ def _written_number(text: str) -> float | None:
     text = re.sub(NEGATIVE, r"-\1\2", text)
     if re.match(SPACED, text):
         text = re.sub(THOUSANDS, "", text)
-    if re.match(UNCLEAR[","], text):
+    if re.match(UNCLEAR[","], text) or re.search(",(?![0-9])", text):
         return None
     for mark in ",.":
         if re.match(GROUPED[mark], text) and not re.match(UNCLEAR[mark], text):

@@ -10,7 +10,7 @@ from somwatch.reports.episodes import match, spans
 
 def judge(labels, alarms):
     labels = np.array(list(labels))
-    return match(spans(labels == "F"), labels == ".", np.array(list(alarms)) == "!")
+    return match(spans(labels == "F"), labels == ".", spans(np.array(list(alarms)) == "!"))
 
 
 @pytest.mark.parametrize(

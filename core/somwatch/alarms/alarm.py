@@ -15,6 +15,10 @@ class Kind(StrEnum):
     NO_DATA = "no_data"
 
 
+# An asset has one active alarm of these kinds at most: they are stages and names of one event.
+PROCESS_KINDS = (Kind.FAULT, Kind.UNKNOWN, Kind.DRIFT)
+
+
 class State(StrEnum):
     """The states of ISA-18.2. An alarm is open in all but NORMAL."""
 

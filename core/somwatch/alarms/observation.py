@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from somwatch.alarms.alarm import HELD, Alarm, AlarmEvent, Condition, Kind, State, record
+from somwatch.alarms.alarm import HELD, PROCESS_KINDS, Alarm, AlarmEvent, Condition, Kind, State, record
 
 # An asset has at most one active alarm from each family.
-_FAMILIES = ((Kind.FAULT, Kind.UNKNOWN, Kind.DRIFT), (Kind.SENSOR,), (Kind.NO_DATA,))
+_FAMILIES = (PROCESS_KINDS, (Kind.SENSOR,), (Kind.NO_DATA,))
 MAX_RETURNED = 20  # returned but unacknowledged alarms in one family, so that the open list is bounded
 
 

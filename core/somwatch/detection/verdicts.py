@@ -44,6 +44,7 @@ class Reason(IntEnum):
 
 
 PROCESS = Condition.FAULT | Condition.UNKNOWN | Condition.DRIFT
+SKIPPED_REASONS = (Reason.REPEATED.value, Reason.LATE.value)  # such a reading changes no alarm
 NO_FAULT = -1
 UNKNOWN_FAULT = -2
 BLAMED = 3  # sensors named in an abnormal verdict

@@ -172,7 +172,7 @@ def _tidy(cells: pl.Series) -> pl.Series:
     """Without blanks around, blanks or apostrophes between thousands, or unusual signs and digits."""
     text = as_text(cells)
     if text.str.contains(UNUSUAL_DIGITS).any():
-        text = text.str.normalize("NFKC").str.replace(r"\u2212", "-")
+        text = text.str.normalize("NFKC").str.replace_all(r"\u2212", "-")
     if (text.str.ends_with("-") | text.str.ends_with(")")).any():
         text = text.str.replace(NEGATIVE, "-${1}${2}")
     spaced = text.str.contains(SPACED)

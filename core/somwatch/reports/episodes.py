@@ -66,14 +66,13 @@ def covering(stretches: list[slice], rows: int) -> NDArray[np.bool_]:
     return covered
 
 
-def match(events: list[slice], healthy: NDArray[np.bool_], active: NDArray[np.bool_]) -> Matching:
-    """Decide which events the alarm condition `active` caught, and which of its alarms were false.
+def match(events: list[slice], healthy: NDArray[np.bool_], alarms: list[slice]) -> Matching:
+    """Decide which events the alarms caught, and which alarms were false. Each is given as its rows.
 
     An alarm that stands without a break into an event gave warning of it, unless it had stood through
     more than half of the healthy readings since the event before: an alarm that is always on must not
     pass for foresight. An alarm that lies wholly in unlabelled rows is neither right nor false.
     """
-    alarms = spans(active)
     stops = np.array([alarm.stop for alarm in alarms])
     healthy_before = np.concatenate([[0], np.cumsum(healthy)])
     caught_at: list[int | None] = []
@@ -96,7 +95,7 @@ def match(events: list[slice], healthy: NDArray[np.bool_], active: NDArray[np.bo
         masked.append(hidden and row is None)
         previous_end = event.stop
 
-    during_event = covering(events, len(active))
+    during_event = covering(events, len(healthy))
     false_alarms = []
     for index, alarm in enumerate(alarms):
         # An alarm raised during an event is true, however long it lingers.

@@ -15,10 +15,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
+from somwatch.alarms import Blame
 from somwatch.detection.verdicts import Condition
 from somwatch.recordings.recording import NORMAL
 from somwatch.reports.episodes import covering, spans
-from somwatch.reports.results import Backtest, Blame, Excerpt, Trace
+from somwatch.reports.results import Backtest, Excerpt, Trace
 from somwatch.som import plots
 
 Floats = NDArray[np.float64]

@@ -11,19 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch import recordings
+from somwatch.alarms.alarm import PROCESS_KINDS, Blame, Kind
+from somwatch.alarms.replay import replay_alarms
 from somwatch.detection.health import Role
 from somwatch.detection.model import Model
-from somwatch.detection.verdicts import NO_FAULT, Condition, State, Verdicts
+from somwatch.detection.verdicts import State, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.notes import counted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.reports.baseline import Baseline
-from somwatch.reports.episodes import Matching, by_asset, match, runs, spans
+from somwatch.reports.episodes import Matching, by_asset, covering, match, runs, spans
 from somwatch.reports.naming import most_blamed, standing_faults, standing_name
 from somwatch.reports.results import (
     Backtest,
-    Blame,
     Catch,
     EventResult,
     Excerpt,
@@ -84,14 +85,14 @@ class _Record:
     timed_false_alarms: int = 0
     healthy_rows_in_alarm: int = 0
 
-    def add(self, trace: Trace, healthy: NDArray[np.bool_], active: NDArray[np.bool_]) -> Matching:
-        matching = match(trace.events, healthy, active)
+    def add(self, trace: Trace, healthy: NDArray[np.bool_], alarms: list[slice]) -> Matching:
+        matching = match(trace.events, healthy, alarms)
         outcomes = zip(trace.events, matching.caught_at, matching.masked, strict=True)
         self.catches += [_catch(trace, *outcome) for outcome in outcomes]
         self.false_alarms += len(matching.false_alarms)
         if trace.times is not None:
             self.timed_false_alarms += len(matching.false_alarms)
-        self.healthy_rows_in_alarm += int(np.count_nonzero(healthy & active))
+        self.healthy_rows_in_alarm += int(np.count_nonzero(healthy & covering(alarms, len(healthy))))
         return matching
 
     def totals(self, healthy_rows: int, healthy_s: float) -> Totals:
@@ -142,15 +143,16 @@ class _Replay:
             baseline_alarm=self.baseline.alarms(verdicts.actual, judged),
             events=[rows for rows in labelled if labels[rows.start] != NORMAL],
         )
-        matching = self.own_record.add(trace, healthy, standing != NO_FAULT)
-        self.baseline_record.add(trace, healthy, trace.baseline_alarm)
+        alarms = replay_alarms(verdicts)
+        matching = self.own_record.add(trace, healthy, [a.rows for a in alarms if a.kind in PROCESS_KINDS])
+        self.baseline_record.add(trace, healthy, spans(trace.baseline_alarm))
 
         for rows in trace.events:
             self.events.append(self._event(trace, verdicts, rows, str(labels[rows.start])))
         for rows in matching.false_alarms:
             name, evidence = standing_name(verdicts, rows), self._evidence(trace, verdicts, rows, rows.start)
             self.false_alarms.append(FalseAlarm(source, *_ends(trace, rows), name, *evidence))
-        for rows in spans(verdicts.alarms & int(Condition.SENSOR) != 0):
+        for rows in (alarm.rows for alarm in alarms if alarm.kind is Kind.SENSOR):
             failed = tuple(compress(verdicts.sensors, np.any(verdicts.failed[rows], axis=0)))
             self.sensor_alarms.append(SensorAlarm(source, *_ends(trace, rows), failed))
         for rows in labelled:
@@ -230,14 +232,14 @@ class _Replay:
     def _evidence(
         self, trace: Trace, verdicts: Verdicts, rows: slice, first_row: int
     ) -> tuple[tuple[Blame, ...], Excerpt]:
-        """The sensors to blame during `rows`, and their values from well before `first_row`."""
+        """The blamed sensors, with their medians in `rows`, and their values from before `first_row`."""
         columns = most_blamed(verdicts, rows)
         blamed = []
         for column in columns:
             when = (verdicts.blamed[rows] == column).any(axis=1)
             actual, expected = (_median(v[rows, column][when]) for v in (verdicts.actual, verdicts.expected))
             sensor = verdicts.sensors[column]
-            blamed.append(Blame(sensor, self.model.units.get(sensor, ""), actual, expected))
+            blamed.append(Blame(sensor, actual, expected, self.model.units.get(sensor, "")))
         context = max(_CONTEXT_ROWS, (rows.stop - first_row) // 2)
         shown = slice(max(0, first_row - context), min(len(verdicts), rows.stop + context))
         excerpt = Excerpt(trace, shown, verdicts.actual[shown, columns], verdicts.expected[shown, columns])

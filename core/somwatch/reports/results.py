@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from somwatch.alarms import Blame
 from somwatch.detection.verdicts import iso_time
 
 if TYPE_CHECKING:
@@ -22,16 +23,6 @@ if TYPE_CHECKING:
 class Place:
     row: int
     time: float | None
-
-
-@dataclass(frozen=True)
-class Blame:
-    """A sensor that was out of line, with its median values over the readings that blamed it."""
-
-    sensor: str
-    unit: str
-    actual: float | None
-    expected: float | None
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from somwatch.alarms import Blame
 from somwatch.recordings.notes import counted
 from somwatch.recordings.recording import NORMAL
 from somwatch.reports.results import (
     Backtest,
-    Blame,
     Catch,
     EventResult,
     FalseAlarm,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.verdicts import Condition, Reason
+from somwatch.detection.verdicts import SKIPPED_REASONS, Condition, Reason
 from somwatch.som.compiled import jit
 
 # Columns of an asset's tally.
@@ -46,7 +46,7 @@ def remember(rows: Judged, start: int, now: float, memory: Memory) -> tuple[int,
     for row in range(start, len(rows.slots)):
         slot, reason = rows.slots[row], rows.reason[row]
         tally = memory.tally[slot]
-        if reason == Reason.REPEATED.value or reason == Reason.LATE.value:
+        if np.int64(reason) in SKIPPED_REASONS:
             tally[SKIPPED] += 1  # and not heard: a gateway that repeats itself is as blind as a silent one
             continue
         tally[READINGS] += 1

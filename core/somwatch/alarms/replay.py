@@ -1,0 +1,48 @@
+"""The alarms that a worker would raise on one asset's verdicts."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from somwatch.alarms.alarm import Alarm, Kind, State
+from somwatch.alarms.conditions import conditions
+from somwatch.alarms.observation import Observation, observe
+from somwatch.detection.verdicts import SKIPPED_REASONS, Verdicts
+
+_ANY_TIME = datetime.fromtimestamp(0, UTC)  # which alarms are raised depends on the order of readings alone
+
+
+@dataclass(frozen=True)
+class AlarmSpan:
+    """One alarm, from the row that raised it to the last in which it was active, with its first kind."""
+
+    kind: Kind
+    rows: slice
+
+
+def replay_alarms(verdicts: Verdicts) -> list[AlarmSpan]:
+    """Every alarm in the order raised, by the state machine that the service runs, with no operator."""
+    board: dict[str, Alarm] = {}
+    spans: dict[str, AlarmSpan] = {}
+    for row in _changes(verdicts):
+        seen = Observation("", "", row, _ANY_TIME, conditions(verdicts, row, "", "", {}, {}))
+        for event in observe(list(board.values()), seen, _ANY_TIME):
+            alarm = board[event.alarm.id] = event.alarm
+            if event.action == "raised":
+                spans[alarm.id] = AlarmSpan(alarm.kind, slice(row, len(verdicts)))
+            elif event.action == "returned":
+                spans[alarm.id] = AlarmSpan(spans[alarm.id].kind, slice(spans[alarm.id].rows.start, row))
+            if alarm.state is State.NORMAL:
+                del board[alarm.id]
+    return list(spans.values())
+
+
+def _changes(verdicts: Verdicts) -> list[int]:
+    """The rows whose conditions may differ from the row's before. Observing any other changes nothing."""
+    rows = np.flatnonzero(~np.isin(verdicts.reason, SKIPPED_REASONS))
+    changed = np.ones(len(rows), np.bool_)
+    changed[1:] = np.diff(verdicts.failed[rows], axis=0).any(axis=1)
+    for column in (verdicts.alarms, verdicts.alarm_fault):
+        changed[1:] |= np.diff(column[rows]) != 0
+    return list(rows[changed].tolist())
