@@ -71,6 +71,20 @@ def test_nothing_is_dropped_or_assumed_silently(parse, layout, note):
     assert noted(parse(LAYOUTS[layout]), note)
 
 
+MANY_ROWS = "time,flow,label\n" + "".join(f"{1_700_000_000 + k},1.5,normal\n" for k in range(30_000))
+LAST_ROW = "1700030000,2.5,Lagerschäden \u2013 Süd\n"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_label_far_down_a_file_shows_its_encoding(parse, encoding, pack):
+    assert parse(pack((MANY_ROWS + LAST_ROW).encode(encoding))).labels[-1] == "Lagerschäden \u2013 Süd"
+
+
+def test_a_file_that_changes_its_encoding_is_not_garbled_in_silence(parse):
+    assert noted(parse(MANY_ROWS.encode("utf-8-sig") + LAST_ROW.encode("cp1252")), "could not be read")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_a_row_of_units_is_kept(parse, encoding):
     recording = parse((HEAD + ",m³/h,[°C]\n" + BODY).encode(encoding))

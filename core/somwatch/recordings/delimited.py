@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 BLOCK_CHARACTERS = 8_000_000
 MAX_LINE = 1_000_000  # characters
-_HEAD_BYTES = 1 << 18
+_SAMPLE_BYTES = 1 << 18
 _BLANK = " "
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses, since it may be a decimal mark
 
@@ -55,14 +55,18 @@ def _open(path: Path, zipped: bool) -> gzip.GzipFile | io.BufferedReader:
 
 
 def _encoding(path: Path, zipped: bool, notes: Notes) -> str:
+    # The library wants its text whole, and a file may not fit in memory. ASCII tells it nothing, so after
+    # the start it gets the first lines with anything else.
     with _open(path, zipped) as file:
-        head = file.read(_HEAD_BYTES)
-    if len(head) == _HEAD_BYTES:  # end on a whole character
-        end = head.rfind(b"\n")
-        head = head[: end + end % 2]
+        parts = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE), b"")
+        sample = next(parts, b"")
+        if sample.isascii():
+            sample += next((part for part in parts if not part.isascii()), b"")
+    if len(sample) % 2:
+        sample = sample.removesuffix(b"\n")  # which in UTF-16 is half a character
     # A table of numbers has too few words to judge a code page by, so the first that decodes is taken.
     match = from_bytes(
-        head, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10
+        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10
     ).best()
     if match is None or "\0" in str(match):
         raise notes.error("it is not CSV or other text, gzip, Parquet or xlsx. Save it as CSV in UTF-8.")
@@ -131,6 +135,8 @@ class _TextFile:
             while block := text.read(BLOCK_CHARACTERS) + next(rest, ""):
                 if len(block) < BLOCK_CHARACTERS:  # the last, whose closing blank lines need no slow reading
                     block = block.rstrip("\n")
+                if "\ufffd" in block:
+                    self.notes.add("some characters could not be read, and show as \ufffd. Save it as UTF-8.")
                 if separator == _BLANK:
                     block = "".join(_tidy(block.removesuffix("\n").split("\n"), separator))
                 frame = _read_regular(block, separator, columns)
