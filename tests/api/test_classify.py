@@ -1,6 +1,6 @@
 import asyncio
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -8,7 +8,6 @@ import pytest
 import somwatch
 from somwatch_service import demo_plant
 from somwatch_service.api import classify, limits
-from somwatch_service.api.replies import Verdict
 from somwatch_service.store import Store, Unavailable
 from tests.api.plant import client_for, feed, readings, run
 
@@ -38,7 +37,9 @@ def test_every_way_in_gives_the_verdicts_of_the_python_api(client, plant_model, 
     monkeypatch.setattr(classify, "RECHECK_S", 60)
     recording = run("cavitation")
     wanted = plant_model.score(recording).to_dicts()
-    assert list(wanted[0]) == [field.name for field in fields(Verdict)]
+    assert (
+        list(wanted[0]) == client.get("/openapi.json").json()["components"]["schemas"]["Verdict"]["required"]
+    )
     plain = readings(recording)
     assert ask(client, plain)["results"] == wanted  # through the router
     assert ask(client, plain[:20])["results"] == wanted[:20]  # by the shortcut

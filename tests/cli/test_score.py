@@ -3,6 +3,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from somwatch.detection.verdicts import FIELDS
 from somwatch.recordings import delimited
 
 
@@ -73,6 +74,15 @@ def test_assets_are_scored_apart_and_their_names_stay_text(somwatch, plant_frame
     pl.concat(runs).sort("time", "asset").write_csv("run.csv")
     rows = somwatch("score", plant_model_path, "run.csv").rows
     assert [(row["asset"], row["alarms"]) for row in rows[-2:]] == [("'=1+1", ""), ("b", "fault")]
+
+
+def test_every_field_of_a_verdict_is_a_documented_column(somwatch, plant_frame, plant_model_path):
+    plant_frame().write_csv("run.csv")
+    columns = list(somwatch("score", plant_model_path, "run.csv").rows[0])
+    fields = [name for name in FIELDS if name != "blamed"]
+    assert columns[: len(fields) + 1] == [*fields, "blamed_1"]
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    assert [name for name in fields if f"`{name}`" not in manual] == []
 
 
 def test_every_form_of_an_export_gives_the_same_verdicts(somwatch, shared_data):

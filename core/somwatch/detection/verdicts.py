@@ -1,10 +1,10 @@
 """What the detector says about each reading, held as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from enum import IntEnum, IntFlag
-from typing import TYPE_CHECKING, Any
+from enum import Enum, IntEnum, IntFlag, auto
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,55 @@ REASON_NAMES = (None, *(reason.name.lower() for reason in Reason if reason))
 KINDS_BY_MASK = tuple(
     tuple(str(kind.name).lower() for kind in Condition if mask & kind) for mask in range(1 << len(Condition))
 )
+
+
+class FieldKind(Enum):
+    """What a column of Verdicts holds, which decides its public form."""
+
+    TIME = auto()
+    INDEX = auto()
+    NUMBER = auto()
+    FLAG = auto()
+    STATE = auto()
+    FAULT = auto()
+    SENSOR = auto()
+    REASON = auto()
+    CONDITIONS = auto()
+    BLAME = auto()
+
+
+# The public fields of a verdict, in order, each an attribute of Verdicts. Python's dicts and frames, the CSV
+# of `score`, the REST replies and their schema all follow this table.
+FIELDS = {
+    "time": FieldKind.TIME,
+    "bmu": FieldKind.INDEX,
+    "cluster": FieldKind.INDEX,
+    "state": FieldKind.STATE,
+    "score": FieldKind.NUMBER,
+    "abnormal": FieldKind.FLAG,
+    "fault": FieldKind.FAULT,
+    "drift_fault": FieldKind.FAULT,
+    "drift_progress": FieldKind.NUMBER,
+    "drift_eta_s": FieldKind.NUMBER,
+    "alarms": FieldKind.CONDITIONS,
+    "drift_eta_low_s": FieldKind.NUMBER,
+    "drift_eta_high_s": FieldKind.NUMBER,
+    "confidence": FieldKind.NUMBER,
+    "runner_up": FieldKind.FAULT,
+    "runner_up_confidence": FieldKind.NUMBER,
+    "faulty_sensor": FieldKind.SENSOR,
+    "reason": FieldKind.REASON,
+    "blamed": FieldKind.BLAME,
+}
+
+
+@dataclass(frozen=True)
+class Blamed:
+    """The public form of one blamed sensor."""
+
+    sensor: str
+    actual: float | None
+    expected: float | None
 
 
 @dataclass(slots=True, eq=False)
@@ -117,7 +166,15 @@ class Verdicts:
         return replace(parts[0], notes=notes, **columns)
 
     def fault_name(self, fault: int) -> str | None:
-        return self._fault_names()[fault]
+        return self.names(FieldKind.FAULT)[fault]
+
+    def names(self, kind: FieldKind) -> Sequence[str | None]:
+        """What the codes in a column of this kind stand for. Negative codes index from the end."""
+        if kind is FieldKind.FAULT:
+            return (*self.faults, "unknown", None)
+        if kind is FieldKind.SENSOR:
+            return (*self.sensors, None)
+        return STATE_NAMES if kind is FieldKind.STATE else REASON_NAMES
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The public form of each verdict, ready for JSON: None where there is no value."""
@@ -126,49 +183,13 @@ class Verdicts:
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The public fields, each as a list with one item per verdict."""
-        faults = self._fault_names()
-        return {
-            "time": [None if time != time else iso_time(time) for time in self.time.tolist()],
-            "bmu": _indices(self.bmu),
-            "cluster": _indices(self.cluster),
-            "state": _names(self.state, STATE_NAMES),
-            "score": _numbers(self.score),
-            "abnormal": self.abnormal.tolist(),
-            "fault": _names(self.fault, faults),
-            "drift_fault": _names(self.drift_fault, faults),
-            "drift_progress": _numbers(self.drift_progress),
-            "drift_eta_s": _numbers(self.drift_eta_s),
-            "alarms": [list(KINDS_BY_MASK[mask]) for mask in self.alarms.tolist()],
-            "drift_eta_low_s": _numbers(self.drift_eta_low_s),
-            "drift_eta_high_s": _numbers(self.drift_eta_high_s),
-            "confidence": _numbers(self.confidence),
-            "runner_up": _names(self.runner_up, faults),
-            "runner_up_confidence": _numbers(self.runner_up_confidence),
-            "faulty_sensor": _names(self.faulty_sensor, (*self.sensors, None)),
-            "reason": _names(self.reason, REASON_NAMES),
-            "blamed": self._blame(),
-        }
+        return {name: public(self, getattr(self, name)) for name, public in _TO_PUBLIC}
 
     def to_frame(self) -> "pl.DataFrame":
         """The public fields as a polars data frame."""
         import polars as pl
 
         return pl.DataFrame(self.to_columns())
-
-    def _fault_names(self) -> tuple[str | None, ...]:
-        return (*self.faults, "unknown", None)  # so that UNKNOWN_FAULT and NO_FAULT index from the end
-
-    def _blame(self) -> list[list[dict[str, Any]]]:
-        blame: list[list[dict[str, Any]]] = [[] for _ in range(len(self))]
-        rows, ranks = np.nonzero(self.blamed >= 0)
-        if len(rows):
-            sensors = self.blamed[rows, ranks]
-            actual, expected = _numbers(self.actual[rows, sensors]), _numbers(self.expected[rows, sensors])
-            for row, sensor, was, wanted in zip(
-                rows.tolist(), sensors.tolist(), actual, expected, strict=True
-            ):
-                blame[row].append({"sensor": self.sensors[sensor], "actual": was, "expected": wanted})
-        return blame
 
 
 _COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name not in ("sensors", "faults", "notes"))
@@ -179,13 +200,50 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
-def _names(codes: NDArray[np.int32], names: Sequence[str | None]) -> list[str | None]:
-    return [names[code] for code in codes.tolist()]
-
-
-def _indices(column: NDArray[np.int32]) -> list[int | None]:
-    return [None if index < 0 else index for index in column.tolist()]
-
-
 def _numbers(column: NDArray[np.float64]) -> list[float | None]:
     return [None if number != number else number for number in column.tolist()]
+
+
+def _named(kind: FieldKind) -> Callable[[Verdicts, NDArray[np.int32]], list[str | None]]:
+    return lambda verdicts, codes: list(map(verdicts.names(kind).__getitem__, codes.tolist()))
+
+
+def _blame(verdicts: Verdicts, blamed: NDArray[np.int32]) -> list[list[dict[str, Any]]]:
+    blame: list[list[dict[str, Any]]] = [[] for _ in range(len(blamed))]
+    rows, ranks = np.nonzero(blamed >= 0)
+    if len(rows):
+        sensors = blamed[rows, ranks]
+        actual, expected = (
+            _numbers(verdicts.actual[rows, sensors]),
+            _numbers(verdicts.expected[rows, sensors]),
+        )
+        for row, sensor, was, wanted in zip(rows.tolist(), sensors.tolist(), actual, expected, strict=True):
+            blame[row].append({"sensor": verdicts.sensors[sensor], "actual": was, "expected": wanted})
+    return blame
+
+
+class _PublicForm(NamedTuple):
+    type: Any  # of one item
+    convert: Callable[[Verdicts, Any], list[Any]]
+
+
+_FORMS = {
+    FieldKind.TIME: _PublicForm(
+        str | None, lambda _, times: [None if t != t else iso_time(t) for t in times.tolist()]
+    ),
+    FieldKind.INDEX: _PublicForm(
+        int | None, lambda _, column: [None if k < 0 else k for k in column.tolist()]
+    ),
+    FieldKind.NUMBER: _PublicForm(float | None, lambda _, column: _numbers(column)),
+    FieldKind.FLAG: _PublicForm(bool, lambda _, column: column.tolist()),
+    FieldKind.STATE: _PublicForm(str, _named(FieldKind.STATE)),
+    FieldKind.FAULT: _PublicForm(str | None, _named(FieldKind.FAULT)),
+    FieldKind.SENSOR: _PublicForm(str | None, _named(FieldKind.SENSOR)),
+    FieldKind.REASON: _PublicForm(str | None, _named(FieldKind.REASON)),
+    FieldKind.CONDITIONS: _PublicForm(
+        list[str], lambda _, masks: [list(KINDS_BY_MASK[m]) for m in masks.tolist()]
+    ),
+    FieldKind.BLAME: _PublicForm(list[Blamed], _blame),
+}
+_TO_PUBLIC = [(name, _FORMS[kind].convert) for name, kind in FIELDS.items()]
+FIELD_TYPES = {name: _FORMS[kind].type for name, kind in FIELDS.items()}

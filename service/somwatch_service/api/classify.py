@@ -10,7 +10,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, make_dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,13 +20,13 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from somwatch.detection.verdicts import Verdicts
+from somwatch.detection.verdicts import FIELD_TYPES, FIELDS, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.recording import DEFAULT_ASSET
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
-from somwatch_service.api.replies import Json, Verdict, encode
+from somwatch_service.api.replies import Json, encode
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
 from somwatch_service.ingest.window import as_recording, window_columns, window_times
@@ -41,19 +41,20 @@ router = APIRouter(tags=["Readings"])
 SMALL_BYTES = 64 * 2**10  # about a millisecond of work, which the event loop can spare
 RECHECK_S = 0.25  # how long another process's activation can go unnoticed
 
-# Built and encoded several times faster than a dict.
-_Row = msgspec.defstruct("Row", [field.name for field in fields(Verdict)], gc=False)
+# A verdict as the schema describes it, and as it is built: several times faster than a dict.
+_ABOUT = {"__doc__": "What the detector says about one reading. A field with no value is null."}
+Verdict = make_dataclass("Verdict", FIELD_TYPES.items(), namespace=_ABOUT, frozen=True)
+_Row = msgspec.defstruct("Row", list(FIELDS), gc=False)
 
 
 @dataclass(frozen=True)
 class Classified:
-    results: list[Verdict]
+    results: list[Verdict]  # type: ignore[valid-type]
     notes: tuple[str, ...]
 
 
 def _rows(verdicts: Verdicts) -> list[Any]:
-    columns = verdicts.to_columns()
-    return list(map(_Row, *[columns[name] for name in _Row.__struct_fields__]))
+    return list(map(_Row, *verdicts.to_columns().values()))
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ from somwatch.alarms import AlarmEvent
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.replies import Json, encode
+from somwatch_service.spreadsheets import as_plain_text
 from somwatch_service.store import Page, Store, Unavailable
 from somwatch_service.store.records import MAX_PAGE
 
@@ -89,9 +90,8 @@ def _as_csv(events: Sequence[AlarmEvent]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    # A spreadsheet would run such text as a formula.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value
+    if isinstance(value, str):
+        return as_plain_text(value)
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 

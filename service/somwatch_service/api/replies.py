@@ -1,4 +1,4 @@
-"""JSON replies, and the shapes of those that are not simply a record of the store."""
+"""JSON replies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -12,38 +12,6 @@ from starlette.responses import Response
 @dataclass(frozen=True)
 class Error:
     detail: str
-
-
-@dataclass(frozen=True)
-class Blamed:
-    sensor: str
-    actual: float | None
-    expected: float | None
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What the detector says about one reading. A field with no value is null."""
-
-    time: str | None
-    bmu: int | None
-    cluster: int | None
-    state: str
-    score: float | None
-    abnormal: bool
-    fault: str | None
-    drift_fault: str | None
-    drift_progress: float | None
-    drift_eta_s: float | None
-    alarms: list[str]
-    drift_eta_low_s: float | None
-    drift_eta_high_s: float | None
-    confidence: float | None
-    runner_up: str | None
-    runner_up_confidence: float | None
-    faulty_sensor: str | None
-    reason: str | None
-    blamed: list[Blamed]
 
 
 def fields_of(record: Any) -> dict[str, Any]:

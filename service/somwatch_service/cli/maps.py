@@ -209,12 +209,12 @@ def match(map_file: _MapFile, files: _Files, options: ReadOptions) -> None:
     import polars as pl
 
     from somwatch_service.cli.named_map import NamedMap
-    from somwatch_service.cli.verdict_table import spreadsheet_text
+    from somwatch_service.spreadsheets import as_plain_text
 
     named = NamedMap.load(map_file)
     units, distances = named.map.match(named.read(files, replace(options, keep_untimed=True)))
     winners = pl.Series(units).replace(-1, None)
-    regions = spreadsheet_text(pl.Series(named.unit_labels).cast(pl.String)).gather(winners)
+    regions = pl.Series([as_plain_text(str(label)) for label in named.unit_labels]).gather(winners)
     table = pl.DataFrame({"unit": winners, "distance": distances, "region": regions}, nan_to_null=True)
     sys.stdout.write(table.write_csv())
 
