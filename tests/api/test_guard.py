@@ -1,8 +1,9 @@
 import re
 
 import pytest
+from fastapi import APIRouter
 
-from somwatch_service.api import limits
+from somwatch_service.api import health, limits
 from somwatch_service.store import Store
 from tests.api.plant import client_for
 
@@ -48,6 +49,15 @@ def test_every_route_needs_the_role_that_is_documented(locked):
         else:
             assert role == ("operate" if path in operating else "admin"), path
     assert locked.get("/v1/events").status_code == 401
+
+
+def test_a_route_that_declares_nothing_is_closed(monkeypatch):
+    router = APIRouter()
+    router.get("/forgotten")(lambda: "plant data")
+    monkeypatch.setattr(health, "probes", router)
+    client = client_for(Store.in_memory(), **{f"{role}_token": token for role, token in TOKENS.items()})
+    assert least_role(client, "GET", "/forgotten") == "admin"
+    assert least_role(client, "GET", "/v1/no-such-route") == "read"
 
 
 @pytest.mark.parametrize("header", [b"Bearer wrong", b"Bearer ", b"Bearer \xe9", TOKENS["admin"].encode()])

@@ -5,20 +5,13 @@ exhaust memory or keep an acknowledgement waiting.
 """
 
 import asyncio
-from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from somwatch_service.api import limits
-
-
-@dataclass(frozen=True)
-class _Lane:
-    what: str
-    places: asyncio.Semaphore
-    waits: bool = True
+from somwatch_service.api.policy import Lane
 
 
 class Admission:
@@ -26,39 +19,23 @@ class Admission:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._listeners = _Lane("event listeners", asyncio.Semaphore(limits.EVENT_LISTENERS), waits=False)
-        self._uploads = _Lane("model uploads", asyncio.Semaphore(1))
-        self._lessons = _Lane("models being taught or compared", asyncio.Semaphore(1))
-        self._large = _Lane("large requests", asyncio.Semaphore(limits.LARGE_REQUESTS))
+        places = {Lane.LISTENERS: limits.EVENT_LISTENERS, Lane.READINGS: limits.LARGE_REQUESTS}
+        self._places = {lane: asyncio.Semaphore(places.get(lane, 1)) for lane in Lane}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        lane = self._lane(scope) if scope["type"] == "http" else None
-        if lane is None:
+        lane = scope["policy"].lane if scope["type"] == "http" else None
+        if lane is None or (lane is Lane.READINGS and 0 <= scope["body_bytes"] <= limits.OTHER_BYTES):
             return await self._app(scope, receive, send)
         try:
-            async with asyncio.timeout(limits.TURN_S if lane.waits else 0):
-                await lane.places.acquire()
+            async with asyncio.timeout(0 if lane is Lane.LISTENERS else limits.TURN_S):
+                await self._places[lane].acquire()
         except TimeoutError:
-            detail = f"This process is at its limit of {lane.what}. Try again shortly."
+            detail = f"This process is at its limit of {lane.value}. Try again shortly."
             return await JSONResponse({"detail": detail}, 429, {"Retry-After": "2"})(scope, receive, send)
         try:
             return await self._app(scope, _in_time(receive), send)
         finally:
-            lane.places.release()
-
-    def _lane(self, scope: Scope) -> _Lane | None:
-        path, size = scope["path"], scope["body_bytes"]
-        if path in limits.READINGS_PATHS:
-            return None if 0 <= size <= limits.OTHER_BYTES else self._large
-        if path == "/v1/events":
-            return self._listeners
-        if limits.is_upload(path):
-            return self._uploads
-        if (path.startswith("/v1/alarms/") and path.endswith("/teach")) or (
-            path.startswith("/v1/models/") and path.endswith("/comparison")
-        ):
-            return self._lessons
-        return None
+            self._places[lane].release()
 
 
 def _in_time(receive: Receive) -> Receive:

@@ -11,6 +11,7 @@ from somwatch.alarms import Action, Alarm, Kind, Performance, State
 from somwatch.alarms.actions import MAX_NAME, MAX_REASON
 from somwatch_service.api.assets import SensorChoice, Trend, trend_of
 from somwatch_service.api.context import Caller, TheStore, Time
+from somwatch_service.api.policy import operators, readers
 from somwatch_service.api.replies import Json
 from somwatch_service.store import AlarmFilter
 from somwatch_service.store.records import MAX_PAGE
@@ -42,6 +43,7 @@ class ActionDetails(BaseModel):
 
 
 @router.get("/alarms", response_model=AlarmPage)
+@readers
 def list_alarms(
     store: TheStore,
     closed_too: Annotated[bool, Query(alias="all", description="Closed alarms too.")] = False,
@@ -63,11 +65,13 @@ def list_alarms(
 
 
 @router.get("/alarms/{id}", response_model=Alarm)
+@readers
 def get_alarm(store: TheStore, id: str) -> Json:
     return Json(store.alarms.get(id))
 
 
 @router.get("/alarms/{id}/evidence", response_model=AlarmEvidence)
+@readers
 def get_evidence(store: TheStore, id: str, sensors: SensorChoice = None) -> Json:
     """The readings before and during an alarm. They are kept after the stream is trimmed."""
     evidence = store.alarms.evidence(id)
@@ -77,6 +81,7 @@ def get_evidence(store: TheStore, id: str, sensors: SensorChoice = None) -> Json
 
 
 @router.post("/alarms/{id}/{action}", response_model=Alarm)
+@operators
 def act_on_alarm(
     store: TheStore, caller: Caller, id: str, action: Action, details: ActionDetails | None = None
 ) -> Json:
@@ -89,6 +94,7 @@ def act_on_alarm(
 
 
 @router.get("/performance", response_model=Performance)
+@readers
 def get_performance(store: TheStore, hours: float = 24) -> Json:
     """The load on operators: alarm rate, floods, standing alarms and the most frequent ones."""
     return Json(store.performance(hours))

@@ -4,14 +4,15 @@ import threading
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI
-from starlette.responses import FileResponse
+from fastapi import APIRouter, FastAPI, Request
+from starlette.responses import FileResponse, JSONResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from somwatch_service.api import alarms, assets, classify, errors, health, history, models, readings
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
+from somwatch_service.api.policy import policy_finder, public
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Store
 
@@ -27,13 +28,21 @@ _pages = APIRouter(include_in_schema=False)
 
 
 @_pages.get("/")
+@public
 async def _dashboard() -> FileResponse:
     return FileResponse(_DASHBOARD / "index.html")
 
 
 @_pages.get("/docs")
+@public
 async def _docs() -> FileResponse:
     return FileResponse(_DOCS_PAGE / "index.html")
+
+
+@_pages.get("/openapi.json")
+@public
+def _schema(request: Request) -> JSONResponse:
+    return JSONResponse(request.app.openapi())
 
 
 def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
@@ -42,8 +51,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         title="somwatch",
         version=version("somwatch"),
         description=_DESCRIPTION,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # and with it FastAPI's own pages
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -59,12 +67,14 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.include_router(health.router, responses=errors.RESPONSES)
     app.include_router(health.probes)
     app.include_router(_pages)
-    app.mount("/static", StaticFiles(directory=_DASHBOARD))
-    app.mount("/docs", StaticFiles(directory=_DOCS_PAGE))
+    app.mount("/static", public(StaticFiles(directory=_DASHBOARD)))
+    app.mount("/docs", public(StaticFiles(directory=_DOCS_PAGE)))
     _document_tokens(app)
 
     routes = classify.FastPath(Admission(app), app.state.classifier)
-    return Guard(routes, settings.tokens, settings.served_hosts, settings.allowed_hosts)
+    return Guard(
+        routes, policy_finder(app.routes), settings.tokens, settings.served_hosts, settings.allowed_hosts
+    )
 
 
 def _document_tokens(app: FastAPI) -> None:

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query
 from somwatch.alarms import Alarm
 from somwatch.detection.verdicts import STATE_NAMES
 from somwatch_service.api.context import Caller, TheStore
+from somwatch_service.api.policy import administrators, readers
 from somwatch_service.api.replies import Json, fields_of
 from somwatch_service.metrics import worst_first
 from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
@@ -115,12 +116,14 @@ def _units(store: Store, model: str) -> dict[str, str]:
 
 
 @router.get("/assets", response_model=Fleet)
+@readers
 def list_assets(store: TheStore) -> Json:
     """Every asset with its latest verdict, worst first. The age of its data is `now` minus `heard_at`."""
     return Json(Fleet(store.now(), worst_first(store.assets())))
 
 
 @router.get("/assets/{asset:path}", response_model=AssetDetail)
+@readers
 def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json:
     """One asset, with its open alarms and its recent readings."""
     found = store.asset(asset)
@@ -133,6 +136,7 @@ def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json
 
 
 @router.delete("/assets/{asset:path}", status_code=202)
+@administrators
 def retire_asset(store: TheStore, caller: Caller, asset: str, reason: str = "") -> None:
     """Forget an asset that is gone for good, and close its alarms. A new reading brings it back."""
     store.forget_asset(asset, caller, reason)

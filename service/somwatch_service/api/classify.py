@@ -25,12 +25,14 @@ from somwatch.errors import InputError
 from somwatch.recordings.recording import DEFAULT_ASSET
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody
+from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
 from somwatch_service.ingest.window import as_recording, window_columns, window_times
 from somwatch_service.names import asset_name
+from somwatch_service.settings import Role
 from somwatch_service.store import Store, Unavailable
 
 if TYPE_CHECKING:
@@ -161,6 +163,7 @@ class Classifier:
 
 
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))
+@Policy(Role.READ, limits.READINGS_BYTES, Lane.READINGS)
 def classify(
     request: Request,
     body: RawBody,

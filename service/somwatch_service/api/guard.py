@@ -1,7 +1,7 @@
 """Who may ask what. Every request passes here before any of its body is read."""
 
 import hmac
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from somwatch_service.api import limits
+from somwatch_service.api.policy import Policy
 from somwatch_service.settings import Role
 
 _POLICY = (
@@ -24,21 +24,11 @@ _HEADERS = [
 ]
 
 
-def required_role(method: str, path: str) -> Role | None:
-    """The least role that may make a request; None for pages and probes, which hold no plant data."""
-    if not path.startswith(("/v1/", "/metrics")):
-        return None
-    if method in ("GET", "HEAD") or path == "/v1/classify":
-        return Role.READ
-    if path.startswith(("/v1/readings", "/v1/alarms/")):
-        return Role.OPERATE
-    return Role.ADMIN
-
-
 class Guard:
-    """ASGI middleware that checks Host, Origin, token and body size, and leaves the role in the scope.
+    """ASGI middleware that checks Host, Origin, token and body size, and notes what it found in the scope.
 
     Args:
+        policy_of: Gives the route's policy for a method and a path.
         tokens: With none, every caller is an administrator.
         hosts: The names that this service answers to; None for any.
         proxies: Host names whose pages may call the service although a proxy rewrites the Host header.
@@ -47,11 +37,12 @@ class Guard:
     def __init__(
         self,
         app: ASGIApp,
+        policy_of: Callable[[str, str], Policy],
         tokens: Mapping[Role, str],
         hosts: Collection[str] | None,
         proxies: Collection[str] = (),
     ) -> None:
-        self._app = app
+        self._app, self._policy_of = app, policy_of
         self._tokens = [(role, token.encode()) for role, token in tokens.items()]
         self._hosts = hosts
         self._proxies = {name.lower() for name in proxies}
@@ -66,10 +57,11 @@ class Guard:
             await send(message)
 
         headers = dict(scope["headers"])
-        limit = limits.body_bytes(scope["path"])
+        policy = scope["policy"] = self._policy_of(scope["method"], scope["path"])
+        limit = policy.body_bytes
         try:
             self._check_site(headers)
-            scope["role"] = self._authorise(headers, required_role(scope["method"], scope["path"]))
+            scope["role"] = self._authorise(headers, policy.role)
             scope["body_bytes"] = size = int(headers.get(b"content-length", -1))
             if size > limit:
                 raise _too_large(limit)

@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse
 from somwatch.alarms import Action, State, allowed
 from somwatch_service import metrics
 from somwatch_service.api.context import TheStore
+from somwatch_service.api.policy import public, readers
 from somwatch_service.api.replies import Json
 from somwatch_service.store import Store, StreamStatus, WorkerInfo
 
@@ -56,12 +57,14 @@ def status_of(request: Request, store: Store) -> Status:
 
 
 @probes.get("/healthz")
+@public
 async def alive() -> dict[str, Any]:
     """The process is alive. This does not depend on Redis, so an outage causes no restarts."""
     return {"status": "alive"}
 
 
 @probes.get("/readyz", response_model=Readiness, responses={503: {"model": Readiness}})
+@public
 def ready(request: Request, store: TheStore) -> Json:
     """Readings are being scored: Redis answers, there is a model, and every stream's worker keeps up."""
     health = store.health()
@@ -72,12 +75,14 @@ def ready(request: Request, store: TheStore) -> Json:
 
 
 @router.get("/v1/status", response_model=Status)
+@readers
 def get_status(request: Request, store: TheStore) -> Json:
     """The state of Redis, the streams and their workers. Answers 200 even when Redis is down."""
     return Json(status_of(request, store))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@readers
 def get_metrics(request: Request, store: TheStore) -> Response:
     """Prometheus metrics. Answers 200 with `somwatch_redis_up 0` when Redis is down."""
     text = metrics.exposition(store, request.app.version, request.app.state.settings.metrics_max_assets)

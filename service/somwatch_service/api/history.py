@@ -15,7 +15,9 @@ from starlette.responses import StreamingResponse
 from somwatch.alarms import AlarmEvent
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
+from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json, encode
+from somwatch_service.settings import Role
 from somwatch_service.spreadsheets import as_plain_text
 from somwatch_service.store import Page, Store, Unavailable
 from somwatch_service.store.records import MAX_PAGE
@@ -51,6 +53,7 @@ _Filters = Annotated[dict[str, Any], Depends(_filters)]
 
 
 @router.get("/history", response_model=EventPage)
+@readers
 def list_history(
     store: TheStore,
     filters: _Filters,
@@ -63,6 +66,7 @@ def list_history(
 
 
 @router.get("/history.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
+@readers
 def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
     """The whole of the filtered history, as CSV."""
 
@@ -98,6 +102,7 @@ def _cell(value: Any) -> Any:
 @router.get(
     "/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
 )
+@Policy(Role.READ, lane=Lane.LISTENERS)
 async def follow_events(
     request: Request, store: TheStore, last_event_id: Annotated[str | None, Header()] = None
 ) -> StreamingResponse:

@@ -3,6 +3,7 @@
 from somwatch.detection import model_file
 
 READINGS_BYTES = 16 * 2**20
+MODEL_BYTES = model_file.MOST_BYTES
 OTHER_BYTES = 64 * 2**10
 
 READINGS = 50_000  # in one request
@@ -12,15 +13,3 @@ EVENT_LISTENERS = 200  # at once in one process, as is the next
 LARGE_REQUESTS = 4  # readings past OTHER_BYTES, or of a size that is not declared
 TURN_S = 10  # how long a request waits for a place
 BODY_S = 120  # and how long it may then take to send its body
-
-READINGS_PATHS = ("/v1/classify", "/v1/readings")
-
-
-def is_upload(path: str) -> bool:
-    return path.startswith("/v1/models/") and path.endswith("/versions")
-
-
-def body_bytes(path: str) -> int:
-    if path in READINGS_PATHS:
-        return READINGS_BYTES
-    return model_file.MOST_BYTES if is_upload(path) else OTHER_BYTES

@@ -9,9 +9,12 @@ from pydantic import BaseModel, Field
 
 import somwatch
 from somwatch.reports import Comparison, compare
+from somwatch_service.api import limits
 from somwatch_service.api.context import Caller, RawBody, TheStore
+from somwatch_service.api.policy import Lane, Policy, administrators, readers
 from somwatch_service.api.readings import request_body
 from somwatch_service.api.replies import Json, fields_of
+from somwatch_service.settings import Role
 from somwatch_service.store import ModelVersion
 from somwatch_service.store.catalog import ModelChange
 
@@ -114,6 +117,7 @@ def _geometry(model: "Model") -> MapGeometry:
 
 
 @router.get("/models", response_model=Models)
+@readers
 def list_models(store: TheStore) -> Json:
     catalog = store.models.catalog()
     models = {
@@ -133,6 +137,7 @@ def list_models(store: TheStore) -> Json:
     response_model=ModelVersion,
     openapi_extra=request_body({"type": "string", "format": "binary"}, _FILE_TYPE),
 )
+@Policy(Role.ADMIN, limits.MODEL_BYTES, Lane.UPLOADS)
 def upload_model(
     request: Request,
     store: TheStore,
@@ -150,6 +155,7 @@ def upload_model(
 
 
 @router.get("/models/{name}/versions/{version}", response_model=ModelDescription)
+@readers
 def describe_model(store: TheStore, name: str, version: Version) -> Json:
     """What a version knows, and its map."""
     found, model = store.models.load(name, _number(version))
@@ -169,11 +175,13 @@ def describe_model(store: TheStore, name: str, version: Version) -> Json:
     response_class=Response,
     responses={200: {"content": {_FILE_TYPE: {}}}},
 )
+@readers
 def download_model(store: TheStore, name: str, version: Version) -> Response:
     return Response(store.models.data(name, _number(version)), media_type=_FILE_TYPE)
 
 
 @router.get("/models/{name}/versions/{version}/comparison", response_model=Comparison)
+@Policy(Role.READ, lane=Lane.TEACHING)
 def compare_model(store: TheStore, name: str, version: Version) -> Json:
     """Replay the events that either knows through this version and through the active one."""
     current, candidate = store.models.load(name)[1], store.models.load(name, _number(version))[1]
@@ -181,30 +189,35 @@ def compare_model(store: TheStore, name: str, version: Version) -> Json:
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)
+@administrators
 def remove_version(store: TheStore, caller: Caller, name: str, version: int) -> None:
     """Delete a version that is not active."""
     store.models.remove(name, version, caller)
 
 
 @router.delete("/models/{name}", status_code=204)
+@administrators
 def remove_model(store: TheStore, caller: Caller, name: str) -> None:
     """Delete every version of a model that is not in use."""
     store.models.remove(name, None, caller)
 
 
 @router.post("/models/{name}/activate", response_model=ModelVersion)
+@administrators
 def activate_model(request: Request, store: TheStore, caller: Caller, name: str, wanted: Activation) -> Json:
     """Put a version in service. Workers change over between two readings, and open alarms stay."""
     return _changed(request, store.models.activate(name, wanted.version, caller))
 
 
 @router.post("/models/{name}/rollback", response_model=ModelVersion)
+@administrators
 def roll_back_model(request: Request, store: TheStore, caller: Caller, name: str) -> Json:
     """Go back to the version that was active before this one."""
     return _changed(request, store.models.rollback(name, caller))
 
 
 @router.post("/models/{name}/default", response_model=Assignment)
+@administrators
 def make_default(request: Request, store: TheStore, caller: Caller, name: str) -> Json:
     """Serve every asset that has no assignment with this model."""
     store.models.set_default(name, caller)
@@ -212,17 +225,20 @@ def make_default(request: Request, store: TheStore, caller: Caller, name: str) -
 
 
 @router.put("/assignments/{asset:path}", status_code=204)
+@administrators
 def assign_model(store: TheStore, caller: Caller, asset: str, assignment: Assignment) -> None:
     """Serve an asset, or all that match a pattern such as `pump-*`, with a model."""
     store.models.assign(asset, assignment.model, caller)
 
 
 @router.delete("/assignments/{asset:path}", status_code=204)
+@administrators
 def unassign_model(store: TheStore, caller: Caller, asset: str) -> None:
     store.models.assign(asset, None, caller)
 
 
 @router.post("/alarms/{id}/teach", status_code=201, response_model=Taught)
+@Policy(Role.OPERATE, lane=Lane.TEACHING)
 def teach_from_alarm(store: TheStore, caller: Caller, id: str, lesson: Lesson) -> Json:
     """Name an alarm's episode as a fault, or as normal.
 

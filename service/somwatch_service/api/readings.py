@@ -7,9 +7,11 @@ from fastapi import APIRouter, HTTPException, Query
 
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody, TheStore
+from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json
 from somwatch_service.ingest import telegraf
 from somwatch_service.ingest.json_readings import parse_request
+from somwatch_service.settings import Role
 from somwatch_service.store import DeadLetter
 from somwatch_service.store.records import MAX_PAGE
 
@@ -79,6 +81,7 @@ class DeadLetters:
     response_model=Accepted,
     openapi_extra=request_body({"anyOf": [READINGS_SCHEMA, _TELEGRAF_SCHEMA]}),
 )
+@Policy(Role.OPERATE, limits.READINGS_BYTES, Lane.READINGS)
 def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -> Json:
     """Append readings to their assets' streams. If any reading is malformed, none is written.
 
@@ -88,6 +91,7 @@ def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -
 
 
 @router.get("/dead-letters", response_model=DeadLetters)
+@readers
 def list_dead_letters(store: TheStore, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100) -> Json:
     """The newest stream entries that could not be used, each with the reason."""
     return Json(DeadLetters(store.dead_letters(limit)))
