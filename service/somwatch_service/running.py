@@ -1,4 +1,4 @@
-"""Puts a process together from its settings: a Redis, a worker and the HTTP server."""
+"""Puts a process together from its settings: a Redis and the HTTP server."""
 
 import logging
 import signal
@@ -14,7 +14,6 @@ from somwatch.errors import InputError
 from somwatch_service.private_redis import private_redis, url_file
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Retention, Store, Unavailable
-from somwatch_service.worker import Webhook, Worker, WorkerOptions
 
 log = logging.getLogger("somwatch")
 
@@ -83,14 +82,6 @@ def running_redis_url(settings: ServiceSettings) -> str:
             f"No `somwatch serve` has run in {settings.data_dir}. Start one, or give --redis or --data-dir."
         )
     return file.read_text().strip()
-
-
-def make_worker(store: Store, settings: ServiceSettings) -> Worker:
-    names = {"no_data_after_s", "tag_max_age_s", "lease_s", "max_assets", "trim"}
-    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
-    webhooks = tuple(Webhook(url.get_secret_value(), secret) for url in settings.webhooks)
-    options = WorkerOptions(webhooks=webhooks, **settings.model_dump(include=names, exclude_none=True))
-    return Worker(store, options)
 
 
 def listen(settings: ServiceSettings) -> socket.socket:

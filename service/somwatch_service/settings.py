@@ -2,36 +2,22 @@
 
 import ipaddress
 import os
-import re
 from enum import IntEnum
 from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    FilePath,
-    SecretStr,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from somwatch.errors import InputError
+from somwatch_service.validation import CommaSeparated, Secret, describe
+from somwatch_service.worker_options import WorkerOptions
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
-def _strong(secret: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]{16,}", secret.get_secret_value()):
-        raise ValueError("It must have at least 16 characters, in ASCII and without spaces")
-    return secret
-
-
-_Secret = Annotated[SecretStr, AfterValidator(_strong)]
-_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Names = Annotated[tuple[str, ...], NoDecode, CommaSeparated]
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _Count = Annotated[int, Field(ge=1)]
 
@@ -48,13 +34,13 @@ class Role(IntEnum):
         return self.name.lower()
 
 
-class ServiceSettings(BaseSettings):
+class ServiceSettings(BaseSettings, WorkerOptions):
     """docs/service.md describes each of these."""
 
-    model_config = SettingsConfigDict(env_prefix="SOMWATCH_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="SOMWATCH_", env_ignore_empty=True)
 
     redis_url: SecretStr | None = None
-    streams: Annotated[tuple[str, ...], NoDecode] = ()
+    streams: _Names = ()
     # Unlike pathlib's, this expansion does not fail for a user with no home, who may not need the folder.
     data_dir: Path = Field(default_factory=lambda: Path(expanduser("~/.local/share/somwatch")))  # noqa: PTH111
     private_redis_port: _Port | None = None
@@ -62,12 +48,12 @@ class ServiceSettings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: _Port = 8000
-    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    allowed_hosts: _Names = ()
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
-    read_token: _Secret | None = None
-    operate_token: _Secret | None = None
-    admin_token: _Secret | None = None
+    read_token: Secret | None = None
+    operate_token: Secret | None = None
+    admin_token: Secret | None = None
     metrics_max_assets: Annotated[int, Field(ge=0)] = 1000
 
     # Retention, for each stream. None leaves the store's own default.
@@ -76,30 +62,10 @@ class ServiceSettings(BaseSettings):
     keep_events: _Count | None = None
     keep_dead_letters: _Count | None = None
 
-    # The worker's options. None leaves the worker's own default.
-    no_data_after_s: _Seconds | None = None
-    tag_max_age_s: _Seconds | None = None
-    lease_s: _Seconds | None = None
-    max_assets: _Count | None = None
-    trim: bool | None = None
-    webhooks: Annotated[tuple[SecretStr, ...], NoDecode] = ()  # their paths often hold a key
-    webhook_secret: _Secret | None = None
-
-    @field_validator("streams", "allowed_hosts", "webhooks", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        if isinstance(value, str):
-            return [item.strip() for item in value.split(",") if item.strip()]
-        return value
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         if len(set(self.tokens.values())) < len(self.tokens):
             raise ValueError("The read, operate and admin tokens must differ")
-        if self.webhooks and not self.webhook_secret:
-            raise ValueError("Webhooks are signed: set SOMWATCH_WEBHOOK_SECRET to 16 or more characters")
-        if not all(url.get_secret_value().startswith(("http://", "https://")) for url in self.webhooks):
-            raise ValueError("A webhook must be an http:// or https:// URL")
         if not self.redis_url and self.data_dir.parts[:1] == ("~",):
             raise ValueError("There is no home folder to put in place of ~. Give --data-dir a full path")
         if self.tls_key and not self.tls_certificate:
@@ -141,7 +107,6 @@ def load_settings(**options: Any) -> ServiceSettings:
     try:
         return ServiceSettings(**given)
     except ValidationError as error:
-        # Pydantic's own text quotes the value, which may be a secret.
-        first = error.errors()[0]
-        where = f"SOMWATCH_{str(first['loc'][0]).upper()}: " if first["loc"] else ""
-        raise InputError(f"{where}{first['msg'].removeprefix('Value error, ')}.") from None
+        problems = error.errors()
+        variable = next((f"SOMWATCH_{str(name).upper()}" for name in problems[0]["loc"]), None)
+        raise InputError(describe(problems, variable)) from None

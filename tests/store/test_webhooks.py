@@ -8,8 +8,9 @@ import pytest
 
 from somwatch.alarms import Action
 from somwatch.errors import InputError
+from somwatch_service.settings import load_settings
 from somwatch_service.store import DEFAULT_STREAM
-from somwatch_service.worker import Webhook, Worker, WorkerOptions, webhooks
+from somwatch_service.worker import Worker, WorkerOptions, webhooks
 from tests.api.plant import client_for, scrape
 from tests.pager import SECRET, running_pager
 from tests.servers import wait_for
@@ -21,7 +22,7 @@ from tests.store.test_docs import examples
 def pager(monkeypatch):
     monkeypatch.setattr(webhooks, "RETRY_S", (0.01, 0.05))
     with running_pager() as server:
-        server.options = WorkerOptions(webhooks=(Webhook(server.url, SECRET),))
+        server.options = WorkerOptions(webhooks=server.url, webhook_secret=SECRET)
         yield server
 
 
@@ -59,7 +60,7 @@ def test_events_arrive_signed_in_order_and_once_through_failures_and_restarts(st
 
 
 def test_metrics_give_the_age_of_the_oldest_undelivered_change(store, pager):
-    client, key = client_for(store), (DEFAULT_STREAM, pager.options.webhooks[0].name)
+    client, key = client_for(store), (DEFAULT_STREAM, pager.options.receivers()[0].name)
     pager.answer = lambda _: 503
     with Worker(store, pager.options):
         send(store, "pump", run_of("cavitation"))
@@ -91,10 +92,12 @@ def test_an_event_that_is_refused_for_good_does_not_hold_up_the_next(store, page
 
 
 def test_a_standard_secret_is_decoded():
-    assert Webhook("http://127.0.0.1/", "whsec_" + base64.b64encode(b"\0key").decode()).key == b"\0key"
+    secret = "whsec_" + base64.b64encode(b"\0a longer key").decode()
+    (webhook,) = WorkerOptions(webhooks="http://127.0.0.1/", webhook_secret=secret).receivers()
+    assert webhook.key == b"\0a longer key"
 
 
 @pytest.mark.parametrize("url", ["pager.example/hook", "ftp://pager.example", "http://", "http://pager:port"])
 def test_a_url_that_cannot_work_is_refused(url):
     with pytest.raises(InputError, match="http://"):
-        Webhook(url, SECRET)
+        load_settings(webhooks=url, webhook_secret=SECRET)

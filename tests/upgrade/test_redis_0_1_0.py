@@ -9,7 +9,8 @@ import pytest
 import redis
 
 from somwatch_service.store import DEFAULT_STREAM, Store
-from somwatch_service.worker import Webhook, Worker, WorkerOptions
+from somwatch_service.worker import Worker
+from somwatch_service.worker_options import Webhook, WorkerOptions
 from tests.api.plant import client_for
 from tests.pager import SECRET, running_pager
 from tests.servers import wait_for
@@ -101,11 +102,11 @@ def test_a_worker_goes_on_scoring_and_announces_nothing_new(store):
 
 def test_a_webhook_gets_what_was_waiting_and_nothing_again(store, monkeypatch):
     old = OLD["webhook"]
-    assert Webhook(old["url"], SECRET).name == old["name"]
+    assert Webhook(old["url"], b"").name == old["name"]
     waiting = [event["id"] for event in EVENTS[old["delivered"] :]]
     assert status(store).webhooks[0].backlog == len(waiting) == 3
     monkeypatch.setattr(Webhook, "name", old["name"])  # the receiver has another port now
     store.add_entries(DEFAULT_STREAM, [("data", json.dumps(rows[-1])) for rows in OLD["readings"].values()])
-    with running_pager() as pager, Worker(store, WorkerOptions(webhooks=(Webhook(pager.url, SECRET),))):
+    with running_pager() as pager, Worker(store, WorkerOptions(webhooks=pager.url, webhook_secret=SECRET)):
         wait_for(lambda: status(store).webhooks[0].delivered == len(EVENTS))
     assert [headers["webhook-id"] for headers, _ in pager.received] == waiting

@@ -31,6 +31,7 @@ def demo(
     from somwatch_service import demo_plant, private_redis, running
     from somwatch_service.settings import load_settings
     from somwatch_service.store import Store
+    from somwatch_service.worker import Worker
 
     stop = threading.Event()
 
@@ -59,7 +60,7 @@ def demo(
         typer.echo(f"Training on a simulated cooling skid with {len(demo_plant.FAULTS)} faults.")
         typer.echo("The first run also compiles the detector, which takes longer.")
         store.models.seed(DEFAULT_MODEL, somwatch.train(demo_plant.history()).to_bytes())
-        stack.enter_context(running.make_worker(store, settings))
+        stack.enter_context(Worker(store, settings))
         running.serve_http(store, settings, listener, started)
 
 

@@ -58,6 +58,7 @@ def serve(
     from somwatch_service import running
     from somwatch_service.private_redis import url_file
     from somwatch_service.settings import load_settings
+    from somwatch_service.worker import Worker
 
     settings = load_settings(
         redis_url=redis, streams=streams, host=host, port=port, data_dir=data_dir, webhooks=webhooks
@@ -86,7 +87,7 @@ def serve(
                 )
         elif not store.models.catalog().versions:
             running.log.warning("There is no model yet. Add one with `somwatch models upload FILE`.")
-        with running.make_worker(store, settings) if with_worker else nullcontext():
+        with Worker(store, settings) if with_worker else nullcontext():
             running.serve_http(store, settings, listener, started)
 
 
@@ -97,11 +98,14 @@ def worker(
     webhooks: _Webhooks = None,
 ) -> None:
     """Score streams with no HTTP server. Workers share the streams and take over from each other."""
+    from pydantic import SecretStr
+
     from somwatch_service import running
     from somwatch_service.settings import load_settings
+    from somwatch_service.worker import Worker
 
-    url = running.running_redis_url(load_settings(redis_url=redis, data_dir=data_dir))
-    settings = load_settings(redis_url=url, streams=streams, webhooks=webhooks)
-    with running.long_running(), running.open_store(settings) as store, running.make_worker(store, settings):
+    settings = load_settings(redis_url=redis, data_dir=data_dir, streams=streams, webhooks=webhooks)
+    settings = settings.model_copy(update={"redis_url": SecretStr(running.running_redis_url(settings))})
+    with running.long_running(), running.open_store(settings) as store, Worker(store, settings):
         typer.echo(f"Streams: {', '.join(store.streams())}")
         threading.Event().wait()

@@ -1,6 +1,6 @@
 """The worker: it reads streams, scores their readings, keeps their alarms and calls the webhooks."""
 
-from somwatch_service.worker.options import Webhook, WorkerOptions
 from somwatch_service.worker.worker import Worker
+from somwatch_service.worker_options import WorkerOptions
 
-__all__ = ["Webhook", "Worker", "WorkerOptions"]
+__all__ = ["Worker", "WorkerOptions"]

@@ -13,8 +13,8 @@ from somwatch_service.ingest.intake import Intake
 from somwatch_service.store import Store
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
-from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.tracker import Stop, Tracker
+from somwatch_service.worker_options import WorkerOptions
 
 IGNORED_SHOWN = 20  # names, of at most IGNORED_LENGTH characters
 IGNORED_LENGTH = 100

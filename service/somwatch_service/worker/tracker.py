@@ -16,7 +16,6 @@ from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
-from somwatch_service.worker.options import WorkerOptions
 from somwatch_service.worker.remember import (
     DUE,
     LAST_ROW,
@@ -31,6 +30,7 @@ from somwatch_service.worker.remember import (
     remember,
 )
 from somwatch_service.worker.resends import MARKS, find_resent
+from somwatch_service.worker_options import WorkerOptions
 
 # By slot: how far Redis's copies have got. Counts of rows, and the monotonic times of the last writes.
 _COPIES = np.dtype(

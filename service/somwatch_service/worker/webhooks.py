@@ -11,7 +11,7 @@ import msgspec
 
 from somwatch_service.store import Unavailable
 from somwatch_service.store.outbox import Outbox
-from somwatch_service.worker.options import Webhook
+from somwatch_service.worker_options import Webhook
 
 TIMEOUT_S = 10
 RETRY_S = 0.25, 60.0  # the first wait, which doubles, and the longest

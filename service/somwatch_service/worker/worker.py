@@ -16,9 +16,10 @@ from somwatch_service.store import Catalog, Store, Unavailable, WorkerInfo
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.lease import Lease
 from somwatch_service.worker.fleet import Lineup
-from somwatch_service.worker.options import WorkerOptions
+from somwatch_service.worker.recovery import StreamState, recover
 from somwatch_service.worker.session import Session
 from somwatch_service.worker.webhooks import deliver
+from somwatch_service.worker_options import WorkerOptions
 
 LOOK_S = 0.2  # between looks at the models and the leases
 COURTESY_S = 1.0  # how long a free stream is left for a worker that has less to do
@@ -38,7 +39,7 @@ class Worker:
         self._lineup: Lineup | None = None
         self._streams: tuple[str, ...] = ()
         self._held: dict[str, tuple[Thread, Event]] = {}
-        self._sessions: dict[str, Session] = {}  # the latest on each stream that nobody else has taken since
+        self._states: dict[str, StreamState] = {}  # of each stream that nobody else has taken since
         self._free_since: dict[str, float] = {}
         self._seen_held: set[str] = set()  # by others
         self._reported: tuple[float, list[str]] = (0.0, [])
@@ -124,12 +125,12 @@ class Worker:
     def _try_to_take(self, stream: str) -> None:
         lease = self._store.lease(stream, self.id, self._options.lease_s, self._options.trim)
         if lease.holder() not in (None, self.id):
-            self._sessions.pop(stream, None)
+            self._states.pop(stream, None)
             self._free_since.pop(stream, None)
             self._seen_held.add(stream)
             return
         waited_s = time.monotonic() - self._free_since.setdefault(stream, time.monotonic())
-        if stream not in self._sessions and waited_s < COURTESY_S:
+        if stream not in self._states and waited_s < COURTESY_S:
             # If Redis has lost the stream's past, the worker that remembers it should come first.
             forgotten = stream in self._seen_held and lease.is_new()
             if forgotten or self._lightest_rival(stream) < len(self._held):
@@ -158,19 +159,20 @@ class Worker:
         stream = lease.keys.stream
         with self._surviving(f"Stream {stream}"):
             try:
-                for webhook in self._options.webhooks:
+                for webhook in self._options.receivers():
                     outbox = lease.outbox(webhook.name)
                     outbox.deliveries()  # fixes where a new webhook starts, before any alarm can be raised
                     Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
-                previous = self._sessions.get(stream)
-                session = Session(self._store, lease, self._options, self._current_lineup(), previous)
-                self._sessions[stream] = session
-                del previous
+                given = self._store, lease, self._options
+                state, clips = recover(*given, self._current_lineup(), self._states.get(stream))
+                session = Session(*given, state, clips)
+                session.begin()
+                self._states[stream] = state
                 self._troubles.pop(f"Stream {stream}", None)
                 log.info("Reading %s", stream)
                 session.run(stop, self._current_lineup)
                 lease.release()
-                del self._sessions[stream]
+                del self._states[stream]
             finally:
                 stop.set()
 

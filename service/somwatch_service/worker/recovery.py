@@ -1,0 +1,87 @@
+"""Where a stream's work stands: from the checkpoint in Redis, brought up to the last commit."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from somwatch.errors import InputError
+from somwatch_service.ingest.decoder import decode
+from somwatch_service.store import Store
+from somwatch_service.store.lease import Checkpoint, Lease
+from somwatch_service.store.records import Cursor, Progress, SavedClip
+from somwatch_service.worker.display import Display
+from somwatch_service.worker.fleet import Fleet, Lineup
+from somwatch_service.worker_options import WorkerOptions
+
+
+@dataclass
+class StreamState:
+    """What a session knows of its stream. It outlives the session, in case Redis forgets."""
+
+    progress: Progress
+    fleet: Fleet
+    display: Display
+    now: datetime  # by Redis's clock, at the last read
+    lag: int = 0  # entries that were then waiting
+    written_entries: int = 0  # the count of entries in the last commit
+
+    def note_reset(self, unread: int) -> None:
+        self.progress.counts.resets += 1
+        self.progress.counts.lost += unread
+        self.progress.lost_at, self.lag = self.now, 0
+
+
+def recover(
+    store: Store, lease: Lease, options: WorkerOptions, lineup: Lineup, previous: StreamState | None
+) -> tuple[StreamState, dict[str, SavedClip]]:
+    """The state to go on from, and the evidence still being recorded. It writes nothing but the lease.
+
+    `previous` is from this worker's last session on the stream, if nobody else has had it since.
+    """
+    stored = lease.load()
+    forgotten = previous if stored.progress is None else None
+    if forgotten:
+        stored = _from_memory(forgotten, stored)
+    start = Cursor(position=stored.survey.removed)  # what was trimmed before the first read is not lost
+    progress = stored.progress or Progress(start, start)
+    progress.webhooks = tuple(webhook.name for webhook in options.receivers())
+
+    # The entries since the checkpoint must meet the models that they met the first time.
+    if stored.routing and stored.routing != lineup.routing:
+        with suppress(InputError):  # removed since, or too old for this version
+            lineup = Lineup.load(store, stored.routing)
+    fleet = Fleet(lineup, options, stored.assets, stored=not forgotten)
+    state = StreamState(progress, fleet, Display(lease.keys.stream, stored.live), stored.survey.now)
+    if stored.progress and not stored.survey.marked:
+        state.note_reset(previous.lag if previous else 0)
+        progress.done = progress.saved = Cursor()
+    elif previous and previous.written_entries > progress.counts.entries:
+        state.note_reset(0)  # Redis has gone back, to a replica or a snapshot
+    _replay(state, lease, options.lease_s)
+    fleet.expect(stored.alarms)
+    return state, stored.clips
+
+
+def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:
+    """What a session knew, in place of what Redis has lost. Standing alarms will be raised again."""
+    # Without their marks: the alarms are gone, so readings that are sent again should be scored again.
+    assets = {name: replace(saved, marks=b"") for name, saved in known.fleet.save(everything=True).items()}
+    survey = replace(empty.survey, marked=False)
+    return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, survey=survey)
+
+
+def _replay(state: StreamState, lease: Lease, lease_s: float) -> None:
+    """Bring the assets from the checkpoint up to the last commit. The alarms are there already."""
+    fleet, progress = state.fleet, state.progress
+    fleet.now = (progress.committed_at or state.now).timestamp()
+    reader, after, renewed = lease.reader(progress.saved), progress.saved.entry, time.monotonic()
+    while entries := reader.reread(after, progress.done.entry):
+        decoded, _ = decode(entries, fleet)
+        for _ in fleet.advance(decoded):
+            pass
+        reader.pace(len(entries), sum(len(rows.slots) for rows in decoded.values()))
+        after = entries[-1][0].decode()
+        if time.monotonic() - renewed > lease_s / 4:
+            lease.finish(lease.begin())
+            renewed = time.monotonic()
