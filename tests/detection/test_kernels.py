@@ -4,10 +4,11 @@ import numba
 import numpy as np
 import pytest
 
-from somwatch.detection import features, score
 from somwatch.detection.arrays import padded, product
-from somwatch.detection.drift import POWERS, forecast
-from somwatch.detection.rehearsal import Runs, running_mean
+from somwatch.detection.limits.charts import Statistic
+from somwatch.detection.offline import Runs
+from somwatch.detection.prognosis.progress import POWERS, forecast
+from somwatch.detection.series import ewma
 from tests.detection.plant import readings
 
 
@@ -26,48 +27,48 @@ def test_product_is_a_matrix_product(rows, columns):
 
 
 def _runs(model, values):
-    return Runs.screen(model.basis.profile, values, np.arange(len(values)) == 0)
+    return Runs.validate(model.basis.profile, values, np.arange(len(values)) == 0)
 
 
 def test_an_error_is_the_gap_to_the_gaussian_conditional_mean(model):
-    behaviour, runs = model.detector.behaviour, _runs(model, readings(50, 100))
-    errors = runs.errors(behaviour)
-    covariance = np.linalg.inv(behaviour.moving_precision[:, :8].astype(float))
-    gap = runs.scaled[9] - np.r_[runs.scaled[8], runs.scaled[7], 1] @ behaviour.predictor[:, :8]
+    gaussian, runs = model.detector.gaussian, _runs(model, readings(50, 100))
+    errors = runs.residuals(gaussian)
+    covariance = np.linalg.inv(gaussian.dynamic_precision[:, :8].astype(float))
+    gap = runs.scaled[9] - np.r_[runs.scaled[8], runs.scaled[7], 1] @ gaussian.predictor[:, :8]
     for j in range(8):
         others = np.arange(8) != j
         slopes = np.linalg.solve(covariance[np.ix_(others, others)], covariance[others, j])
         deviation = np.sqrt(covariance[j, j] - slopes @ covariance[others, j])
-        assert errors.moving[9, j] == pytest.approx((gap[j] - slopes @ gap[others]) / deviation, abs=1e-3)
-    assert errors.sizes[9, 0] == pytest.approx(gap @ np.linalg.solve(covariance, gap) / 8, rel=1e-3)
+        assert errors.dynamic[9, j] == pytest.approx((gap[j] - slopes @ gap[others]) / deviation, abs=1e-3)
+    assert errors.t2[9, 0] == pytest.approx(gap @ np.linalg.solve(covariance, gap) / 8, rel=1e-3)
 
 
 def test_missing_values_are_filled_with_their_joint_conditional_mean(model):
     values = readings(1, 101)
     values[0, :3] = np.nan
-    behaviour, runs = model.detector.behaviour, _runs(model, values)
-    covariance = np.linalg.inv(behaviour.alone_precision[:, :8].astype(float))
-    known = runs.scaled[0, 3:] - behaviour.mean[3:]
-    wanted = behaviour.mean[:3] + covariance[:3, 3:] @ np.linalg.solve(covariance[3:, 3:], known)
-    np.testing.assert_allclose(runs.errors(behaviour).filled[0, :3], wanted, atol=0.03)
+    gaussian, runs = model.detector.gaussian, _runs(model, values)
+    covariance = np.linalg.inv(gaussian.static_precision[:, :8].astype(float))
+    known = runs.scaled[0, 3:] - gaussian.mean[3:]
+    wanted = gaussian.mean[:3] + covariance[:3, 3:] @ np.linalg.solve(covariance[3:, 3:], known)
+    np.testing.assert_allclose(runs.residuals(gaussian).readings[0, :3], wanted, atol=0.03)
 
 
 def test_statistics_are_running_means_and_squares(model):
     runs, limits = _runs(model, readings(300, 102)), model.detector.limits
-    errors, trace = runs.errors(model.detector.behaviour), np.zeros((300, *limits.usual.shape), np.float32)
+    errors, trace = runs.residuals(model.detector.gaussian), np.zeros((300, *limits.centre.shape), np.float32)
     runs.scores(limits, errors, trace)
-    offset = running_mean(errors.alone, runs.starts, score.SPANS[score.OFFSET])
-    square = running_mean(errors.moving**2, runs.starts, score.SPANS[score.SLOW])
-    np.testing.assert_allclose(trace[-1, score.OFFSET], offset[-1], atol=1e-3)
-    np.testing.assert_allclose(trace[-1, score.SLOW], np.sqrt(square[-1]), atol=1e-3)
+    offset = ewma(errors.static, runs.starts, 10)
+    square = ewma(errors.dynamic**2, runs.starts, 40)
+    np.testing.assert_allclose(trace[-1, Statistic.RESIDUAL], offset[-1], atol=1e-3)
+    np.testing.assert_allclose(trace[-1, Statistic.CLIPPED_SQUARE], np.sqrt(square[-1]), atol=1e-3)
 
 
 def test_features_are_squashed_means_and_near_logarithms(model):
     runs = _runs(model, readings(100, 103))
-    errors = runs.errors(model.detector.behaviour)
-    found = runs.features(errors, np.zeros(100))
-    level = running_mean(errors.filled, runs.starts, features.QUICK_SPAN)
-    square = running_mean(errors.moving**2, runs.starts, features.SLOW_SPAN)
+    errors = runs.residuals(model.detector.gaussian)
+    found = runs.features(model.detector.spans, errors, np.zeros(100))
+    level = ewma(errors.readings, runs.starts, 8)
+    square = ewma(errors.dynamic**2, runs.starts, 48)
     np.testing.assert_allclose(found[:, :8], level / (1 + (level / 5) ** 2) ** 0.25, atol=1e-3)
     np.testing.assert_allclose(found[:, -8:], 16 * ((0.5 + square) ** (1 / 16) - 1), atol=1e-3)
 

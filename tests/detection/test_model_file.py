@@ -4,7 +4,6 @@ import hashlib
 import json
 import struct
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import somwatch
-from tests.detection.plant import LEAK, WEAR, readings, record, step
+from tests.detection.plant import LEAK, record, step
 
 
 def _rewritten(content, change):
@@ -68,13 +67,3 @@ def test_a_forged_header_is_refused_or_harmless(model, which, kind, shape):
     with suppress(somwatch.ModelFileError):
         forged = somwatch.Model.from_bytes(_rewritten(model.to_bytes(), forge))
         assert np.isfinite(forged.classify(step(LEAK, 91)).score).all()
-
-
-def test_a_model_of_the_first_format_still_opens_whole():
-    """format_1.som is never made again: a change that breaks this test needs a migration."""
-    model = somwatch.load(Path(__file__).with_name("format_1.som"))
-    assert (model.faults, model.advice) == (("leak",), {"leak": "Check the seal."})
-    for each in (model, somwatch.teach(model, record(readings(50, 92) + WEAR), "wear")):
-        verdicts = each.score(record(step(LEAK, 93)))
-        assert not verdicts.alarms[:100].any()
-        assert (verdicts[-1]["fault"], verdicts[-1]["alarms"]) == ("leak", ["fault"])

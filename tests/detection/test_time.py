@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import somwatch
-from somwatch.detection.run_condition import parse_condition, running
+from somwatch.detection.timing.run_condition import parse_condition, running
 from tests.detection.plant import LEAK, PERIOD, START, raised, readings, record, step
 
 

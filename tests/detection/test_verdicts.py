@@ -58,6 +58,11 @@ def test_one_reading_of_a_steady_fault_is_named(model):
     assert model.classify(dict(zip(SENSORS, readings(1, 18)[0], strict=True)))[0]["state"] == "normal"
 
 
+def test_a_reading_given_by_name_keeps_its_time(model):
+    reading = dict(zip(SENSORS, readings(1, 18)[0], strict=True))
+    assert model.classify(reading, times=1.7e9)[0] == model.classify(readings(1, 18), times=[1.7e9])[0]
+
+
 @pytest.mark.parametrize("sensor", range(8))
 def test_a_shifted_sensor_ranks_first_with_its_expected_value(model, sensor):
     healthy = readings(200, 19)

@@ -8,6 +8,7 @@ import pytest
 import redis
 
 from somwatch.alarms import Action, State
+from somwatch.detection.timing.order import check_order
 from somwatch.detection.verdicts import Condition
 from somwatch.errors import InputError
 from somwatch_service import demo_plant
@@ -15,7 +16,6 @@ from somwatch_service.publisher import Publisher
 from somwatch_service.store import DEFAULT_STREAM, AlarmFilter, NotFound, Retention, Store
 from somwatch_service.worker import Worker, WorkerOptions
 from somwatch_service.worker.remember import remember
-from somwatch_service.worker.resends import find_resent
 from tests.servers import wait_for
 from tests.store.plant import (
     ONSET,
@@ -228,4 +228,4 @@ def test_bad_readings_are_refused_before_any_is_added(store):
 def test_a_frame_of_one_row_needs_no_kernel_that_the_warm_up_did_not_compile(store, worker):
     send(store, "pump", run_of(None), slice(1))
     scored(store, "pump", 1)
-    assert len(find_resent.signatures) == len(remember.signatures) == 1
+    assert len(check_order.signatures) == len(remember.signatures) == 1

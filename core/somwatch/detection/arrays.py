@@ -1,7 +1,4 @@
-"""Array types of the detector, and what its kernels share.
-
-Numba's cache does not notice a change to this file: after one, delete the package's __pycache__.
-"""
+"""Array types of the detector, and what its kernels share."""
 
 from typing import Any
 
@@ -12,15 +9,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from somwatch.som.compiled import jit
-
 Doubles = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Codes = NDArray[np.int32]
 Slots = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+SmallCodes = NDArray[np.int8]
 
-_CACHE_LINE = 64  # bytes
+TINY = np.float32(1e-12)  # added to a decaying sum, to keep it out of the slow subnormal range
 LANES = 32  # columns that `product` sums at once
 
 
@@ -92,14 +88,3 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 prefetch: Any = intrinsic(_prefetch)
-
-
-@jit
-def state_of(states: NDArray[Any], slots: Slots, row: int, at: int, size: int) -> NDArray[Any]:
-    """A step's part of a row's state. For an inverted slot, a copy: the row then leaves no trace."""
-    slot = slots[row]
-    if row + 2 < len(slots) and 0 <= slots[row + 2] != slot:  # a fleet's states do not fit in the cache
-        start = slots[row + 2] * states.shape[1] + at
-        for offset in range(0, size, _CACHE_LINE // states.itemsize):
-            prefetch(states, start + offset)
-    return states[slot, at : at + size] if slot >= 0 else states[~slot, at : at + size].copy()

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Singles, padded_size
-from somwatch.detection.behaviour import LAGS
-from somwatch.detection.clock import Pace
 from somwatch.detection.detector import Detector
-from somwatch.detection.drift import Paths
-from somwatch.detection.health import Profile, Role
-from somwatch.detection.history import Memory, label_of
-from somwatch.detection.lessons import Lesson
-from somwatch.detection.mapping import learn_map
-from somwatch.detection.naming import Signatures
-from somwatch.detection.normal import Normal
-from somwatch.detection.paths import learn_paths
-from somwatch.detection.run_condition import parse_condition
+from somwatch.detection.diagnosis.examples import Examples
+from somwatch.detection.diagnosis.fault_map import learn_fault_map
+from somwatch.detection.diagnosis.features import Spans
+from somwatch.detection.diagnosis.naming import Signatures
+from somwatch.detection.history import Excerpts, label_of
+from somwatch.detection.normal.learning import Normal
+from somwatch.detection.prognosis.paths import learn_paths
+from somwatch.detection.prognosis.progress import Paths
+from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.settings import Settings
+from somwatch.detection.timing.run_condition import parse_condition
+from somwatch.detection.timing.sampling import Sampling
 from somwatch.recordings.recording import NORMAL
 from somwatch.som import Lattice, Map
 
@@ -29,10 +30,11 @@ class Basis:
 
     sensors: tuple[str, ...]
     settings: Settings
-    pace: Pace
+    sampling: Sampling
+    spans: Spans
     profile: Profile
     normal: Normal
-    memory: Memory
+    excerpts: Excerpts
 
     def detector(
         self, projection: Singles, som: Map, clusters: Codes, signatures: Signatures, paths: Paths
@@ -40,11 +42,12 @@ class Basis:
         """The detector that joins this normal operation with what was learned of the faults."""
         return Detector(
             sensors=self.sensors,
-            faults=self.memory.faults,
+            faults=self.excerpts.faults,
             run_condition=parse_condition(self.settings.run_condition),
-            pace=self.pace,
+            sampling=self.sampling,
+            spans=self.spans,
             profile=self.profile,
-            behaviour=self.normal.behaviour,
+            gaussian=self.normal.gaussian,
             limits=self.normal.limits,
             margin=self.normal.margin,
             projection=projection,
@@ -65,39 +68,43 @@ class Legend:
 
 
 def assemble(basis: Basis) -> tuple[Detector, Legend]:
-    profile, normal, memory = basis.profile, basis.normal, basis.memory
-    sensors, faults = len(basis.sensors), memory.faults
-    calm, *lessons = (Lesson.of(label, memory.of(label), profile, normal) for label in (NORMAL, *faults))
+    profile, normal, excerpts, spans = basis.profile, basis.normal, basis.excerpts, basis.spans
+    sensors, faults = len(basis.sensors), excerpts.faults
+    healthy, *faulty = (
+        Examples.of(label, excerpts.of(label), profile, normal) for label in (NORMAL, *faults)
+    )
     lead_ups: dict[str, list[tuple[Doubles, float]]] = {fault: [] for fault in faults}
-    for each in memory.approaches:
+    for each in excerpts.lead_ups:
         if each.times is not None and label_of(each) in lead_ups:
             scaled = np.nan_to_num((each.values - profile.centre) / profile.scale * profile.judged)
             lead_ups[label_of(each)].append((scaled, float(each.times[-1])))
-    paths, offsets = learn_paths(normal, calm, lessons, list(lead_ups.values()))
+    paths, offsets = learn_paths(normal, spans, healthy, faulty, list(lead_ups.values()))
 
-    own = [lesson.features(normal) for lesson in (calm, *lessons)]
+    own = [examples.features(normal, spans) for examples in (healthy, *faulty)]
     classes = own[:1]
-    for lesson, rows, offset in zip(lessons, own[1:], offsets, strict=True):
-        classes.append(np.vstack([rows, *lesson.variations(normal, calm, offset)]) if len(rows) else rows)
-    territory = learn_map(classes, sensors, basis.settings.map, basis.settings.seed)
+    for examples, rows, offset in zip(faulty, own[1:], offsets, strict=True):
+        classes.append(
+            np.vstack([rows, *examples.variations(normal, spans, healthy, offset)]) if len(rows) else rows
+        )
+    fault_map = learn_fault_map(classes, sensors, basis.settings.map, basis.settings.seed)
 
     signatures = Signatures(
-        territory.votes,
-        np.zeros((len(faults), (LAGS + 1) * sensors + 1, padded_size(sensors)), dtype=np.float32),
+        fault_map.votes,
+        np.zeros((len(faults), (p.LAGS + 1) * sensors + 1, padded_size(sensors)), dtype=np.float32),
         np.zeros((len(faults), sensors + 1, padded_size(sensors)), dtype=np.float32),
         np.zeros((len(faults), 2), dtype=np.float32),
         np.zeros(len(faults), dtype=np.float32),
     )
-    for k, lesson in enumerate(lessons):
-        moving, alone, signatures.vagueness[k], signatures.limit[k] = lesson.signature(normal)
-        signatures.moving[k], signatures.alone[k] = moving, alone
-    detector = basis.detector(territory.projection, territory.map, territory.clusters, signatures, paths)
-    readings = [lesson.errors.filled[lesson.taught] for lesson in (calm, *lessons)]
+    for k, examples in enumerate(faulty):
+        dynamic, static, signatures.log_deviation[k], signatures.limit[k] = examples.signature(normal, spans)
+        signatures.dynamic[k], signatures.static[k] = dynamic, static
+    detector = basis.detector(fault_map.projection, fault_map.map, fault_map.clusters, signatures, paths)
+    readings = [examples.residuals.readings[examples.taught] for examples in (healthy, *faulty)]
     features = np.vstack([rows[: len(scaled)] for rows, scaled in zip(own, readings, strict=True)])
-    places = features @ territory.projection[:, : territory.map.weights.shape[1]]
-    hits, scaled = _unit_means(territory.map, places, np.vstack(readings))
+    places = features @ fault_map.projection[:, : fault_map.map.weights.shape[1]]
+    hits, scaled = _unit_means(fault_map.map, places, np.vstack(readings))
     values = np.where(profile.role < Role.COUNTER, profile.centre + profile.scale * scaled, np.nan)
-    return detector, Legend(territory.classes, hits, values)
+    return detector, Legend(fault_map.classes, hits, values)
 
 
 def _unit_means(som: Map, places: ArrayLike, readings: Singles) -> tuple[Codes, Doubles]:

@@ -1,66 +1,28 @@
-"""The detector: its steps in order, and where each keeps its part of an asset's state."""
+"""The detector: the steps that one reading goes through, in the order of docs/method.md."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection import (
-    behaviour,
-    blame,
-    cadence,
-    clock,
-    conditions,
-    drift,
-    features,
-    health,
-    naming,
-    score,
-)
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
-from somwatch.detection.run_condition import Alternatives, running
+from somwatch.detection.delays import decide, renumber_fault
+from somwatch.detection.diagnosis.features import Spans, project_features
+from somwatch.detection.diagnosis.naming import Signatures, name_faults
+from somwatch.detection.limits.charts import ControlLimits, score_charts
+from somwatch.detection.normal.blame import explain
+from somwatch.detection.normal.gaussian import Gaussian
+from somwatch.detection.normal.residuals import find_residuals
+from somwatch.detection.prognosis.progress import Paths, follow_drift
+from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.validation import Cause, validate
+from somwatch.detection.state import Sizes, StateLayout, name_key
+from somwatch.detection.timing.run_condition import Alternatives
+from somwatch.detection.timing.sampling import Sampling, count_steps
+from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
 from somwatch.som.compiled import jit
-
-# Stored states carry this number. The clock, conditions and health parts outlive a change of model,
-# so a change to their layout needs a new number and a migration in `adopt`.
-STATE_VERSION = 1
-
-
-class Layout(NamedTuple):
-    """Where each part of a state begins. From `behaviour` to `naming`, in single-precision numbers."""
-
-    conditions: int
-    sensors_key: int
-    health: int
-    cadence: int
-    drift: int
-    behaviour: int
-    score: int
-    features: int
-    naming: int
-    size: int
-
-    @classmethod
-    def of(cls, sensors: int, faults: int) -> "Layout":
-        doubles = (
-            clock.STATE_SIZE,
-            conditions.STATE_SIZE,
-            1,
-            *(step.state_size(sensors) for step in (health, cadence)),
-        )
-        starts = list(accumulate(doubles))
-        singles = (
-            2 * (starts[-1] + drift.state_size(sensors)),
-            *(step.state_size(sensors) for step in (behaviour, score, features)),
-            naming.state_size(sensors, faults),
-        )
-        *single_starts, end = accumulate(singles)
-        return cls(*starts, *single_starts, (end + 1) // 2)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
@@ -70,126 +32,133 @@ class Detector:
     sensors: tuple[str, ...]
     faults: tuple[str, ...]
     run_condition: Alternatives
-    pace: clock.Pace
-    profile: health.Profile
-    behaviour: behaviour.Behaviour
-    limits: score.Limits
+    sampling: Sampling
+    spans: Spans
+    profile: Profile
+    gaussian: Gaussian
+    limits: ControlLimits
     margin: float  # the score that counts toward an alarm
     projection: Singles  # (features, axes), padded
     map: Map
     clusters: Codes  # (units,)
-    signatures: naming.Signatures
-    paths: drift.Paths
-
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(len(self.sensors), len(self.faults))
-
-    @cached_property
-    def _fault_keys(self) -> Doubles:
-        return np.array([_key(fault) for fault in self.faults], dtype=np.float64)
-
-    @cached_property
-    def _lively(self) -> Flags:
-        """The sensors that seldom repeat a value or, if there are none, all that are judged."""
-        lively = self.profile.suspect_hold == 1
-        return np.asarray(lively if lively.any() else self.profile.role == health.Role.MEASURED)
-
-    @cached_property
-    def _sensors_key(self) -> int:
-        return _key("\n".join(self.sensors))
+    signatures: Signatures
+    paths: Paths
 
     def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
         """Judge rows in order, moving their assets' states on. The arguments are trusted."""
-        at, singles = self.layout, states.view(np.float32)
-        states[:, at.sensors_key][slots] = self._sensors_key
-        runs = running(self.run_condition, self.sensors, values)
-        reason, fresh, elapsed = clock.follow_clock(self.pace, states, slots, times, values, runs)
-        slots, periods, apart = cadence.count_steps(
-            self.pace, self._lively, states, at.cadence, slots, values, reason, fresh, elapsed
-        )
-        scaled, slack, causes, standstill = health.screen(
-            self.profile, states, at.health, slots, values, periods, reason
-        )
-        errors = behaviour.find_errors(
-            self.behaviour, singles, at.behaviour, slots, scaled, slack, reason, apart
-        )
-        trace = np.empty((1, *self.limits.usual.shape), dtype=np.float32)
-        scores, worst, plain = score.track(
-            self.limits, singles, at.score, slots, errors, slack, reason, fresh, standstill, trace
-        )
+        at, singles, spans = self.layout.offsets, states.view(np.float32), self.spans
+        states[:, at.sensor.part[0] + at.sensor.sensors_key][slots] = self.sensors_key
 
-        scratch = np.empty((1, len(self.projection)), dtype=np.float32)
-        places, ages = features.locate(
-            self.projection, singles, at.features, slots, errors, scores, fresh, scratch
+        # 1. Time
+        reason, starts, elapsed = follow_time(
+            self.sampling, self.run_condition, self.sensors, states, at, slots, times, values
+        )
+        slots, periods, apart = count_steps(
+            self.sampling, self._lively, states, at.sampling, slots, values, reason, starts, elapsed
+        )
+        # 2. Sensor health
+        valid = validate(self.profile, states, at.sensor, slots, values, periods, reason)
+        # 3. Residuals
+        residuals = find_residuals(
+            self.gaussian, singles, at.residual, slots, valid.scaled, valid.tolerance, reason, apart
+        )
+        # 4. Control charts
+        statistics = np.empty((1, *self.limits.centre.shape), dtype=np.float32)
+        scores = score_charts(
+            self.limits, singles, at.chart, slots, residuals, valid, reason, starts, statistics
+        )
+        # 5. Diagnosis
+        features = np.empty((1, len(self.projection)), dtype=np.float32)
+        places, ages = project_features(
+            self.projection, spans, singles, at.feature, slots, residuals, scores.score, starts, features
         )
         units = self.map.search(places[:, : self.map.features])[0][0]
-        names = naming.name_faults(
-            self.signatures, singles, at.naming, slots, errors, slack, scores, ages, units, standstill
+        diagnosis = name_faults(
+            self.signatures, spans, singles, at.naming, slots, residuals, valid, scores.score, ages, units
         )
-        drifts = drift.follow_drift(
-            self.paths, states, at.drift, slots, errors.filled, ages, fresh, elapsed, names.fault, standstill
+        # 6. Prognosis
+        drift = follow_drift(
+            self.paths,
+            spans,
+            states,
+            at.drift,
+            slots,
+            residuals.readings,
+            ages,
+            starts,
+            elapsed,
+            diagnosis.fault,
+            valid.standstill,
         )
-        state, alarms, alarm_fault, faulty_sensor, failed = conditions.decide(
+        # 7. Delays
+        decisions = decide(
             self.margin,
             self._fault_keys,
             states,
-            at.conditions,
+            at.alarm,
             slots,
             reason,
             scores,
-            plain,
-            names,
-            drifts,
-            causes,
+            diagnosis,
+            drift,
+            valid.causes,
         )
-        expected, blamed = blame.explain(
-            self.profile, self.behaviour, self.limits.single, errors, slack, scores, worst, drifts.fault
+        # 8. Blame
+        expected, blamed = explain(
+            self.profile, self.gaussian, self.limits.shewhart, residuals, valid.tolerance, scores, drift.fault
         )
-        bmu, cluster, abnormal = _place(units, self.clusters, scores)
+        bmu, cluster, abnormal = _place(units, self.clusters, scores.score)
         return Verdicts(
             sensors=self.sensors,
             faults=self.faults,
             time=times,
             bmu=bmu,
             cluster=cluster,
-            state=state,
-            score=scores,
+            score=scores.score,
             abnormal=abnormal,
-            fault=names.fault,
-            confidence=names.confidence,
-            runner_up=names.runner_up,
-            runner_up_confidence=names.runner_up_confidence,
-            drift_fault=drifts.fault,
-            drift_progress=drifts.progress,
-            drift_eta_s=drifts.eta[0],
-            drift_eta_low_s=drifts.eta[1],
-            drift_eta_high_s=drifts.eta[2],
-            alarms=alarms,
-            alarm_fault=alarm_fault,
-            faulty_sensor=faulty_sensor,
-            failed=failed,
+            drift_fault=drift.fault,
+            drift_progress=drift.progress,
+            drift_eta_s=drift.eta[0],
+            drift_eta_low_s=drift.eta[1],
+            drift_eta_high_s=drift.eta[2],
             reason=reason,
             blamed=blamed,
             actual=values,
             expected=expected,
+            **diagnosis._asdict(),
+            **decisions._asdict(),
         )
+
+    @cached_property
+    def layout(self) -> StateLayout:
+        return StateLayout.of(Sizes(len(self.sensors), len(self.faults), len(self.limits.span)))
+
+    @cached_property
+    def sensors_key(self) -> int:
+        return name_key("\n".join(self.sensors))
+
+    @cached_property
+    def _fault_keys(self) -> Doubles:
+        return np.array([name_key(fault) for fault in self.faults], dtype=np.float64)
+
+    @cached_property
+    def _lively(self) -> Flags:
+        """The sensors that seldom repeat a value or, if there are none, all that are judged."""
+        lively = self.profile.suspect_hold == 1
+        return np.asarray(lively if lively.any() else self.profile.role == Role.MEASURED)
 
     def adopt(self, old: Doubles) -> Doubles:
         """A state for this detector that keeps the clock and standing alarms of any other's."""
-        at = self.layout
-        state = np.zeros(at.size)
-        same_sensors = old[at.sensors_key] == self._sensors_key
-        kept = at.cadence if same_sensors else at.sensors_key
+        at, state = self.layout.offsets, np.zeros(self.layout.size)
+        same_sensors = old[at.sensor.part[0] + at.sensor.sensors_key] == self.sensors_key
+        kept = sum(at.sensor.part if same_sensors else at.alarm.part)
         state[:kept] = old[:kept]
-        conditions.rename_standing_fault(state[at.conditions :], self._fault_keys)
+        renumber_fault(self.layout.fields(state)["alarm"], self._fault_keys)
         return state
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
-        causes = health.standing_causes(state[self.layout.health : self.layout.cadence])
-        return {
-            sensor: cause.name.lower() for sensor, cause in zip(self.sensors, causes, strict=True) if cause
-        }
+        causes = zip(self.sensors, self.layout.fields(state)["sensor"]["cause"], strict=True)
+        return {sensor: Cause(int(cause)).name.lower() for sensor, cause in causes if cause}
 
 
 @jit
@@ -201,7 +170,3 @@ def _place(units: Slots, clusters: Codes, scores: Doubles) -> tuple[Codes, Codes
         if not np.isnan(scores[row]):
             bmu[row], cluster[row], abnormal[row] = units[row], clusters[units[row]], scores[row] > 1
     return bmu, cluster, abnormal
-
-
-def _key(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace"))

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection import clock
 from somwatch.detection.arrays import Doubles, Flags, Slots
 from somwatch.detection.matching import Numbering, align, union_of_sensors
-from somwatch.detection.run_condition import Alternatives, running
+from somwatch.detection.state import Sizes, StateLayout
+from somwatch.detection.timing.run_condition import Alternatives
+from somwatch.detection.timing.sampling import Sampling, learn_sampling
+from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Reason
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
@@ -24,22 +26,22 @@ KEPT_CELLS = 250_000  # values kept in the model as examples of each fault, and 
 KEPT_ROWS = (800, 3000)  # but no fewer and no more rows than this
 PIECE_ROWS = 500  # long stretches are sampled in unbroken pieces of this length
 LEAD_ROWS = 40  # rows kept before a fault, so that its onset can be replayed
-APPROACH_POINTS = 64  # a lead-up is kept as this many block means
-MOST_APPROACHES = 40
+LEAD_UP_POINTS = 64  # a lead-up is kept as this many block means
+MOST_LEAD_UPS = 40
 
 
 @dataclass(frozen=True)
-class Memory:
+class Excerpts:
     """The excerpts that a model keeps, from which its map can be trained again.
 
     Attributes:
         examples: Unbroken runs: all normal, or a fault and the rows just before it.
-        approaches: Block means of the unlabelled rows that led up to a fault, labelled with that fault,
+        lead_ups: Block means of the unlabelled rows that led up to a fault, labelled with that fault,
             and timed in seconds from the first of those rows.
     """
 
     examples: tuple[Recording, ...]
-    approaches: tuple[Recording, ...]
+    lead_ups: tuple[Recording, ...]
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -48,15 +50,15 @@ class Memory:
     def of(self, label: str) -> list[Recording]:
         return [example for example in self.examples if label_of(example) == label]
 
-    def plus(self, other: "Memory") -> "Memory":
-        return Memory(self.examples + other.examples, self.approaches + other.approaches)
+    def plus(self, other: "Excerpts") -> "Excerpts":
+        return Excerpts(self.examples + other.examples, self.lead_ups + other.lead_ups)
 
 
 class History(NamedTuple):
     sensors: tuple[str, ...]
-    pace: clock.Pace
+    sampling: Sampling
     normal: list[Recording]  # unbroken runs
-    memory: Memory
+    excerpts: Excerpts
     rows: dict[str, int]  # by label, in the whole history
     notes: list[str]
 
@@ -88,7 +90,7 @@ def gather(
     recordings: Sequence[Recording],
     condition: Alternatives,
     grace_s: float | None,
-    like: tuple[tuple[str, ...], clock.Pace] | None = None,
+    like: tuple[tuple[str, ...], Sampling] | None = None,
 ) -> History:
     """Cut recordings into runs and choose what to learn from. `like` gives an existing model's terms."""
     sensors = like[0] if like else union_of_sensors(recordings)
@@ -96,10 +98,12 @@ def gather(
         raise InputError(f"There are {len(sensors)} sensors; a model takes at most {MOST_SENSORS}.")
     aligned = [_in_order(align(recording, sensors)) for recording in recordings]
     notes = [note for recording in aligned for note in recording.notes]
-    pace = like[1] if like else clock.learn_pace(np.concatenate([_steps(each) for each in aligned]), grace_s)
+    sampling = (
+        like[1] if like else learn_sampling(np.concatenate([_steps(each) for each in aligned]), grace_s)
+    )
     by_label: dict[str, list[_Stretch]] = {NORMAL: []}
     for recording in aligned:
-        for stretch in _stretches(recording, pace, condition, notes):
+        for stretch in _stretches(recording, sampling, condition, notes):
             by_label.setdefault(stretch.label, []).append(stretch)
     if len(by_label) > MOST_FAULTS + 1:
         raise InputError(f"The labels name {len(by_label) - 1} faults; a model takes at most {MOST_FAULTS}.")
@@ -115,12 +119,12 @@ def gather(
             f"Normal was learned from {used:,} of its {rows[NORMAL]:,} rows, spread evenly over time."
         )
     budget = int(np.clip(KEPT_CELLS // len(sensors), *KEPT_ROWS))
-    examples, approaches = [], []
+    examples, lead_ups = [], []
     for label, found in sorted(by_label.items()):
         examples += _excerpts(found, 2 * budget if label == NORMAL else budget)
         led_up = [each for each in found if label != NORMAL and each.unlabelled >= 12]
-        approaches += [_approach(led_up[k], pace.period) for k in _evenly(len(led_up), MOST_APPROACHES)]
-    return History(sensors, pace, normal, Memory(tuple(examples), tuple(approaches)), rows, notes)
+        lead_ups += [_lead_up(led_up[k], sampling.period) for k in _evenly(len(led_up), MOST_LEAD_UPS)]
+    return History(sensors, sampling, normal, Excerpts(tuple(examples), tuple(lead_ups)), rows, notes)
 
 
 def _labels(recording: Recording) -> NDArray[np.object_]:
@@ -152,20 +156,22 @@ def _in_order(recording: Recording) -> Recording:
 
 
 def _stretches(
-    recording: Recording, pace: clock.Pace, condition: Alternatives, notes: list[str]
+    recording: Recording, sampling: Sampling, condition: Alternatives, notes: list[str]
 ) -> Iterator[_Stretch]:
     slots = Numbering().slots(recording)
     times = np.full(len(recording), np.nan) if recording.times is None else recording.times
-    states = np.zeros((slots.max(initial=0) + 1, clock.STATE_SIZE))
-    runs = running(condition, recording.sensors, recording.values)
-    reason, fresh, _ = clock.follow_clock(pace, states, slots, times, recording.values, runs)
+    layout = StateLayout.of(Sizes(0, 0, 0))
+    states = layout.new(slots.max(initial=0) + 1)
+    reason, starts, _ = follow_time(
+        sampling, condition, recording.sensors, states, layout.offsets, slots, times, recording.values
+    )
     for why, count in zip(*np.unique(reason[reason > 0], return_counts=True), strict=True):
         why_not = Reason(why).name.lower().replace("_", " ")
         notes.append(f"{recording.name}: {count:,} rows were not learned from: {why_not}.")
     order = np.argsort(slots, kind="stable")
     order = order[reason[order] == 0]
     labels = _labels(recording)
-    for run in np.split(order, np.flatnonzero(fresh[order])[1:]) if len(order) else ():
+    for run in np.split(order, np.flatnonzero(starts[order])[1:]) if len(order) else ():
         named = labels[run]
         cuts = [0, *(np.flatnonzero(named[1:] != named[:-1]) + 1).tolist(), len(run)]
         lead_from = unlabelled_from = 0
@@ -202,9 +208,9 @@ def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
     return excerpts
 
 
-def _approach(stretch: _Stretch, period: float) -> Recording:
+def _lead_up(stretch: _Stretch, period: float) -> Recording:
     source = stretch.source
-    blocks = np.array_split(stretch.lead[-stretch.unlabelled :], min(stretch.unlabelled, APPROACH_POINTS))
+    blocks = np.array_split(stretch.lead[-stretch.unlabelled :], min(stretch.unlabelled, LEAD_UP_POINTS))
     means = [np.ma.masked_invalid(source.values[block]).mean(axis=0).filled(np.nan) for block in blocks]
     labels = np.full(len(blocks), stretch.label, dtype=object)
     times = period * np.cumsum([len(block) for block in blocks])

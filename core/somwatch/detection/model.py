@@ -15,10 +15,12 @@ from somwatch import recordings as reading
 from somwatch.detection import model_file
 from somwatch.detection.arrays import Codes, Doubles, Slots
 from somwatch.detection.assembly import Basis, Legend
-from somwatch.detection.detector import STATE_VERSION, Detector
+from somwatch.detection.detector import Detector
 from somwatch.detection.history import end_to_end
 from somwatch.detection.matching import Numbering, align
+from somwatch.detection.migrations import state_from_format_1
 from somwatch.detection.settings import Settings
+from somwatch.detection.state import FORMAT_KEY
 from somwatch.detection.summary import Difference, Region, Summary
 from somwatch.detection.verdicts import Reason, Verdicts
 from somwatch.errors import InputError, ModelFileError
@@ -46,6 +48,8 @@ class Model:
     units: Mapping[str, str]
     advice: Mapping[str, str]
 
+    _migrated_from = b""  # a file of an older format, by whose digest the model is known
+
     def __repr__(self) -> str:
         return f"<Model of {len(self.sensors)} sensors and {len(self.faults)} faults>"
 
@@ -64,7 +68,7 @@ class Model:
     @property
     def period_s(self) -> float | None:
         """The usual time between readings, or None if the history had no times."""
-        return self.detector.pace.period if np.isfinite(self.detector.pace.gap) else None
+        return self.detector.sampling.period if np.isfinite(self.detector.sampling.gap) else None
 
     def score(self, source: "reading.Source", options: "reading.ReadOptions | None" = None) -> Verdicts:
         """A verdict on every reading. Sensors are matched by name, and each recording starts afresh."""
@@ -79,7 +83,8 @@ class Model:
     def classify(self, values: ArrayLike | Mapping[str, float], times: ArrayLike | None = None) -> Verdicts:
         """Verdicts on one reading or a window, by name or in the order of `sensors`, with no history."""
         if isinstance(values, Mapping):
-            return self.score([values])
+            [named] = reading.as_recordings([values], reading.ReadOptions(keep_untimed=True))
+            return self.score(named if times is None else replace(named, times=np.atleast_1d(times)))
         rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
         times = np.full(len(rows), np.nan) if times is None else np.atleast_1d(times)
         return self.advance(self.new_states(1), np.zeros(len(rows), dtype=np.int64), times, rows)
@@ -90,11 +95,11 @@ class Model:
 
     @cached_property
     def state_key(self) -> str:
-        """Stored beside a state. A state with another key must go through `adopt`."""
-        return f"{STATE_VERSION}:{self.digest}"
+        """Stored beside a state. It names the state's format and this model."""
+        return f"{FORMAT_KEY}:{self.digest}"
 
     def new_states(self, count: int) -> Doubles:
-        return np.zeros((count, self.state_size))
+        return self.detector.layout.new(count)
 
     def advance(self, states: Doubles, slots: ArrayLike, times: ArrayLike, values: ArrayLike) -> Verdicts:
         """Judge live readings, and move their assets' states on. Batching does not change the result.
@@ -129,6 +134,20 @@ class Model:
         """This model's state for an asset that another was watching. Standing alarms are kept."""
         return self.detector.adopt(state)
 
+    def restore(self, key: str, stored: bytes, marks: bytes = b"") -> Doubles:
+        """This model's state from a stored one, of any model and any released format."""
+        format_key, _, digest = key.partition(":")
+        if format_key == "1":
+            return state_from_format_1(self.detector, stored, marks, digest == self.digest)
+        if format_key != FORMAT_KEY:
+            raise InputError(f"This somwatch cannot read an asset's state of format {format_key}.")
+        state = np.frombuffer(stored, "<f8").copy()
+        return state if digest == self.digest else self.adopt(state)
+
+    def forget_readings(self, state: Doubles) -> None:
+        """Have an asset's readings so far scored anew if they are sent again."""
+        self.detector.layout.fields(state)["order"]["marked"] = 0
+
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
         """An asset's failed sensors, each with its cause: missing, frozen, impossible, changed or stuck."""
         return self.detector.failed_sensors(state)
@@ -156,7 +175,7 @@ class Model:
 
     def regions(self) -> tuple[Region, ...]:
         """Each cluster of the map, with the sensors that set it apart from normal operation."""
-        profile, spread = self.basis.profile, self.detector.behaviour.alone_spread
+        profile, spread = self.basis.profile, self.detector.gaussian.static_deviation
         regions = []
         for cluster in np.unique(self.unit_clusters).tolist():
             units = np.flatnonzero(self.unit_clusters == cluster)
@@ -175,12 +194,12 @@ class Model:
     @property
     def examples(self) -> tuple[Recording, ...]:
         """Labelled excerpts of the history: the events that the model knows."""
-        return self.basis.memory.examples
+        return self.basis.excerpts.examples
 
     @property
     def normal_sample(self) -> Doubles:
         """(rows, sensors): normal readings, spread over the history."""
-        return end_to_end(self.basis.memory.of(NORMAL), len(self.sensors))[0]
+        return end_to_end(self.basis.excerpts.of(NORMAL), len(self.sensors))[0]
 
     @cached_property
     def digest(self) -> str:
@@ -188,7 +207,7 @@ class Model:
         return hashlib.sha256(self.to_bytes()).hexdigest()
 
     def to_bytes(self) -> bytes:
-        return model_file.encode(
+        return self._migrated_from or model_file.encode(
             self.basis, self.detector, self.legend, self.summary, self.units, self.advice
         )
 
@@ -197,6 +216,8 @@ class Model:
         """Raises ModelFileError, naming the cause, for anything but a whole and consistent model."""
         model = cls(*model_file.decode(content))
         vars(model)["digest"] = hashlib.sha256(content).hexdigest()  # spares encoding it again
+        if model_file.version_of(content) < model_file.VERSION:
+            vars(model)["_migrated_from"] = content
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -2,41 +2,42 @@
 
     b"SOMWATCH" | version, uint32 | header length, uint32 | header | arrays | SHA-256 of all before it
 
-Numbers are little-endian. The kernels do not check bounds, so every array's shape is checked here.
+Numbers are little-endian, and spans are in seconds. The kernels do not check bounds, so every
+array's shape is checked here.
 """
 
 import hashlib
 import math
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from somwatch.detection.arrays import padded_size
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Doubles, padded_size
 from somwatch.detection.assembly import Basis, Legend
-from somwatch.detection.behaviour import LAGS, Behaviour, Moments
-from somwatch.detection.clock import Pace
 from somwatch.detection.detector import Detector
-from somwatch.detection.drift import POWERS, Paths
-from somwatch.detection.features import FEATURES
-from somwatch.detection.health import Profile
-from somwatch.detection.history import MOST_FAULTS, MOST_SENSORS, Memory, end_to_end
-from somwatch.detection.naming import Signatures
-from somwatch.detection.normal import Normal
-from somwatch.detection.run_condition import parse_condition, running
-from somwatch.detection.score import STATISTICS, Limits
+from somwatch.detection.diagnosis.features import FEATURES, Spans
+from somwatch.detection.diagnosis.naming import Signatures
+from somwatch.detection.history import MOST_FAULTS, MOST_SENSORS, Excerpts, end_to_end
+from somwatch.detection.limits.charts import ControlLimits, Statistic
+from somwatch.detection.migrations import Arrays, model_from_format_1
+from somwatch.detection.normal.gaussian import Gaussian, Moments
+from somwatch.detection.normal.learning import Normal
+from somwatch.detection.prognosis.progress import POWERS, Paths
+from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Summary
+from somwatch.detection.timing.run_condition import parse_condition, running
+from somwatch.detection.timing.sampling import Sampling
 from somwatch.errors import ModelFileError
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.som import Map
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 256 * 2**20  # a model must fit in one Redis value to be served
 
 _MAGIC = b"SOMWATCH"
@@ -50,8 +51,6 @@ _MAY_HOLD_NAN = (
     "approaches.values",
     "approaches.times",
 )
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class _Header(msgspec.Struct):
@@ -81,30 +80,34 @@ def encode(
     advice: Mapping[str, str],
 ) -> bytes:
     labels = (NORMAL, *detector.faults, "")
+    period, gap, grace = basis.sampling
     groups = {
         "profile": basis.profile._asdict(),
         "normal": {"moments": basis.normal.moments.sums, "noise": basis.normal.noise},
-        "behaviour": detector.behaviour._asdict(),
-        "limits": detector.limits._asdict(),
-        "detector": {"projection": detector.projection, "clusters": detector.clusters},
+        "gaussian": detector.gaussian._asdict(),
+        "limits": detector.limits._replace(span=period * detector.limits.span)._asdict(),
+        "detector": {
+            "projection": detector.projection,
+            "clusters": detector.clusters,
+            "spans": period * np.array(basis.spans),
+        },
         "map": detector.map.to_arrays(),
         "signatures": detector.signatures._asdict(),
         "paths": detector.paths._asdict(),
         "legend": vars(legend),
-        "examples": _pack(basis.memory.examples, len(basis.sensors), labels),
-        "approaches": _pack(basis.memory.approaches, len(basis.sensors), labels),
+        "examples": _pack(basis.excerpts.examples, len(basis.sensors), labels),
+        "approaches": _pack(basis.excerpts.lead_ups, len(basis.sensors), labels),
     }
     arrays = {
         f"{group}.{name}": array for group, members in groups.items() for name, array in members.items()
     }
-    period, gap, grace = basis.pace
     header = msgspec.json.encode(
         _Header(
             basis.sensors,
             detector.faults,
             dict(units),
             dict(advice),
-            asdict(basis.settings),
+            basis.settings.model_dump(),
             summary,
             period,
             gap if math.isfinite(gap) else None,
@@ -123,6 +126,10 @@ def encode(
     return content + hashlib.sha256(content).digest()
 
 
+def version_of(content: bytes) -> int:
+    return int(_PREAMBLE.unpack_from(content)[1])
+
+
 def decode(content: bytes) -> tuple[Basis, Detector, Legend, Summary, dict[str, str], dict[str, str]]:
     check_size(len(content))
     if not content.startswith(_MAGIC) or len(content) < _PREAMBLE.size:
@@ -137,7 +144,8 @@ def decode(content: bytes) -> tuple[Basis, Detector, Legend, Summary, dict[str, 
         raise ModelFileError("The model is truncated or damaged: its checksum does not match. Copy it again.")
     try:
         header = msgspec.json.decode(body[_PREAMBLE.size : _PREAMBLE.size + length], type=_Header)
-        return _build(header, _read_arrays(header, body[_PREAMBLE.size + length :]))
+        arrays = _read_arrays(header, body[_PREAMBLE.size + length :])
+        return _build(header, model_from_format_1(arrays, header.period_s) if version == 1 else arrays)
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise ModelFileError(f"The model is inconsistent: {error}") from None
 
@@ -157,24 +165,29 @@ def _read_arrays(header: _Header, body: memoryview) -> Arrays:
     return arrays
 
 
-def _forms(sensors: int, faults: int, units: int, axes: int) -> dict[str, tuple[Any, ...]]:
+def _forms(sensors: int, faults: int, charts: int, units: int, axes: int) -> dict[str, tuple[Any, ...]]:
     """The type and shape that each array must have."""
-    wide, window = padded_size(sensors), (LAGS + 1) * sensors + 1
+    wide, window = padded_size(sensors), (p.LAGS + 1) * sensors + 1
     return {
         **{f"profile.{name}": ("<f8", sensors) for name in Profile._fields},
         "normal.moments": ("<f8", window, window),
         "normal.noise": ("<f8", sensors),
-        "behaviour.doubt": ("<f4", LAGS * sensors, wide),
-        "behaviour.predictor": ("<f4", LAGS * sensors + 1, wide),
-        **{f"behaviour.{view}_precision": ("<f4", sensors, wide) for view in ("moving", "alone")},
-        **{f"behaviour.{name}": ("<f4", sensors) for name in ("moving_spread", "mean", "alone_spread")},
-        **{f"limits.{name}": ("<f4", STATISTICS, max(sensors, 2)) for name in ("usual", "reach")},
-        **{f"limits.{name}": ("<f4", sensors) for name in ("single", "cold")},
+        "gaussian.imputation": ("<f4", p.LAGS * sensors, wide),
+        "gaussian.predictor": ("<f4", p.LAGS * sensors + 1, wide),
+        **{f"gaussian.{view}_precision": ("<f4", sensors, wide) for view in ("dynamic", "static")},
+        **{
+            f"gaussian.{name}": ("<f4", sensors) for name in ("dynamic_deviation", "mean", "static_deviation")
+        },
+        **{f"limits.{name}": ("<f4", charts, max(sensors, 2)) for name in ("centre", "width")},
+        **{f"limits.{name}": ("<f4", sensors) for name in ("shewhart", "static_scale")},
+        "limits.statistic": ("<i4", charts),
+        "limits.span": ("<f8", charts),
+        "detector.spans": ("<f8", len(Spans._fields)),
         "detector.projection": ("<f4", FEATURES * sensors, padded_size(axes)),
         "signatures.votes": ("<f4", units, faults),
-        "signatures.moving": ("<f4", faults, window, wide),
-        "signatures.alone": ("<f4", faults, sensors + 1, wide),
-        "signatures.vagueness": ("<f4", faults, 2),
+        "signatures.dynamic": ("<f4", faults, window, wide),
+        "signatures.static": ("<f4", faults, sensors + 1, wide),
+        "signatures.log_deviation": ("<f4", faults, 2),
         "signatures.limit": ("<f4", faults),
         "paths.direction": ("<f4", sensors + 1, padded_size(faults)),
         "paths.pull": ("<f4", sensors + 1, padded_size(2 * faults)),
@@ -199,10 +212,13 @@ def _build(
     _require(0 < len(set(sensors)) == len(sensors) <= MOST_SENSORS, "its sensors are repeated or too many.")
     _require(len(faults) <= MOST_FAULTS, "it has too many faults.")
     som = Map.from_arrays(group("map"))
-    for name, form in _forms(len(sensors), len(faults), *som.weights.shape).items():
+    for name, form in _forms(
+        len(sensors), len(faults), len(arrays["limits.span"]), *som.weights.shape
+    ).items():
         _require((arrays[name].dtype.str, *arrays[name].shape) == form, f"{name} has the wrong shape.")
-    for name in ("profile.scale", "normal.noise", "limits.reach", "behaviour.alone_spread"):
+    for name in ("profile.scale", "normal.noise", "limits.width", "gaussian.static_deviation"):
         _require((arrays[name] > 0).all(), f"{name} is not positive.")
+    _require(np.isin(arrays["limits.statistic"], list(Statistic)).all(), "a chart is of an unknown kind.")
     legend = Legend(**group("legend"))
     _require(np.isin(legend.classes, range(len(faults) + 1)).all(), "a unit has an unknown label.")
     _require(legend.hits.min() >= 0 and arrays["detector.clusters"].min() >= 0, "a count is negative.")
@@ -212,21 +228,23 @@ def _build(
     condition = parse_condition(settings.run_condition)
     running(condition, sensors, np.empty((0, len(sensors))))  # refuses a condition on other sensors
     labels = (NORMAL, *faults, "")
-    memory = Memory(
+    excerpts = Excerpts(
         _unpack(group("examples"), sensors, labels), _unpack(group("approaches"), sensors, labels)
     )
-    _require(memory.faults == faults and memory.of(NORMAL), "its examples do not match its faults.")
+    _require(excerpts.faults == faults and excerpts.of(NORMAL), "its examples do not match its faults.")
     _require(
         tuple(fault.name for fault in header.summary.faults) == faults, "its summary names other faults."
     )
-    pace = Pace(header.period_s, math.inf if header.gap_s is None else header.gap_s, header.grace_s)
-    profile, behaviour, limits = (
+    sampling = Sampling(header.period_s, math.inf if header.gap_s is None else header.gap_s, header.grace_s)
+    profile, gaussian, limits = (
         Profile(**group("profile")),
-        Behaviour(**group("behaviour")),
-        Limits(**group("limits")),
+        Gaussian(**group("gaussian")),
+        ControlLimits(**group("limits")),
     )
-    normal = Normal(Moments(arrays["normal.moments"]), arrays["normal.noise"], behaviour, limits)
-    basis = Basis(sensors, settings, pace, profile, normal, memory)
+    limits = limits._replace(span=_in_readings(limits.span, sampling))
+    spans = Spans(*_in_readings(arrays["detector.spans"], sampling).tolist())
+    normal = Normal(Moments(arrays["normal.moments"]), arrays["normal.noise"], gaussian, limits)
+    basis = Basis(sensors, settings, sampling, spans, profile, normal, excerpts)
     detector = basis.detector(
         arrays["detector.projection"],
         som,
@@ -235,6 +253,10 @@ def _build(
         Paths(**group("paths")),
     )
     return basis, detector, legend, header.summary, header.units, header.advice
+
+
+def _in_readings(seconds: Doubles, sampling: Sampling) -> Doubles:
+    return np.maximum(np.rint(seconds / sampling.period), 1)
 
 
 def _pack(runs: Sequence[Recording], sensors: int, labels: tuple[str, ...]) -> Arrays:

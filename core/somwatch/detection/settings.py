@@ -1,11 +1,11 @@
 """The optional settings of training. The defaults need no change."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from somwatch.detection.run_condition import parse_condition
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictFloat, StrictStr, ValidationError
+
+from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
 from somwatch.som.options import MapOptions
 
@@ -13,8 +13,25 @@ LIMIT_SCALES = {"low": 1.5, "normal": 1.0, "high": 0.75}
 _MAP_OPTIONS_NOT_FOR_MONITORING = ("metric", "normalize", "stop_at", "seed")
 
 
-@dataclass(frozen=True)
-class Settings:
+def _readable(text: str) -> str:
+    parse_condition(text)
+    return text
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if not ends[0] < ends[1]:
+        raise ValueError("it must be [lowest, highest]")
+    return ends
+
+
+def _for_monitoring(options: dict[str, Any]) -> dict[str, Any]:
+    if unwanted := options.keys() & _MAP_OPTIONS_NOT_FOR_MONITORING:
+        raise InputError(f"The setting map.{min(unwanted)} must be left out for monitoring.")
+    MapOptions.from_mapping(options)
+    return options
+
+
+class Settings(BaseModel):
     """What an engineer may tell training. The keys of the TOML file are these names.
 
     Attributes:
@@ -28,50 +45,36 @@ class Settings:
         seed: Seeds the map's training.
     """
 
-    sensitivity: str = "normal"
-    run_condition: str | None = None
-    startup_grace_s: float | None = None
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    advice: Mapping[str, str] = field(default_factory=dict)
-    map: Mapping[str, Any] = field(default_factory=dict)
-    seed: int = 0
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    def __post_init__(self) -> None:
-        _check(
-            self.sensitivity in tuple(LIMIT_SCALES), "sensitivity", self.sensitivity, "low, normal or high"
-        )
-        if self.run_condition is not None:
-            _check(isinstance(self.run_condition, str), "run_condition", self.run_condition, "text")
-            parse_condition(self.run_condition)
-        grace = self.startup_grace_s
-        fine = grace is None or (_is_number(grace) and 0 <= grace < math.inf)
-        _check(fine, "startup_grace_s", grace, "a number of seconds")
-        _check(isinstance(self.seed, int) and self.seed >= 0, "seed", self.seed, "a whole number, 0 or more")
-        for name in ("ranges", "advice", "map"):
-            _check(isinstance(getattr(self, name), Mapping), name, getattr(self, name), "a table")
-        for sensor, ends in self.ranges.items():
-            pair = isinstance(ends, tuple | list) and len(ends) == 2 and all(map(_is_number, ends))
-            _check(pair and ends[0] < ends[1], f"ranges.{sensor}", ends, "[lowest, highest]")
-        for fault, text in self.advice.items():
-            _check(isinstance(text, str), f"advice.{fault}", text, "text")
-        for name in _MAP_OPTIONS_NOT_FOR_MONITORING:
-            _check(name not in self.map, f"map.{name}", self.map.get(name), "left out for monitoring")
-        MapOptions.from_mapping(self.map)
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    run_condition: Annotated[StrictStr, AfterValidator(_readable)] | None = None
+    startup_grace_s: Annotated[StrictFloat, Field(ge=0, allow_inf_nan=False)] | None = None
+    ranges: dict[str, Annotated[tuple[StrictFloat, StrictFloat], AfterValidator(_rising)]] = {}
+    advice: dict[str, StrictStr] = {}
+    map: Annotated[dict[str, Any], AfterValidator(_for_monitoring)] = {}
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise _explained(error) from None
 
     @classmethod
-    def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
         """Settings from a parsed file. Unknown keys are refused, since they are usually typing errors."""
-        known = [setting.name for setting in fields(cls)]
-        for key in values:
-            if key not in known:
-                raise InputError(f"There is no setting {key!r}. The settings are: {', '.join(known)}.")
         return cls(**values)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _check(fine: bool, name: str, value: object, wanted: str) -> None:
-    if not fine:
-        raise InputError(f"The setting {name} is {value!r}; it must be {wanted}.")
+def _explained(error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    name, cause = ".".join(map(str, first["loc"])), first.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return cause
+    if first["type"] == "extra_forbidden":
+        return InputError(
+            f"There is no setting {name!r}. The settings are: {', '.join(Settings.model_fields)}."
+        )
+    why = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    return InputError(f"The setting {name} is {first['input']!r}; {why}.")

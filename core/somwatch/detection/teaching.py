@@ -7,14 +7,14 @@ import numpy as np
 from somwatch import recordings as reading
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.assembly import Basis, assemble
-from somwatch.detection.health import Profile, Role
+from somwatch.detection.diagnosis.examples import Examples
+from somwatch.detection.held_out import try_faults
 from somwatch.detection.history import end_to_end, gather, time_spans
-from somwatch.detection.lessons import Lesson
 from somwatch.detection.model import Model
-from somwatch.detection.normal import accept
-from somwatch.detection.rehearsal import Runs
+from somwatch.detection.normal.learning import extend_normal
+from somwatch.detection.offline import Runs
+from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.training import fault_warnings
-from somwatch.detection.trial import try_faults
 from somwatch.errors import InputError
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.som.compiled import one_blas_thread
@@ -39,17 +39,20 @@ def teach(model: Model, source: "reading.Source", label: str, advice: str = "") 
         labels[(recording.labels == "") | (recording.labels == NORMAL)] = ""
     basis = model.basis
     episode = gather(
-        [replace(recording, labels=labels)], model.detector.run_condition, None, (basis.sensors, basis.pace)
+        [replace(recording, labels=labels)],
+        model.detector.run_condition,
+        None,
+        (basis.sensors, basis.sampling),
     )
     count = episode.rows.get(label, 0)
     if count < FEWEST_ROWS:
         raise InputError(f"Teaching needs at least {FEWEST_ROWS} readings of the episode, and found {count}.")
 
     with one_blas_thread():
-        basis = replace(basis, memory=basis.memory.plus(episode.memory))
+        basis = replace(basis, excerpts=basis.excerpts.plus(episode.excerpts))
         if label == NORMAL:
             basis = _widened(basis, episode.normal)
-        elif not Lesson.of(label, episode.memory.examples, basis.profile, basis.normal).taught.any():
+        elif not Examples.of(label, episode.excerpts.examples, basis.profile, basis.normal).taught.any():
             raise InputError(f"The episode looks like normal operation, so it cannot teach {label!r}.")
         detector, legend = assemble(basis)
         rows = {fault.name: fault.rows for fault in model.summary.faults}
@@ -61,7 +64,7 @@ def teach(model: Model, source: "reading.Source", label: str, advice: str = "") 
         rows=old.rows + len(recording),
         normal_rows=old.normal_rows + episode.rows[NORMAL],
         faults=faults,
-        spans=old.spans + time_spans([recording], basis.pace.gap),
+        spans=old.spans + time_spans([recording], basis.sampling.gap),
         notes=(*old.notes, *episode.notes, f"Taught {count:,} rows as {label}."),
         warnings=(*(text for text in old.warnings if text not in outdated), *fault_warnings(faults)),
     )
@@ -72,11 +75,11 @@ def teach(model: Model, source: "reading.Source", label: str, advice: str = "") 
 
 def _widened(basis: Basis, runs: list[Recording]) -> Basis:
     values, starts, _ = end_to_end(runs, len(basis.sensors))
-    screened = Runs.screen(basis.profile, values, starts)
-    if screened.reason.all():
+    valid = Runs.validate(basis.profile, values, starts)
+    if valid.reason.all():
         raise InputError("The episode has no usable reading.")
-    profile = _with_range(basis.profile, np.where(np.isfinite(screened.slack), values, np.nan))
-    return replace(basis, profile=profile, normal=accept(basis.normal, screened))
+    profile = _with_range(basis.profile, np.where(np.isfinite(valid.tolerance), values, np.nan))
+    return replace(basis, profile=profile, normal=extend_normal(basis.normal, valid))
 
 
 def _with_range(profile: Profile, values: Doubles) -> Profile:

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from somwatch import recordings as reading
+from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.assembly import Basis, assemble
+from somwatch.detection.diagnosis.features import Spans
+from somwatch.detection.held_out import try_faults
 from somwatch.detection.history import end_to_end, gather, label_of, time_spans
 from somwatch.detection.model import Model
-from somwatch.detection.normal import FEWEST_ROWS, learn_normal
-from somwatch.detection.profiling import learn_profile
-from somwatch.detection.rehearsal import Runs
-from somwatch.detection.run_condition import parse_condition
+from somwatch.detection.normal.learning import FEWEST_ROWS, learn_normal
+from somwatch.detection.offline import Runs
+from somwatch.detection.sensors.profile import learn_profile
 from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.detection.summary import FaultSummary, Summary
-from somwatch.detection.trial import try_faults
+from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
 from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import NORMAL
@@ -61,14 +63,15 @@ def train(
     with one_blas_thread():
         report("Learning normal operation", 0.1)
         values, starts, _ = end_to_end(history.normal, len(history.sensors))
-        faulty = [each for each in history.memory.examples if label_of(each) != NORMAL]
+        faulty = [each for each in history.excerpts.examples if label_of(each) != NORMAL]
         profile, notes = learn_profile(
             history.sensors, values, starts, end_to_end(faulty, len(history.sensors))[0], settings.ranges
         )
-        runs = Runs.screen(profile, values, starts)
+        runs = Runs.validate(profile, values, starts)
         normal, flagged, wander = learn_normal(profile, runs, LIMIT_SCALES[settings.sensitivity])
         report("Training the map", 0.5)
-        basis = Basis(history.sensors, settings, history.pace, profile, normal, history.memory)
+        spans = Spans(**{name: float(rows) for name, rows in p.SPANS.items()})
+        basis = Basis(history.sensors, settings, history.sampling, spans, profile, normal, history.excerpts)
         detector, legend = assemble(basis)
         report("Testing on held-out time", 0.75)
         faults = try_faults(basis, detector, history.rows)
@@ -83,7 +86,7 @@ def train(
         normal_rows=history.rows[NORMAL],
         flagged=flagged,
         faults=faults,
-        spans=time_spans(recordings, history.pace.gap),
+        spans=time_spans(recordings, history.sampling.gap),
         notes=tuple(dict.fromkeys(history.notes + notes)),
         warnings=(
             *_short_history(basis, wander),

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch import recordings
-from somwatch.detection.health import Role
 from somwatch.detection.model import Model
+from somwatch.detection.sensors.profile import Role
 from somwatch.detection.verdicts import NO_FAULT, Condition, State, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.notes import counted

@@ -1,15 +1,18 @@
 """How kernels are compiled, and how work is spread over threads."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,25 +24,36 @@ _BLAS_LOCK = threading.Lock()
 _blas_limits: list[Any] = []  # one for each caller inside `one_blas_thread`; the first knows the old setting
 
 
+@cache
+def _package_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """Numba's cache, made stale by an edit anywhere in the engine.
+
+    Numba's own looks at the kernel's file alone, and a kernel freezes whatever it takes from others.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        stamp = self._impl.locator.get_source_stamp(), _package_digest()
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)  # type: ignore[no-untyped-call]
+
+
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": fastmath or False,
-        "no_cfunc_wrapper": True,
-    }
-    try:
-        # Cached in NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder.
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # none of the three is writable: compile in every process
-        return cast(Function, numba.njit(**options)(function))
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    kernel: Any = numba.njit(fastmath=fastmath or False, **options)(function)
+    # In NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder. With none of the three
+    # writable, every process compiles for itself.
+    with suppress(RuntimeError):
+        kernel._cache = _PackageCache(function)
+    return cast(Function, kernel)
 
 
 def jit(function: Function) -> Function:
-    """Compile on first call: cached on disk, without the GIL, and with numpy's division by zero.
-
-    The cache goes stale when a kernel calls one in another file, so keep callers with their callees.
-    """
+    """Compile on first call: cached on disk, without the GIL, and with numpy's division by zero."""
     return _compile(function, set())
 
 

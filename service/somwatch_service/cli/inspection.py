@@ -64,4 +64,4 @@ def _inspect_recordings(
 def _print_json(record: object) -> None:
     import msgspec
 
-    typer.echo(msgspec.json.encode(record))
+    typer.echo(msgspec.json.encode(record, enc_hook=lambda settings: settings.model_dump()))

@@ -137,7 +137,7 @@ class SavedAsset:
     heard: float  # seconds since the epoch
     ignored: tuple[str, ...]
     intake: Intake | None
-    marks: bytes = b""  # what tells a reading that is sent again; empty if nothing is remembered
+    marks: bytes = b""  # only beside a state of format 1; later ones hold their own
 
 
 @dataclass(frozen=True, slots=True)

@@ -314,9 +314,8 @@ class Session:
 
     def _remembered(self, empty: Checkpoint) -> Checkpoint:
         """What this session knew, in place of what Redis has lost. Standing alarms will be raised again."""
-        # Without their marks: the alarms are gone, so readings that are sent again should be scored again.
-        assets = {
-            name: replace(saved, marks=b"") for name, saved in self._fleet.save(everything=True).items()
-        }
+        for tracker in self._fleet.trackers:
+            tracker.forget_readings()  # the alarms are gone, so what is sent again should be scored again
+        assets = self._fleet.save(everything=True)
         survey = replace(empty.survey, marked=False)
         return replace(empty, progress=self._progress, assets=assets, live=self._display.shown, survey=survey)

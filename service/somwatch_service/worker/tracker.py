@@ -28,7 +28,6 @@ from somwatch_service.worker.remember import (
     Memory,
     remember,
 )
-from somwatch_service.worker.resends import MARKS, find_resent
 
 # By slot: how far Redis's copies have got. Counts of rows, and the monotonic times of the last writes.
 _COPIES = np.dtype(
@@ -58,7 +57,6 @@ class Tracker:
         self._tally = np.zeros((0, TALLY_SIZE), np.int64)
         self._heard = np.zeros(0)
         self._copies = np.zeros(0, _COPIES)
-        self._marks = np.zeros(0, MARKS)
         self._ring = np.zeros((0, options.trail_rows), row_type(len(model.sensors)))
         blank = np.full((1, len(model.sensors)), np.nan)
         self._latest = model.advance(model.new_states(1), np.zeros(1, np.int64), np.zeros(1), blank)
@@ -75,15 +73,10 @@ class Tracker:
             self._grow(slot * 8 if slot < 1000 else slot * 2)  # room that is never written costs no memory
         self.names.append(name)
         self._ignored.append(saved.ignored)
-        state = np.frombuffer(saved.state, "<f8")
-        if len(state):
-            self._states[slot] = (
-                state if saved.state_key == self.model.state_key else self.model.adopt(state.copy())
-            )
+        if saved.state:
+            self._states[slot] = self.model.restore(saved.state_key, saved.state, saved.marks)
         self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
         self._heard[slot] = saved.heard
-        if saved.marks:
-            self._marks[slot : slot + 1].view(np.uint8)[:] = np.frombuffer(saved.marks, np.uint8)
         rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
         return slot
@@ -92,12 +85,6 @@ class Tracker:
         self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
     ) -> Iterator[Stop]:
         """Score rows, pausing at each one that needs attention."""
-        resent = find_resent(self._marks, slots, times, values)
-        if resent.any():
-            np.add.at(self._tally[:, SKIPPED], slots[resent], 1)
-            slots, times, values = slots[~resent], times[~resent], values[~resent]
-            if not len(slots):
-                return
         verdicts = self.model.advance(self._states, slots, times, values)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
         conditions = verdicts.reason, verdicts.alarms, verdicts.alarm_fault, verdicts.failed
@@ -114,6 +101,10 @@ class Tracker:
         for name in self._columns:
             getattr(self._latest, name)[touched] = getattr(verdicts, name)[last_rows]
         self._tally[touched, LAST_ROW], self._judged[touched] = -1, True
+
+    def forget_readings(self) -> None:
+        for state in self._states[: len(self.names)]:
+            self.model.forget_readings(state)
 
     def totals(self) -> tuple[int, int]:
         """Readings scored, and skipped."""
@@ -166,8 +157,7 @@ class Tracker:
         readings, skipped = self._tally[slot, : SKIPPED + 1].tolist()
         self._copies["saved"][slot] = readings + skipped
         state, heard = self._states[slot].astype("<f8", copy=False).tobytes(), float(self._heard[slot])
-        ignored, marks = self._ignored[slot], self._marks[slot : slot + 1].tobytes()
-        return SavedAsset(self.model.state_key, state, readings, skipped, heard, ignored, intake, marks)
+        return SavedAsset(self.model.state_key, state, readings, skipped, heard, self._ignored[slot], intake)
 
     def show(self, slots: Slots, stream: str, before: dict[str, Asset], at: float) -> list[Asset]:
         """Assets as the API gives them. One not yet judged here keeps the verdict it was shown with."""
@@ -218,7 +208,6 @@ class Tracker:
 
         self._states, self._tally, self._heard = grown(self._states), grown(self._tally), grown(self._heard)
         self._copies, self._ring, self._judged = grown(self._copies), grown(self._ring), grown(self._judged)
-        self._marks = grown(self._marks)
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
         ring = self._ring
         self._memory = Memory(self._tally, self._heard, *(ring[name] for name in Memory._fields[2:]))

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from somwatch.detection.arrays import Doubles, Singles, padded
-from somwatch.detection.drift import POWERS, SLOW_SPAN, SPAN, Paths
-from somwatch.detection.lessons import Lesson
-from somwatch.detection.normal import Normal, independent_samples
-from somwatch.detection.rehearsal import running_mean
+from somwatch.detection.diagnosis.examples import Examples
+from somwatch.detection.diagnosis.features import Spans
+from somwatch.detection.normal.learning import Normal
+from somwatch.detection.prognosis.progress import POWERS, Paths
+from somwatch.detection.series import ewma, independent_samples
 
 STEADY = 0.4  # a fault whose own progress varies by more than this has no one place to drift to
 CLEAREST_NOISE = 0.15  # nor has one so near normal that progress is noisier than this
@@ -20,23 +21,24 @@ _UNTAUGHT_PRIOR = np.array([0.7, 0.05, 0.06, 0.06, 0.05, 0.04, 0.04])
 
 def learn_paths(
     normal: Normal,
-    calm: Lesson,
-    lessons: Sequence[Lesson],
+    spans: Spans,
+    healthy: Examples,
+    faulty: Sequence[Examples],
     approaches: Sequence[Sequence[tuple[Doubles, float]]],
 ) -> tuple[Paths, Doubles]:
     """The paths, and each fault's offset from normal, (faults, sensors); zero for a fault without one.
 
     `approaches` holds each fault's lead-ups, as scaled block means with their duration in seconds.
     """
-    sensors, faults = len(normal.noise), len(lessons)
-    origin = normal.behaviour.mean.astype(np.float64)
+    sensors, faults = len(normal.noise), len(faulty)
+    origin = normal.gaussian.mean.astype(np.float64)
     # Averages of a short history fill few directions, so single readings lend them their own spread.
-    single = np.linalg.inv(normal.behaviour.alone_precision[:, :sensors].astype(np.float64))
-    rows, starts = calm.rows(calm.labelled)
+    single = normal.gaussian.covariance()
+    rows, starts = healthy.rows(healthy.labelled)
     # The kernel allows for the extra noise of a young average, so it must not count here as well.
     age = 1 + np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * starts)
-    maturity = np.minimum(1, 2 * age / (SLOW_SPAN + 1))
-    wandering = (running_mean(rows, starts, SLOW_SPAN) - origin) * np.sqrt(maturity)[:, None]
+    maturity = np.minimum(1, 2 * age / (spans.path + 1))
+    wandering = (ewma(rows, starts, spans.path) - origin) * np.sqrt(maturity)[:, None]
     covariance = _spread(wandering) + (0.005 + sensors / len(rows)) * single
     covariance += np.diag(normal.noise) * (normal.noise > 0.01)
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
@@ -44,12 +46,12 @@ def learn_paths(
     direction, offsets, pull = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))
     noise, prior = np.zeros(faults), np.tile(_UNTAUGHT_PRIOR, (faults, 1))
     speed = np.zeros((faults, 2, len(POWERS)))
-    for fault, lesson in enumerate(lessons):
-        rows, starts = lesson.settled()
+    for fault, examples in enumerate(faulty):
+        rows, starts = examples.settled()
         if not len(rows):
             continue
         offset = rows.mean(axis=0) - origin
-        own = _spread(running_mean(rows, starts, SPAN) - origin - offset)
+        own = _spread(ewma(rows, starts, spans.progress) - origin - offset)
         weights = np.linalg.solve(covariance + OWN_VARIATION * own, offset)
         weights /= weights @ offset + 1e-30
         deviation = np.sqrt(weights @ covariance @ weights)
@@ -64,7 +66,7 @@ def learn_paths(
             offset * arrival,
         )
         # A control loop can hide a slow fault's end state, which then first shows as a sudden one begins.
-        onset = lesson.onset().mean(axis=0) - origin
+        onset = examples.onset().mean(axis=0) - origin
         distinct = onset @ np.linalg.solve(single, onset) > DISTINCT * sensors
         for end, heading in enumerate((offset, onset)[: 1 + int(distinct)]):
             whitened = heading @ whitener

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product, state_of
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.diagnosis.features import Spans
+from somwatch.detection.state import DriftAt, state_of
 from somwatch.detection.verdicts import NO_FAULT
 from somwatch.som.compiled import jit
 
-SPAN = 12  # rows over which progress is averaged
-SLOW_SPAN = 48  # rows over which the position is averaged to recognise a path
 CLEAR = 6.0  # deviations of normal noise that the position must have moved along a path
 ASTRAY = 0.2  # how far it may be off the path, beyond noise, as a share of that; both squared
 PATIENCE = 20  # rows without support before a drift's trend is forgotten
-BLOCKS = 32  # the trend is kept as this many block means, which merge in pairs as it lengthens
 POWERS = (1.0, 1.3, 1.7, 2.2, 3.0, 5.0, 10.0)  # progress grows as time to one of these powers
 RANGE_DEVIATIONS = 1.645  # the forecast range is meant to hold nine times in ten
 
@@ -35,15 +35,6 @@ class Drift(NamedTuple):
     fault: Codes
     progress: Doubles
     eta: Doubles  # (3, rows) seconds: the estimate, and the low and high ends of its range
-
-
-_FAULT, _IDLE, _BLOCKS, _LENGTH, _COUNT, _TIME_SUM, _PROGRESS_SUM, _ARRIVAL, _SPREAD, _STALLED = range(10)
-_AGE = 10
-_HEAD = 11
-
-
-def state_size(sensors: int) -> int:
-    return _HEAD + 2 * BLOCKS + 2 * sensors
 
 
 @jit
@@ -129,59 +120,65 @@ def forecast(
 
 
 @jit
-def _extend_trend(state: Doubles, time: float, progress: float, paths: Paths, fault: int) -> None:
+def _extend_trend(
+    state: Doubles, at: DriftAt, spans: Spans, time: float, progress: float, paths: Paths, fault: int
+) -> None:
     """Add a point to the asset's trend, and forecast again whenever a block is complete."""
-    state[_COUNT] += 1
-    state[_TIME_SUM] += time
-    state[_PROGRESS_SUM] += progress
-    if state[_COUNT] < state[_LENGTH]:
+    state[at.rows] += 1
+    state[at.time_sum] += time
+    state[at.progress_sum] += progress
+    if state[at.rows] < state[at.block_rows]:
         return
-    times, means = state[_HEAD : _HEAD + BLOCKS], state[_HEAD + BLOCKS : _HEAD + 2 * BLOCKS]
-    count = min(max(int(state[_BLOCKS]), 0), BLOCKS - 1)
-    times[count], means[count] = state[_TIME_SUM] / state[_COUNT], state[_PROGRESS_SUM] / state[_COUNT]
+    times, means = state[at.block_times :], state[at.block_means :]
+    count = min(max(int(state[at.blocks]), 0), p.TREND_BLOCKS - 1)
+    times[count], means[count] = (
+        state[at.time_sum] / state[at.rows],
+        state[at.progress_sum] / state[at.rows],
+    )
     count += 1
-    state[_COUNT] = state[_TIME_SUM] = state[_PROGRESS_SUM] = 0
+    state[at.rows] = state[at.time_sum] = state[at.progress_sum] = 0
     if count >= 6:
-        block_noise = paths.noise[fault] * np.sqrt(SLOW_SPAN / state[_LENGTH])
-        left, state[_SPREAD], stalled = forecast(
+        block_noise = paths.noise[fault] * np.sqrt(spans.path / state[at.block_rows])
+        left, state[at.spread], stalled = forecast(
             times[:count],
             means[:count],
             paths.prior[fault],
             paths.speed[fault],
             block_noise,
-            state[_STALLED] > 0,
+            state[at.stalled] > 0,
         )
-        state[_STALLED] = (state[_STALLED] + 1) * stalled
-        state[_ARRIVAL] = times[count - 1] + left if left > 0 and state[_SPREAD] < 0.7 else 0
+        state[at.stalled] = (state[at.stalled] + 1) * stalled
+        state[at.arrival] = times[count - 1] + left if left > 0 and state[at.spread] < 0.7 else 0
         if (
-            state[_STALLED] > 6 and count > 12
+            state[at.stalled] > 6 and count > 12
         ):  # forget the old rise by degrees, so that a new one is judged by itself
             for k in range(count - 2):
                 times[k], means[k] = times[k + 2], means[k + 2]
             count -= 2
-    if count == BLOCKS:
+    if count == p.TREND_BLOCKS:
         count //= 2
         for k in range(count):
             times[k], means[k] = (times[2 * k] + times[2 * k + 1]) / 2, (means[2 * k] + means[2 * k + 1]) / 2
-        state[_LENGTH] *= 2
-    state[_BLOCKS] = count
+        state[at.block_rows] *= 2
+    state[at.blocks] = count
 
 
 @jit
 def follow_drift(
     paths: Paths,
+    spans: Spans,
     states: Doubles,
-    at: int,
+    at: DriftAt,
     slots: Slots,
-    filled: Singles,
+    readings: Singles,
     ages: Codes,
-    fresh: Flags,
+    starts: Flags,
     elapsed: Doubles,
     named: Codes,
     standstill: Doubles,
 ) -> Drift:
     """The fault that each row approaches: the one `named`, or else one whose path it is clearly on."""
-    rows, sensors = filled.shape
+    rows, sensors = readings.shape
     drift = Drift(np.full(rows, NO_FAULT, np.int32), np.full(rows, np.nan), np.full((3, rows), np.nan))
     position = np.ones(sensors + 1, np.float32)
     along = np.zeros(paths.pull.shape[1], np.float32)
@@ -189,14 +186,17 @@ def follow_drift(
     for row in range(rows if len(paths.noise) else 0):
         if ages[row] == 0:
             continue
-        state = state_of(states, slots, row, at, _HEAD + 2 * BLOCKS + 2 * sensors)
-        recent, average = state[_HEAD + 2 * BLOCKS :], state[_HEAD + 2 * BLOCKS + sensors :]
-        followed = int(state[_FAULT]) - 1 if state[_IDLE] <= PATIENCE else NO_FAULT
-        state[_AGE] = 1 if fresh[row] else state[_AGE] + 1
-        quick, slow = max(2 / (SPAN + 1), 1 / ages[row]), max(2 / (SLOW_SPAN + 1), 1 / state[_AGE])
+        state = state_of(states, slots, row, at.part)
+        recent, average = state[at.fast :], state[at.slow :]
+        followed = int(state[at.fault]) - 1 if state[at.idle] <= PATIENCE else NO_FAULT
+        state[at.age] = 1 if starts[row] else state[at.age] + 1
+        quick, slow = (
+            max(2 / (spans.progress + 1), 1 / ages[row]),
+            max(2 / (spans.path + 1), 1 / state[at.age]),
+        )
         for j in range(sensors):
-            recent[j] += quick * (filled[row, j] - recent[j])
-            average[j] += slow * (filled[row, j] - average[j])
+            recent[j] += quick * (readings[row, j] - recent[j])
+            average[j] += slow * (readings[row, j] - average[j])
             position[j] = average[j]
         fault = named[row]
         if standstill[row] == 0 and (fault < 0 or fault != followed >= 0):
@@ -204,7 +204,7 @@ def follow_drift(
             best = 0
             for other in range(2 * len(paths.noise)):
                 best = other if along[other] > along[best] else best
-            noise = slow * (SLOW_SPAN + 1) / 2  # a younger average is noisier
+            noise = slow * (spans.path + 1) / 2  # a younger average is noisier
             ease = 0.5 if best // 2 == followed else 1.0  # a deadband
             square = along[best] ** 2
             if along[best] > 0 and square > ease * CLEAR**2 * noise and (fault < 0 or best // 2 == followed):
@@ -221,21 +221,21 @@ def follow_drift(
                 ):
                     fault = best // 2
         if fault < 0 or paths.noise[fault] == 0:
-            state[_IDLE] += 1
+            state[at.idle] += 1
             continue
-        if fault + 1 != state[_FAULT] or state[_IDLE] > PATIENCE:
-            for k in range(_AGE):
+        if fault + 1 != state[at.fault] or state[at.idle] > PATIENCE:
+            for k in range(at.age):
                 state[k] = 0
-            state[_FAULT], state[_LENGTH] = fault + 1, 1
-        state[_IDLE] = 0
+            state[at.fault], state[at.block_rows] = fault + 1, 1
+        state[at.idle] = 0
         now = progress = np.float64(paths.direction[sensors, fault])
         for j in range(sensors):
-            now += filled[row, j] * paths.direction[j, fault]
+            now += readings[row, j] * paths.direction[j, fault]
             progress += recent[j] * paths.direction[j, fault]
-        _extend_trend(state, elapsed[row], now, paths, fault)
+        _extend_trend(state, at, spans, elapsed[row], now, paths, fault)
         drift.fault[row], drift.progress[row] = fault, max(progress, 0.0)
-        left = state[_ARRIVAL] - elapsed[row]
+        left = state[at.arrival] - elapsed[row]
         if left > 0 and progress < 1:
-            width = np.exp(RANGE_DEVIATIONS * state[_SPREAD])
+            width = np.exp(RANGE_DEVIATIONS * state[at.spread])
             drift.eta[0, row], drift.eta[1, row], drift.eta[2, row] = left, left / width, left * width
     return drift

@@ -1,16 +1,50 @@
-"""Learning each sensor's habits from normal history, for the health checks and for scaling."""
+"""Each sensor's habits, learned from normal history: for validation and for scaling."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
+from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
-from somwatch.detection.health import Profile, Role
 from somwatch.errors import InputError
 from somwatch.recordings.habits import is_counter, stretches, wild_values
 from somwatch.recordings.notes import listed
 
 _LARGEST = 1e30  # historians write bad values as numbers this large
+
+
+class Role(IntEnum):
+    MEASURED = 0
+    SPARSE = 1  # logged far less often than the others: its last value holds
+    CONSTANT = 2
+    COUNTER = 3
+    EMPTY = 4
+
+
+class Profile(NamedTuple):
+    """What the history showed of each sensor: (sensors,) arrays, in the sensors' own units or in rows."""
+
+    role: Doubles
+    centre: Doubles
+    scale: Doubles
+    low: Doubles  # the normal range
+    high: Doubles
+    floor: Doubles  # the possible range, as given in the settings
+    ceiling: Doubles
+    wild: Doubles  # a leap larger than this is not a measurement
+    grid: Doubles  # the finest rounding that is coarser than the history's
+    suspect_hold: Doubles  # repeats after which a value is left out
+    frozen_hold: Doubles  # repeats after which the sensor has failed
+    longest_gap: Doubles  # rows without a value after which it has failed
+
+    @property
+    def judged(self) -> Flags:
+        """The sensors whose values count toward the score."""
+        return self.role <= Role.SPARSE
+
+
 _ROLE_NOTES = {
     Role.SPARSE: "Logged less often than the rest, so the last value holds",
     Role.CONSTANT: "Constant in the history, so only a change is reported",
@@ -72,11 +106,16 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
     habits |= {"centre": known.mean(), "low": low, "high": high}
     if high - low <= 1e-13 * size:
         moves = np.abs(faulty[np.abs(faulty) < _LARGEST] - low)
-        tolerance = 1e-4 * size + 1e-12  # the live feed may round it differently
+        tolerance = p.CONSTANT_TOLERANCE * size + 1e-12  # the live feed may round it differently
         if moves.max(initial=0) <= tolerance:
             return habits | {"role": Role.CONSTANT, "scale": tolerance}
-        scale = np.median(moves[moves > tolerance]) / 20  # a taught fault moves it, so a move is evidence
-        return habits | {"role": Role.MEASURED, "scale": scale, "grid": _LARGEST, "longest_gap": 10}
+        scale = np.median(moves[moves > tolerance]) / p.SWITCH_DEVIATIONS  # a taught fault moves it
+        return habits | {
+            "role": Role.MEASURED,
+            "scale": scale,
+            "grid": _LARGEST,
+            "longest_gap": p.MISSING_ROWS,
+        }
 
     steps = np.diff(known)[np.diff(np.cumsum(starts)[present]) == 0]
     if is_counter(steps, high - low):
@@ -93,18 +132,18 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
     return habits | {
         "role": Role.SPARSE if sparse else Role.MEASURED,
         "scale": scale,
-        "wild": max(100 * (high - low), 3 * size),
+        "wild": max(p.WILD_RANGES * (high - low), p.WILD_SIZES * size),
         "grid": _coarser_grid(known, scale),
-        "suspect_hold": 1 if (steps == 0).sum() < 0.05 * len(steps) else 2 * hold + 1,
-        "frozen_hold": max(20, 5 * hold),
-        "longest_gap": max(10, 3 * gap if sparse else min(3 * gap, 100)),
+        "suspect_hold": 1 if (steps == 0).sum() < p.LIVELY_REPEATS * len(steps) else 2 * hold + 1,
+        "frozen_hold": max(p.FROZEN_ROWS, p.FROZEN_HOLDS * hold),
+        "longest_gap": max(p.MISSING_ROWS, min(p.MISSING_GAPS * gap, np.inf if sparse else p.LONGEST_OUTAGE)),
     }
 
 
 def _coarser_grid(known: Doubles, scale: float) -> float:
     """The finest power of ten that matters beside the spread and that the history was not rounded to."""
     distinct = known[(np.diff(known, prepend=np.nan) != 0) & (known != 0)][:10_000]
-    grid = float(10.0 ** np.ceil(np.log10(0.03 * scale)))
+    grid = float(10.0 ** np.ceil(np.log10(p.FINEST_ROUNDING * scale)))
     for _ in range(4):
         if np.mean(np.abs(distinct / grid - np.rint(distinct / grid)) < 1e-6) < 0.25:
             break

@@ -8,7 +8,7 @@ import numpy as np
 
 from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.detector import Detector
-from somwatch.detection.history import Memory, end_to_end
+from somwatch.detection.history import Excerpts, end_to_end
 from somwatch.detection.summary import FaultSummary
 from somwatch.recordings.recording import NORMAL, Recording
 
@@ -19,11 +19,11 @@ FEWEST_ROWS = 30  # of a fault, to hold any out
 def try_faults(basis: Basis, final: Detector, rows: Mapping[str, int]) -> tuple[FaultSummary, ...]:
     if not final.faults:
         return ()
-    kept, held_out = basis.memory.of(NORMAL), {}
+    kept, held_out = basis.excerpts.of(NORMAL), {}
     for fault in final.faults:
-        earlier, held_out[fault] = _split(basis.memory.of(fault), fault)
+        earlier, held_out[fault] = _split(basis.excerpts.of(fault), fault)
         kept += earlier
-    detector, _ = assemble(replace(basis, memory=Memory(tuple(kept), basis.memory.approaches)))
+    detector, _ = assemble(replace(basis, excerpts=Excerpts(tuple(kept), basis.excerpts.lead_ups)))
     summaries = []
     for number, (fault, later) in enumerate(held_out.items()):
         values, starts, labels = end_to_end(later, len(basis.sensors))

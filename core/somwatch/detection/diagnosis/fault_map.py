@@ -1,21 +1,18 @@
-"""Training the map: axes that tell the faults apart, units on them, and what each unit stands for."""
+"""Training the fault map: axes that tell the faults apart, units on them, and what each unit stands for."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Singles, padded
 from somwatch.som import Map, cluster_units, label_units, train_map
 
-SHRINKAGE = 0.3  # of the features' covariance toward its diagonal
-MODE_AXES = 3  # axes for the modes of normal operation, beside those that tell faults apart
-CLASS_ROWS = 800  # each fault is resampled to this many rows, so that a rare one gets its share of units
-NORMAL_SHARE = 0.2  # of the map's rows, at least
 DEFAULT_MAP = {"shape": (20, 20), "lattice": "hex", "epochs": 20, "radius": 0.3}
 
 
-class Territory(NamedTuple):
+class FaultMap(NamedTuple):
     projection: Singles  # (features, axes), padded
     map: Map
     classes: Codes  # (units,) 0 for normal, else the fault's number plus 1
@@ -23,13 +20,15 @@ class Territory(NamedTuple):
     votes: Singles  # (units, faults)
 
 
-def learn_map(classes: Sequence[Singles], sensors: int, options: Mapping[str, Any], seed: int) -> Territory:
+def learn_fault_map(
+    classes: Sequence[Singles], sensors: int, options: Mapping[str, Any], seed: int
+) -> FaultMap:
     """Train on the features of normal (first) and of each fault. A fault may have no rows."""
     present = [k for k, rows in enumerate(classes) if len(rows)]
     projection = _axes([classes[k] for k in present], sensors)
-    normal_rows = max(3 * CLASS_ROWS, int(NORMAL_SHARE * CLASS_ROWS * len(present)))
+    normal_rows = max(3 * p.CLASS_ROWS, int(p.NORMAL_UNITS * p.CLASS_ROWS * len(present)))
     samples = [
-        classes[k][np.linspace(0, len(classes[k]) - 1, CLASS_ROWS if k else normal_rows).astype(int)]
+        classes[k][np.linspace(0, len(classes[k]) - 1, p.CLASS_ROWS if k else normal_rows).astype(int)]
         @ projection
         for k in present
     ]
@@ -50,10 +49,10 @@ def learn_map(classes: Sequence[Singles], sensors: int, options: Mapping[str, An
         # Nearness decides where no row fell, and gives every unit a runner-up.
         nearest = np.array([_least_distances(som.weights, sample) for sample in samples[1:]]).T + 1
         nearness = (nearest.min(axis=1, keepdims=True) / nearest) ** 4
-        votes[:, faults] = 2 * nearness / nearness.sum(axis=1, keepdims=True)
+        votes[:, faults] = p.NEARNESS_VOTES * nearness / nearness.sum(axis=1, keepdims=True)
         np.add.at(votes, (units[labels > 0], labels[labels > 0] - 1), 1.0)
         votes /= votes.sum(axis=1, keepdims=True)
-    return Territory(
+    return FaultMap(
         padded(projection),
         som,
         unit_classes.astype(np.int32),
@@ -71,15 +70,14 @@ def _least_distances(weights: Doubles, rows: Doubles) -> Doubles:
 def _axes(classes: Sequence[Singles], sensors: int) -> Doubles:
     """(features, axes): shrunk linear discriminants, then the main directions of normal levels."""
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(classes[0][:, :sensors], rowvar=False)))
-    count = min(sensors, MODE_AXES if len(classes) > 1 else 8)
+    count = min(sensors, p.MODE_AXES if len(classes) > 1 else 8)
     modes = np.zeros((classes[0].shape[1], count))
     modes[:sensors] = directions[:, ::-1][:, :count] / np.sqrt(variances[-1] + 1e-12)
     if len(classes) == 1:
         return modes
     within = np.mean([np.cov(rows, rowvar=False) for rows in classes], axis=0)
-    within = (1 - SHRINKAGE) * within + np.diag(SHRINKAGE * np.diag(within) + 1e-3)
+    within = (1 - p.FEATURE_SHRINKAGE) * within + np.diag(p.FEATURE_SHRINKAGE * np.diag(within) + 1e-3)
     means = np.array([rows.mean(axis=0, dtype=np.float64) for rows in classes])
     whitener = np.linalg.inv(np.linalg.cholesky(within)).T
     between = np.linalg.svd((means - means.mean(axis=0)) @ whitener, full_matrices=False)[2]
-    # Kept small: a fault can move the levels far, and that should not split its region.
-    return np.hstack([whitener @ between[: len(classes) - 1].T, 0.5 * modes])
+    return np.hstack([whitener @ between[: len(classes) - 1].T, p.MODE_WEIGHT * modes])

@@ -1,0 +1,147 @@
+"""From judged rows to states and alarm conditions: on-delay, deadband, off-delay and a steady name."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, SmallCodes
+from somwatch.detection.diagnosis.naming import Diagnosis
+from somwatch.detection.limits.charts import Scores
+from somwatch.detection.prognosis.progress import Drift
+from somwatch.detection.sensors.validation import Cause
+from somwatch.detection.state import AlarmAt
+from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
+from somwatch.som.compiled import jit
+
+
+class Decisions(NamedTuple):
+    """Columns of Verdicts."""
+
+    state: Codes
+    alarms: Codes
+    alarm_fault: Codes
+    faulty_sensor: Codes
+    failed: Flags
+
+
+def renumber_fault(alarm: Any, fault_keys: Doubles) -> None:
+    """Number the fault of a standing alarm as another model does. One it does not know becomes unknown."""
+    alarm["next_rows"] = 0
+    if alarm["kind"] and alarm["fault"] >= 0:
+        same = np.flatnonzero(fault_keys == alarm["fault_key"])
+        if len(same):
+            alarm["fault"] = same[0]
+        else:
+            alarm["kind"], alarm["fault"] = Condition.UNKNOWN, UNKNOWN_FAULT
+
+
+@jit
+def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int) -> None:
+    """Raise, rename or clear the process alarm by one judged row, whose own condition is `kind` (or 0)."""
+    if not state[at.kind]:
+        state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
+    elif state[at.off_delay] >= p.OFF_DELAY_ROWS:
+        state[at.kind] = 0
+    elif kind:
+        same = fault == state[at.fault]
+        if same and (kind == state[at.kind] or kind == Condition.DRIFT.value):
+            state[at.next_rows] = 0
+            return
+        again = kind == state[at.next_kind] and fault == state[at.next_fault]
+        state[at.next_kind], state[at.next_fault] = kind, fault
+        state[at.next_rows] = again * state[at.next_rows] + 1
+        sharper = same or state[at.fault] == UNKNOWN_FAULT
+        if state[at.next_rows] >= (p.SHARPENING_ROWS if sharper else p.RENAMING_ROWS):
+            state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
+
+
+@jit
+def _count_delays(
+    state: Doubles, at: AlarmAt, kind: int, score: float, serious: bool, outlier: int, causes: SmallCodes
+) -> None:
+    """Count one judged row toward raising or clearing the process alarm."""
+    share = 1 / p.OUTLIER_DELAY_ROWS if outlier >= 0 else serious / p.ON_DELAY_ROWS
+    state[at.on_delay] = (
+        min(state[at.on_delay] + share, 1) if share else state[at.on_delay] * p.ON_DELAY_DECAY
+    )
+    if outlier >= 0 or not state[at.kind]:
+        state[at.culprit] = outlier
+    # Losing the sensor that showed the fault is not the fault's end.
+    culprit = int(state[at.culprit])
+    cause = np.int64(causes[culprit]) if 0 <= culprit < len(causes) else Cause.NONE.value
+    lost = cause in (Cause.MISSING.value, Cause.IMPOSSIBLE.value)
+    calm = kind == 0 and score < p.DEADBAND_SCORE and not lost
+    state[at.off_delay] = state[at.off_delay] + 1 if calm else 0
+
+
+@jit
+def _classify(row: int, score: float, diagnosis: Diagnosis, drift: Drift) -> tuple[int, int]:
+    """A judged row's own condition and state. A drift gives its name to `diagnosis`, in place."""
+    if drift.fault[row] >= 0:
+        diagnosis.fault[row] = drift.fault[row]
+        if diagnosis.runner_up[row] == drift.fault[row]:
+            diagnosis.confidence[row] = diagnosis.runner_up_confidence[row]
+            diagnosis.runner_up[row], diagnosis.runner_up_confidence[row] = NO_FAULT, np.nan
+        if not (drift.progress[row] >= p.ARRIVED and score > 1):
+            return Condition.DRIFT.value, State.DRIFTING.value
+    if diagnosis.fault[row] >= 0:
+        return Condition.FAULT.value, State.FAULT.value
+    if diagnosis.fault[row] == UNKNOWN_FAULT:
+        return Condition.UNKNOWN.value, State.UNKNOWN.value
+    return 0, State.NORMAL.value
+
+
+@jit
+def decide(
+    margin: float,
+    fault_keys: Doubles,
+    states: Doubles,
+    at: AlarmAt,
+    slots: Slots,
+    reason: Codes,
+    scores: Scores,
+    diagnosis: Diagnosis,
+    drift: Drift,
+    causes: SmallCodes,
+) -> Decisions:
+    """`margin` is the score that counts toward an alarm."""
+    rows, sensors = causes.shape
+    result = Decisions(
+        np.full(rows, State.NO_DATA.value, np.int32),
+        np.zeros(rows, np.int32),
+        np.full(rows, NO_FAULT, np.int32),
+        np.full(rows, -1, np.int32),
+        np.zeros((rows, sensors), np.bool_),
+    )
+    for row in range(rows):
+        state = states[max(slots[row], ~slots[row]), at.part[0] :]
+        if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
+            result.state[row] = State.STOPPED.value
+            state[at.kind] = state[at.on_delay] = state[at.blind] = state[at.conditions] = 0
+            continue
+        if reason[row] == Reason.NO_USABLE_SENSOR.value:
+            state[at.blind] += 1
+        elif reason[row] == Reason.NONE.value:
+            state[at.blind], score = 0, scores.score[row]
+            kind, result.state[row] = _classify(row, score, diagnosis, drift)
+            if slots[row] >= 0:
+                serious = score > margin or kind == Condition.DRIFT.value
+                _count_delays(state, at, kind, score, serious, scores.outlier[row], causes[row])
+                if state[at.kind] or (serious and state[at.on_delay] > 0.999):
+                    _follow_alarm(state, at, kind, diagnosis.fault[row])
+        if reason[row] <= Reason.NO_USABLE_SENSOR.value:
+            for j in range(sensors - 1, -1, -1):
+                if causes[row, j] and not (causes[row, j] == Cause.STUCK.value and state[at.kind]):
+                    result.failed[row, j], result.faulty_sensor[row] = True, j
+            state[at.conditions] = (
+                state[at.kind]
+                + Condition.SENSOR.value * (result.faulty_sensor[row] >= 0)
+                + Condition.NO_DATA.value * (state[at.blind] >= p.BLIND_ROWS)
+            )
+        result.alarms[row] = state[at.conditions]
+        if state[at.kind]:
+            result.alarm_fault[row] = fault = int(state[at.fault])
+            if 0 <= fault < len(fault_keys):
+                state[at.fault_key] = fault_keys[fault]
+    return result

@@ -1,0 +1,97 @@
+"""What the fault map sees: EWMAs and variances of a reading and its residuals, projected to a few axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.normal.residuals import Residuals
+from somwatch.detection.state import FeatureAt, state_of
+from somwatch.som.compiled import jit_fast
+
+# Per sensor: the means of its level and static residual, their variances, and the dynamic residual's.
+FEATURES = 5
+
+
+class Spans(NamedTuple):
+    """Of the EWMAs that diagnosis and prognosis keep, in readings."""
+
+    feature_mean: float
+    feature_variance: float
+    vote: float
+    fit: float
+    progress: float
+    path: float
+
+
+@jit_fast
+def _compress(mean: np.float32) -> np.float32:
+    """Linear at first, then like a square root, so that no one sensor rules the map."""
+    return np.float32(mean / np.sqrt(np.sqrt(np.float32(1) + mean * mean * np.float32(p.FEATURE_KNEE**-2))))
+
+
+@jit_fast
+def _log_variance(variance: np.float32) -> np.float32:
+    """Nearly a logarithm, from square roots because those vectorise."""
+    root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.float32(p.VARIANCE_OFFSET) + max(variance, np.float32(0))))))
+    return np.float32(np.float32(16) * (root - np.float32(1)))
+
+
+@jit_fast
+def project_features(
+    projection: Singles,
+    spans: Spans,
+    states: Singles,
+    at: FeatureAt,
+    slots: Slots,
+    residuals: Residuals,
+    score: Doubles,
+    starts: Flags,
+    trace: Singles,
+) -> tuple[Singles, Codes]:
+    """Per row: its coordinates (padded), and how many rows its averages reach back.
+
+    The averages start afresh when an episode of abnormal readings begins or ends, so that a fault is
+    not blurred by what came before it. The features are also written to `trace`, (rows or 1, features).
+    """
+    rows, sensors = residuals.readings.shape
+    coordinates = np.zeros((rows, projection.shape[1]), np.float32)
+    ages = np.zeros(rows, np.int32)
+    zero, one = np.float32(0), np.float32(1)
+    for row in range(rows):
+        if np.isnan(score[row]):
+            continue
+        state = state_of(states, slots, row, at.part)
+        age, unrest = (zero, zero) if starts[row] else (state[at.age], state[at.unrest])
+        if score[row] > 1:
+            age, unrest = (age if unrest else zero), np.float32(p.EPISODE_END_ROWS)
+        elif unrest:
+            age, unrest = (age if unrest > 1 else zero), unrest - one
+        age = min(age + one, np.float32(p.OLDEST))
+        state[at.age], state[at.unrest], ages[row] = age, unrest, age
+        fast = np.float32(max(2 / (spans.feature_mean + 1), 1 / age))
+        slow = np.float32(max(2 / (spans.feature_variance + 1), 1 / age))
+
+        features = trace[row % len(trace)]
+        for static in range(2):
+            source = residuals.static[row] if static else residuals.readings[row]
+            recent = state[at.static_fast if static else at.level_fast :]
+            mean = state[at.static_mean if static else at.level_mean :]
+            variance = state[at.static_variance if static else at.level_variance :]
+            means, variances = features[static * sensors :], features[(static + 2) * sensors :]
+            for j in range(sensors):
+                recent[j] = (one - fast) * recent[j] + fast * (source[j] + TINY)
+                means[j] = _compress(recent[j])
+            for j in range(sensors):
+                step = source[j] + TINY - mean[j]
+                mean[j] = (one - slow) * mean[j] + slow * (source[j] + TINY)
+                variance[j] = (one - slow) * (variance[j] + slow * step * step) + TINY
+                variances[j] = _log_variance(variance[j])
+        square, variances = state[at.dynamic_square :], features[4 * sensors :]
+        for j in range(sensors):
+            dynamic = residuals.dynamic[row, j]
+            square[j] = (one - slow) * square[j] + slow * dynamic * dynamic + TINY
+            variances[j] = _log_variance(square[j])
+        product(features, projection, coordinates[row])
+    return coordinates, ages

@@ -1,0 +1,1 @@
+"""Prognosis: progress toward a fault, and the time left."""

@@ -1,0 +1,1 @@
+"""Sensor health: what each sensor is like, and which of its values to believe."""

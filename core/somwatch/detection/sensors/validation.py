@@ -1,0 +1,151 @@
+"""Sensor validation: which values to believe, how exactly, and which sensors have failed."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, SmallCodes
+from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.state import SensorAt, state_of
+from somwatch.detection.verdicts import Reason
+from somwatch.som.compiled import jit
+
+FARTHEST = 1e4  # deviations; beyond this a value only overflows single precision
+
+
+class Cause(IntEnum):
+    NONE = 0
+    MISSING = 1
+    FROZEN = 2
+    IMPOSSIBLE = 3
+    CHANGED = 4  # constant throughout the history, and now different
+    STUCK = 5  # leapt out of its range and stays there exactly, which a process fault can also do
+
+
+class Validated(NamedTuple):
+    scaled: Singles  # (rows, sensors) deviations from the centre
+    # How far the truth may be from that: half a step for a value that was rounded more than in the
+    # history, and infinity for one that is left out.
+    tolerance: Singles
+    causes: SmallCodes  # (rows, sensors) the Cause of each failed sensor
+    standstill: Doubles  # (rows,) above 0 while most sensors stand still, and 1 when that becomes abnormal
+
+
+@jit
+def _on_grid(value: float, step: float) -> bool:
+    steps = value / step
+    return bool(abs(steps - np.rint(steps)) < 1e-6)
+
+
+@jit
+def _rounding(value: float, finest: float, coarsest: float) -> float:
+    """The largest step, from `finest` up in tens, that a value could have been rounded to."""
+    step = finest
+    for _ in range(3):
+        if 10 * step <= coarsest and _on_grid(value, 10 * step):
+            step *= 10
+    return step
+
+
+@jit
+def validate(
+    profile: Profile,
+    states: Doubles,
+    at: SensorAt,
+    slots: Slots,
+    values: Doubles,
+    periods: Doubles,
+    reason: Codes,
+) -> Validated:
+    """Standardise the readings and vet each value. Marks rows with no usable sensor in `reason`."""
+    rows, sensors = values.shape
+    scaled = np.zeros((rows, sensors), np.float32)
+    tolerance = np.zeros((rows, sensors), np.float32)
+    causes = np.zeros((rows, sensors), np.int8)
+    standstill = np.zeros(rows)
+    found = np.zeros(sensors, np.int8)
+    suspect = np.zeros(sensors, np.bool_)
+    role, centre, scale, low, high, floor, ceiling, wild, grid, suspect_hold, frozen_hold, longest_gap = (
+        profile
+    )
+    for row in range(rows):
+        if reason[row] != Reason.NONE.value:
+            continue
+        state = state_of(states, slots, row, at.part)
+        present, length = False, min(periods[row], 1.0)
+        for j in range(sensors):
+            if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):
+                present = True
+                break
+        usable = lively = still = 0
+        for j in range(sensors):
+            found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
+            if role[j] > Role.SPARSE.value or not present:
+                if role[j] == Role.CONSTANT.value and abs(value - centre[j]) > scale[j]:
+                    found[j] = Cause.CHANGED.value
+                continue
+
+            seen = state[at.seen + j]
+            last = state[at.last + j] if seen else centre[j]
+            leap = abs(value - last)
+            runaway = leap > wild[j] and abs(value - centre[j]) > p.RUNAWAY * abs(last - centre[j])
+            if not (floor[j] <= value <= ceiling[j]) or runaway:
+                state[at.absent + j] += length
+                if state[at.absent + j] >= longest_gap[j]:
+                    found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
+                elif role[j] == Role.SPARSE.value and seen:
+                    scaled[row, j] = min(max((last - centre[j]) / scale[j], -FARTHEST), FARTHEST)
+                    continue
+                tolerance[row, j] = np.inf
+                continue
+            usable += 1
+            state[at.absent + j] = 0
+            scaled[row, j] = min(max((value - centre[j]) / scale[j], -FARTHEST), FARTHEST)
+
+            held, rounding, unproven = 0.0, state[at.rounding + j], state[at.unproven + j]
+            if leap == 0 and seen:
+                held = state[at.held + j] + length
+            else:
+                state[at.seen + j], state[at.last + j] = 1, value
+                state[at.leapt + j] = leap > high[j] - low[j]
+                if not _on_grid(value, grid[j]):
+                    rounding, unproven = 0.0, p.ROUNDING_PROOF
+                elif value != 0 and grid[j] <= p.COARSEST_ROUNDING * scale[j]:
+                    step = _rounding(value, grid[j], p.COARSEST_ROUNDING * scale[j])
+                    rounding, unproven = min(rounding, step) if rounding else step, max(unproven - 1, 0)
+                state[at.rounding + j], state[at.unproven + j] = rounding, unproven
+            state[at.held + j] = held
+            if rounding > 0 and unproven == 0:
+                tolerance[row, j] = 0.5 * rounding / scale[j]
+                # Rounded values repeat for longer, and for ever once the step hides the usual spread.
+                held = 0 if tolerance[row, j] > 0.5 else held / (1 + p.ROUNDED_HOLD * tolerance[row, j])
+            if held >= suspect_hold[j]:
+                still += 1
+                inside = low[j] <= value <= high[j]
+                # A value that crept out of its range and stays there is a saturated valve or gauge: real.
+                suspect[j] = inside or state[at.leapt + j] == 1
+                if suspect[j] and held >= frozen_hold[j]:
+                    found[j] = Cause.FROZEN.value if inside else Cause.STUCK.value
+            lively += held >= suspect_hold[j] or suspect_hold[j] == 1
+
+        tripped = 2 * still > lively and 3 * still > usable and (still > 1 or usable == 1)
+        if present:
+            state[at.standstill] = state[at.standstill] + length if tripped else 0
+            standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
+        if usable == 0:
+            reason[row] = Reason.NO_USABLE_SENSOR.value
+        for j in range(sensors):
+            if suspect[j] and tripped:
+                found[j] = Cause.NONE.value
+            elif suspect[j]:
+                tolerance[row, j] = np.inf
+            if found[j]:
+                state[at.cause + j], state[at.recovery + j] = found[j], p.RECOVERY_ROWS
+            elif state[at.cause + j] and np.isfinite(values[row, j]) and np.isfinite(tolerance[row, j]):
+                state[at.recovery + j] -= 1
+                if state[at.recovery + j] <= 0 or role[j] == Role.SPARSE.value:
+                    state[at.cause + j] = Cause.NONE.value
+            causes[row, j] = state[at.cause + j]
+    return Validated(scaled, tolerance, causes, standstill)

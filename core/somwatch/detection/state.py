@@ -1,0 +1,253 @@
+"""An asset's state, declared as named fields. Offsets, sizes and the format key all derive from them.
+
+A state is one line of numbers, so that a fleet's states are one array. Each step of the detector has a
+part of that line, and is given the offsets of its fields: `state[at.held + sensor]`. A new asset's
+state is all zeros.
+"""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Doubles, Slots, prefetch
+from somwatch.som.compiled import jit
+
+_CACHE_LINE = 64  # bytes
+
+# A field's annotation gives its shape, in numbers or in the names of `Sizes`.
+Number = Annotated[int, ()]
+PerSensor = Annotated[int, ("sensors",)]
+PerMark = Annotated[int, (p.MARK_LEVELS * p.MARKS_PER_LEVEL,)]
+PerCandidate = Annotated[int, (p.CANDIDATES,)]
+PerCandidateAndSensor = Annotated[int, (p.CANDIDATES, "sensors")]
+PerLagAndSensor = Annotated[int, (p.LAGS, "sensors")]
+Part = tuple[int, int]  # where a step's fields begin in the line, and how many numbers they take
+
+
+class Sizes(NamedTuple):
+    sensors: int
+    faults: int
+    charts: int
+
+    @property
+    def columns(self) -> int:
+        """Of a control chart: one for each sensor, and T² has two."""
+        return max(self.sensors, 2)
+
+
+class OrderAt(NamedTuple):
+    part: Part
+    started: Number
+    time: Number  # of the last reading in order
+    before_gap: Number  # the time before the last gap, if the last reading followed one
+    elapsed: Number  # seconds that only rise
+    previous: Number  # the time of the last reading, in order or not
+    late: Number  # late readings in a row, with rising times
+    late_from: Number  # the time of the first of those
+    set_back_to: Number  # the same for the last set-back, whose first readings may have no mark
+    set_back_at: Number  # `marked` then; 0 if there has been none
+    tied: Number  # whether this asset gives the same time to different readings
+    allowance: Number  # old readings that may yet be skipped without meeting a mark; -1 until decided
+    confirmed: Number  # whether one of the present run of old readings has met its mark
+    marked: Number  # readings that were not sent before
+    mark_times: PerMark
+    mark_hashes: PerMark
+
+
+class StopAt(NamedTuple):
+    part: Part
+    phase: Number
+    unsure: Number  # readings in a row that left the run condition open
+    judge_from: Number  # the elapsed time at which the start-up ends
+
+
+class AlarmAt(NamedTuple):
+    part: Part
+    kind: Number  # of the standing process alarm; 0 for none
+    fault: Number
+    fault_key: Number  # of that fault's name, by which another model finds it
+    on_delay: Number  # the share of it that has passed
+    off_delay: Number  # calm readings in a row
+    next_kind: Number
+    next_fault: Number
+    next_rows: Number  # readings in a row that would rename the alarm so
+    blind: Number  # readings in a row with no usable sensor
+    conditions: Number  # the last mask
+    culprit: Number  # the sensor that last showed the fault by itself; -1 for none
+
+
+class SensorAt(NamedTuple):
+    part: Part
+    sensors_key: Number  # of the names that the other fields are for
+    seen: PerSensor
+    last: PerSensor
+    held: PerSensor  # periods for which it has repeated `last`
+    leapt: PerSensor  # whether it came to `last` by more than its normal range
+    absent: PerSensor  # periods without a usable value
+    unproven: PerSensor  # round values still needed before `rounding` is believed
+    rounding: PerSensor  # the step to which it is rounded, if coarser than in the history
+    cause: PerSensor  # why it counts as failed
+    recovery: PerSensor  # good values still needed before that ends
+    standstill: Number  # periods for which most sensors have stood still
+
+
+class SamplingAt(NamedTuple):
+    part: Part
+    last_reading: Number  # elapsed times
+    last_step: Number
+    values: PerSensor
+
+
+class DriftAt(NamedTuple):
+    part: Part
+    fault: Number  # plus 1
+    idle: Number
+    blocks: Number
+    block_rows: Number
+    rows: Number
+    time_sum: Number
+    progress_sum: Number
+    arrival: Number
+    spread: Number
+    stalled: Number
+    age: Number
+    block_times: Annotated[int, (p.TREND_BLOCKS,)]
+    block_means: Annotated[int, (p.TREND_BLOCKS,)]
+    fast: PerSensor
+    slow: PerSensor
+
+
+class ResidualAt(NamedTuple):
+    part: Part
+    lagged: PerLagAndSensor  # the last readings, newest first
+    depth: Number  # how many of those there are
+    imputed_rows: Number  # readings until none of them holds an imputed value
+    imputed: PerLagAndSensor  # how uncertain each of their values is, from 0 to 1
+
+
+class ChartAt(NamedTuple):
+    part: Part
+    ewma: Annotated[int, ("charts", "columns")]
+
+
+class FeatureAt(NamedTuple):
+    part: Part
+    level_fast: PerSensor
+    level_mean: PerSensor
+    level_variance: PerSensor
+    static_fast: PerSensor
+    static_mean: PerSensor
+    static_variance: PerSensor
+    dynamic_square: PerSensor
+    age: Number  # readings since these averages began
+    unrest: Number  # normal readings still needed to end the episode
+
+
+class NamingAt(NamedTuple):
+    part: Part
+    fault: PerCandidate  # plus 1
+    rows: PerCandidate  # on which it has been tested
+    wins: PerCandidate  # readings in a row that it has named
+    usual: PerCandidate  # its recent error, while it fitted
+    cost: PerCandidate  # its negative log likelihood
+    fault_mse: PerCandidateAndSensor  # mean squared residual under the fault,
+    normal_mse: PerCandidateAndSensor  # and under normal operation
+    voted: Number  # readings
+    votes: Annotated[int, ("faults",)]
+
+
+class Offsets(NamedTuple):
+    """The parts in order, each with its precision. Offsets count numbers of that precision.
+
+    The parts up to `alarm` are the same for every model, and `sensor` for all with the same sensors.
+    """
+
+    order: Annotated[OrderAt, "<f8"]
+    stop: Annotated[StopAt, "<f8"]
+    alarm: Annotated[AlarmAt, "<f8"]
+    sensor: Annotated[SensorAt, "<f8"]
+    sampling: Annotated[SamplingAt, "<f8"]
+    drift: Annotated[DriftAt, "<f8"]
+    residual: Annotated[ResidualAt, "<f4"]
+    chart: Annotated[ChartAt, "<f4"]
+    feature: Annotated[FeatureAt, "<f4"]
+    naming: Annotated[NamingAt, "<f4"]
+
+
+def _declared(kind: type) -> dict[str, tuple[Any, Any]]:
+    """The type and the annotation of each annotated field."""
+    hints = get_type_hints(kind, include_extras=True).items()
+    return {name: (hint.__origin__, *hint.__metadata__) for name, hint in hints if name != "part"}
+
+
+_PARTS = {name: (kind, precision, _declared(kind)) for name, (kind, precision) in _declared(Offsets).items()}
+FORMAT_KEY = f"{zlib.crc32(repr([(name, *part[1:]) for name, part in _PARTS.items()]).encode()):08x}"
+
+
+@dataclass(frozen=True)
+class StateLayout:
+    sizes: Sizes
+
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def of(sizes: Sizes) -> "StateLayout":
+        return StateLayout(sizes)
+
+    @cached_property
+    def dtype(self) -> np.dtype[np.void]:
+        def shape(lengths: tuple[str | int, ...]) -> tuple[int, ...]:
+            return tuple(getattr(self.sizes, each) if isinstance(each, str) else each for each in lengths)
+
+        parts = [
+            (part, [(name, precision, shape(lengths)) for name, (_, lengths) in fields.items()])
+            for part, (_, precision, fields) in _PARTS.items()
+        ]
+        return np.dtype(parts, align=True)
+
+    @cached_property
+    def offsets(self) -> Offsets:
+        found: list[Any] = []
+        for name, (kind, precision, _) in _PARTS.items():
+            unit = np.dtype(precision).itemsize
+            starts = [start // unit for start in _starts(self.dtype[name]).values()]
+            found.append(
+                kind((_starts(self.dtype)[name] // unit, self.dtype[name].itemsize // unit), *starts)
+            )
+        return Offsets(*found)
+
+    @property
+    def size(self) -> int:
+        """In double-precision numbers."""
+        return self.dtype.itemsize // 8
+
+    def new(self, count: int) -> Doubles:
+        return np.zeros((count, self.size))
+
+    def fields(self, state: Doubles) -> Any:
+        """One state by name, as in `fields["alarm"]["kind"]`. Writing to it changes the state."""
+        return state.view(self.dtype)[0]
+
+
+def _starts(dtype: np.dtype[Any]) -> dict[str, int]:
+    return {name: field[1] for name, field in (dtype.fields or {}).items()}
+
+
+def name_key(name: str) -> int:
+    """A name as a number that a state can hold."""
+    return zlib.crc32(name.encode(errors="replace"))
+
+
+@jit
+def state_of(states: NDArray[Any], slots: Slots, row: int, part: Part) -> NDArray[Any]:
+    """A step's part of a row's state. For an inverted slot, a copy: the row then leaves no trace."""
+    slot, (start, size) = slots[row], part
+    if row + 2 < len(slots) and 0 <= slots[row + 2] != slot:  # a fleet's states do not fit in the cache
+        ahead = slots[row + 2] * states.shape[1] + start
+        for offset in range(0, size, _CACHE_LINE // states.itemsize):
+            prefetch(states, ahead + offset)
+    return states[slot, start : start + size] if slot >= 0 else states[~slot, start : start + size].copy()
