@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from somwatch import recordings
 from somwatch.alarms.alarm import PROCESS_KINDS, Blame, Kind
 from somwatch.alarms.replay import replay_alarms
-from somwatch.detection.health import Role
 from somwatch.detection.model import Model
+from somwatch.detection.sensors.profile import Role
 from somwatch.detection.verdicts import State, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.notes import counted

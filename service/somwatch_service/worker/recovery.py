@@ -65,8 +65,9 @@ def recover(
 
 def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:
     """What a session knew, in place of what Redis has lost. Standing alarms will be raised again."""
-    # Without their marks: the alarms are gone, so readings that are sent again should be scored again.
-    assets = {name: replace(saved, marks=b"") for name, saved in known.fleet.save(everything=True).items()}
+    for tracker in known.fleet.trackers:
+        tracker.forget_readings()  # the alarms are gone, so what is sent again should be scored again
+    assets = known.fleet.save(everything=True)
     survey = replace(empty.survey, marked=False)
     return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, survey=survey)
 
