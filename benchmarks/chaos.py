@@ -31,7 +31,7 @@ from somwatch_service import demo_plant
 from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.store import AlarmFilter, Retention, Store, Unavailable
 from somwatch_service.worker import Worker, WorkerOptions
-from somwatch_service.worker.fleet import Lineup
+from somwatch_service.worker.fleet import ActiveModels
 from tests.servers import free_port, redis_server, wait_for
 
 STREAMS = ("somwatch:north", "somwatch:south")
@@ -100,7 +100,7 @@ class Plant:
         self.store.models.seed("default", model)
         routing = self.store.models.catalog().routing()
         assert routing
-        Lineup.load(self.store, routing).warm_up()  # before forking, so that new workers start at once
+        ActiveModels.load(self.store, routing).warm_up()  # before forking, so that new workers start at once
         self._workers: list[BaseProcess] = []
         stack.callback(lambda: self._kill(*self._workers))
         self._start_workers()

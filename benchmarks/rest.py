@@ -24,7 +24,7 @@ import httpx
 import numpy as np
 
 import somwatch
-from somwatch.alarms import Alarm, Kind, State
+from somwatch.alarms import Alarm, AlarmState, Kind
 from somwatch.alarms.alarm import record
 from somwatch.recordings import Recording
 from somwatch_service.private_redis import url_file
@@ -133,7 +133,7 @@ def store_closed_alarms(url: str, count: int) -> None:
                 kind=Kind.FAULT,
                 fault=f"fault_{number % 6}",
                 message="The asset has a fault; its suction pressure is 1.1 bar, expected 1.6.",
-                state=State.NORMAL,
+                state=AlarmState.NORMAL,
                 active=False,
                 raised_at=now - timedelta(hours=number),
                 created_at=now,

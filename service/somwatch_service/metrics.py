@@ -8,16 +8,16 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, Sample
 from prometheus_client.registry import Collector
 
-from somwatch.alarms import Alarm, Kind, State
+from somwatch.alarms import Alarm, AlarmState, Kind
 from somwatch.alarms.alarm import HELD
-from somwatch_service.store import Asset, Health, Store, Unavailable
+from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "stopped", "normal")  # worst first
 ALARM_SERIES = 5_000  # in each of the two metrics that name an alarm's asset
 
-_UNACKNOWLEDGED = (State.UNACKNOWLEDGED, State.RETURNED)
+_UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
 
 _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value if there is one
 
@@ -63,7 +63,7 @@ class _StoreCollector(Collector):
         yield from families
 
 
-def _service(health: Health) -> Iterator[Metric]:
+def _service(health: ServiceHealth) -> Iterator[Metric]:
     yield _single("redis_memory_used_bytes", "Memory in use by Redis.", health.memory_used)
     yield _single("redis_memory_max_bytes", "Redis's maxmemory; 0 for none.", health.memory_max)
 
@@ -99,7 +99,7 @@ def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     # Oldest first, so that in a flood the cap never makes a reported alarm seem to resolve.
     alarms = store.alarms.open()[::-1]
     counts = Counter((alarm.kind, alarm.state) for alarm in alarms)
-    cells = [(kind, state) for kind in Kind for state in State if state is not State.NORMAL]
+    cells = [(kind, state) for kind in Kind for state in AlarmState if state is not AlarmState.NORMAL]
     opened = (({"kind": kind.value, "state": state.value}, counts[kind, state]) for kind, state in cells)
     yield _family("alarms_open", "Open alarms.", opened)
     active = _alarm_series(alarm for alarm in alarms if alarm.active and alarm.state not in HELD)

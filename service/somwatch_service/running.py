@@ -110,7 +110,7 @@ def serve_http(
 
     stopping = threading.Event()
 
-    class Server(uvicorn.Server):
+    class StoppableServer(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             stopping.set()  # Event streams never end by themselves, and would hold the shutdown up.
             await super().shutdown(sockets)
@@ -125,4 +125,4 @@ def serve_http(
     listener.listen(config.backlog)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     started(f"{'https' if config.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}/")
-    Server(config).run([listener])
+    StoppableServer(config).run([listener])

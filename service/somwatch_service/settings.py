@@ -22,7 +22,7 @@ _Port = Annotated[int, Field(ge=0, le=65535)]
 _Count = Annotated[int, Field(ge=1)]
 
 
-class Role(IntEnum):
+class AccessRole(IntEnum):
     """Each role may do all that the ones before it may."""
 
     READ = 1
@@ -73,8 +73,12 @@ class ServiceSettings(BaseSettings, WorkerOptions):
         return self
 
     @property
-    def tokens(self) -> dict[Role, str]:
-        given = {Role.READ: self.read_token, Role.OPERATE: self.operate_token, Role.ADMIN: self.admin_token}
+    def tokens(self) -> dict[AccessRole, str]:
+        given = {
+            AccessRole.READ: self.read_token,
+            AccessRole.OPERATE: self.operate_token,
+            AccessRole.ADMIN: self.admin_token,
+        }
         return {role: token.get_secret_value() for role, token in given.items() if token}
 
     @property

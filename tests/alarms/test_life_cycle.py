@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from somwatch.alarms import (
     Action,
-    Condition,
+    AlarmCondition,
+    AlarmState,
     Kind,
     Observation,
-    State,
     act,
     allowed,
     expire,
@@ -23,14 +23,14 @@ from somwatch.alarms.observation import MAX_RETURNED
 from somwatch.errors import InputError
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
-WEAR, LEAK = (Condition(kind=Kind.FAULT, fault=name) for name in ("wear", "leak"))
-TOWARD_WEAR, TOWARD_LEAK = (Condition(kind=Kind.DRIFT, fault=name) for name in ("wear", "leak"))
-UNKNOWN = Condition(kind=Kind.UNKNOWN, fault="unknown")
-NO_DATA = Condition(kind=Kind.NO_DATA)
+WEAR, LEAK = (AlarmCondition(kind=Kind.FAULT, fault=name) for name in ("wear", "leak"))
+TOWARD_WEAR, TOWARD_LEAK = (AlarmCondition(kind=Kind.DRIFT, fault=name) for name in ("wear", "leak"))
+UNKNOWN = AlarmCondition(kind=Kind.UNKNOWN, fault="unknown")
+NO_DATA = AlarmCondition(kind=Kind.NO_DATA)
 
 
 def failed(*sensors):
-    return Condition(kind=Kind.SENSOR, sensors=sensors)
+    return AlarmCondition(kind=Kind.SENSOR, sensors=sensors)
 
 
 class Pump:
@@ -41,7 +41,7 @@ class Pump:
 
     @property
     def open(self):
-        return [alarm for alarm in self.alarms.values() if alarm.state is not State.NORMAL]
+        return [alarm for alarm in self.alarms.values() if alarm.state is not AlarmState.NORMAL]
 
     @property
     def shown(self):
@@ -73,21 +73,21 @@ class Pump:
 def pump_in(state):
     pump = Pump()
     pump.reads(WEAR)
-    if state in (State.ACKNOWLEDGED, State.NORMAL):
+    if state in (AlarmState.ACKNOWLEDGED, AlarmState.NORMAL):
         pump.gets(Action.ACK)
-    if state in (State.RETURNED, State.NORMAL):
+    if state in (AlarmState.RETURNED, AlarmState.NORMAL):
         pump.reads()
     holds = {
-        State.SHELVED: Action.SHELVE,
-        State.SUPPRESSED: Action.SUPPRESS,
-        State.OUT_OF_SERVICE: Action.REMOVE_FROM_SERVICE,
+        AlarmState.SHELVED: Action.SHELVE,
+        AlarmState.SUPPRESSED: Action.SUPPRESS,
+        AlarmState.OUT_OF_SERVICE: Action.REMOVE_FROM_SERVICE,
     }
     if state in holds:
         pump.gets(holds[state])
     return pump
 
 
-U, A, R, N, SH, SU, OUT = State
+U, A, R, N, SH, SU, OUT = AlarmState
 RESULTS = {  # ack, unack, shelve, unshelve, suppress, unsuppress, remove, return; None is refused
     U: (A, U, SH, U, SU, U, OUT, U),
     A: (A, U, SH, A, SU, A, OUT, A),
@@ -99,7 +99,7 @@ RESULTS = {  # ack, unack, shelve, unshelve, suppress, unsuppress, remove, retur
 }
 
 
-@pytest.mark.parametrize("state", State)
+@pytest.mark.parametrize("state", AlarmState)
 def test_every_action_in_every_state_has_a_result_and_an_audit_entry(state):
     for action, result in zip(Action, RESULTS[state], strict=True):
         event = pump_in(state).gets(action)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from somwatch.reports.baseline import Baseline
+from somwatch.reports.baseline import PcaMonitor
 
 
 def plant(rows, seed):
@@ -24,13 +24,13 @@ def test_scores_equal_those_built_on_scikit_learn():
         return np.column_stack([(scores**2 / pca.explained_variance_).sum(1), (residual**2).sum(1)])
 
     expected = (statistics(new) / np.quantile(statistics(normal), 0.99, axis=0)).max(axis=1)
-    np.testing.assert_allclose(Baseline.fit(normal).score(new), expected, rtol=1e-6)
+    np.testing.assert_allclose(PcaMonitor.fit(normal).score(new), expected, rtol=1e-6)
 
 
 def test_constant_and_missing_sensors_do_no_harm():
     normal = plant(500, 1)
     normal[:, 0], normal[:, 1], normal[::7, 2] = 0.1, np.nan, np.nan
-    assert 0.005 < np.mean(Baseline.fit(normal).score(normal) > 1) < 0.025
+    assert 0.005 < np.mean(PcaMonitor.fit(normal).score(normal) > 1) < 0.025
 
 
 @pytest.mark.parametrize(
@@ -45,5 +45,5 @@ def test_three_readings_in_a_row_raise_or_clear_and_unjudged_ones_wait(readings,
     normal = plant(500, 1)
     marks = np.array(list(readings))
     values = normal.mean(axis=0) + 100 * (marks == "x")[:, None]
-    alarms = Baseline.fit(normal).alarms(values, marks != "-")
+    alarms = PcaMonitor.fit(normal).alarms(values, marks != "-")
     assert "".join("!" if alarm else " " for alarm in alarms) == standing

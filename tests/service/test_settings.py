@@ -3,7 +3,7 @@ import pytest
 from somwatch import InputError
 from somwatch_service.cli import main
 from somwatch_service.running import open_store
-from somwatch_service.settings import Role, load_settings
+from somwatch_service.settings import AccessRole, load_settings
 from somwatch_service.store import Retention
 
 TOKEN = "0123456789abcdef"
@@ -15,7 +15,7 @@ def test_options_beat_variables_which_beat_secret_files(monkeypatch, tmp_path):
     for name, value in {"SECRETS_DIR": tmp_path, "PORT": 2, "STREAMS": "a, b", "ADMIN_TOKEN": ""}.items():
         monkeypatch.setenv(f"SOMWATCH_{name}", str(value))
     settings = load_settings(port=None)
-    assert (settings.port, settings.streams, settings.tokens) == (2, ("a", "b"), {Role.READ: TOKEN})
+    assert (settings.port, settings.streams, settings.tokens) == (2, ("a", "b"), {AccessRole.READ: TOKEN})
     assert load_settings(port=3).port == 3
     assert TOKEN not in repr(settings)
 

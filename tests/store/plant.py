@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from somwatch.alarms import Observation, State, observe
+from somwatch.alarms import AlarmState, Observation, observe
 from somwatch.alarms.conditions import conditions
 from somwatch_service import demo_plant
 from somwatch_service.publisher import Publisher
@@ -62,7 +62,9 @@ def offline_story(model, asset, recording, stream=DEFAULT_STREAM):
     for row in range(len(verdicts)):
         at = datetime.fromtimestamp(recording.times[row], UTC)
         seen = Observation(stream, asset, row + 1, at, conditions(verdicts, row, asset, "", {}, {}))
-        events += observe([alarm for alarm in alarms.values() if alarm.state is not State.NORMAL], seen, at)
+        events += observe(
+            [alarm for alarm in alarms.values() if alarm.state is not AlarmState.NORMAL], seen, at
+        )
         alarms |= {event.alarm.id: event.alarm for event in events}
     return story(events)
 

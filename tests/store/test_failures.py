@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from somwatch.alarms import Action, State
+from somwatch.alarms import Action, AlarmState
 from somwatch.errors import InputError
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Store, Unavailable
@@ -109,8 +109,8 @@ def test_an_operator_who_acts_in_the_middle_of_a_commit_is_not_overwritten(store
     monkeypatch.setattr(Lease, "boards", interrupted)
     send(store, "pump", run_of(None), slice(200, None))
     scored(store, "pump", 400)
-    assert store.alarms.get(alarm.id).state is State.NORMAL
-    assert history(store, alarm=alarm.id, action="returned")[0].previous is State.ACKNOWLEDGED
+    assert store.alarms.get(alarm.id).state is AlarmState.NORMAL
+    assert history(store, alarm=alarm.id, action="returned")[0].previous is AlarmState.ACKNOWLEDGED
 
 
 def test_workers_share_streams_and_take_over(connect, redis_url):
@@ -209,7 +209,7 @@ def test_a_full_redis_pushes_back_and_recovers(store, client):
     with pytest.raises(Full):
         store.append(readings("refused", run))
     assert "Redis is full, and is refusing new readings." in store.health().problems
-    assert store.alarms.act(store.alarms.open()[0].id, Action.ACK, "ann").state is State.ACKNOWLEDGED
+    assert store.alarms.act(store.alarms.open()[0].id, Action.ACK, "ann").state is AlarmState.ACKNOWLEDGED
     with Worker(store):
         Publisher(store).send("pump", run.sensors, run.values, run.times + accepted * 60)
         scored(store, "pump", accepted + 400)

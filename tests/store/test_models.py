@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import somwatch
-from somwatch.alarms import Action, State
+from somwatch.alarms import Action, AlarmState
 from somwatch.errors import InputError, ModelFileError
 from somwatch_service.store import NotFound
 from somwatch_service.worker import Worker
@@ -76,7 +76,7 @@ def test_a_switch_loses_no_reading_and_keeps_the_standing_alarm(store, worker, r
     send(store, "pump", run, slice(sent, sent + 50))
     assert scored(store, "pump", sent + 50).verdict["fault"] == "cavitation"
     assert status(store).counts.readings == sent + 50
-    assert (store.alarms.get(alarm.id).state, len(history(store))) == (State.ACKNOWLEDGED, before)
+    assert (store.alarms.get(alarm.id).state, len(history(store))) == (AlarmState.ACKNOWLEDGED, before)
     wait_for(lambda: same(store.trail("pump").times, run.times[sent - 150 : sent + 50]))
     assert store.alarms.evidence(alarm.id).trail.model == "default:1"
 

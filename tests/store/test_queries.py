@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from somwatch.alarms import Action, ActionRefused, State
+from somwatch.alarms import Action, ActionRefused, AlarmState
 from somwatch.errors import InputError
 from somwatch_service.store import AlarmFilter, NotFound
 from somwatch_service.worker import Worker
@@ -92,7 +92,7 @@ def test_operators_who_act_at_once_lose_nothing_and_followers_see_it_all(plant):
     assert {event.by for event in events[:40]} == {f"operator {number}" for number in range(40)}
     assert [event.previous for event in events[1:]] == [event.alarm.state for event in events[:-1]]
     assert [(event.refused, event.alarm.state) for event in history(plant, by="bob")] == [
-        (True, State.SUPPRESSED)
+        (True, AlarmState.SUPPRESSED)
     ]
     assert len(followed) == 40 + 12 + 1
     assert plant.events.follow(followed[44][0], 0) == (followed[45:], end)

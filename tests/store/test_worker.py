@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import redis
 
-from somwatch.alarms import Action, State
+from somwatch.alarms import Action, AlarmState
 from somwatch.detection.timing.order import check_order
 from somwatch.detection.verdicts import Condition
 from somwatch.errors import InputError
@@ -15,7 +15,7 @@ from somwatch_service import demo_plant
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import DEFAULT_STREAM, AlarmFilter, NotFound, Retention, Store
 from somwatch_service.worker import Worker, WorkerOptions
-from somwatch_service.worker.remember import remember
+from somwatch_service.worker.tally import tally_rows
 from tests.servers import wait_for
 from tests.store.plant import (
     ONSET,
@@ -61,7 +61,7 @@ def test_it_runs_on_the_stand_in(plant_model):
         scored(store, "pump", len(run))
         assert store.health().ready
     (alarm,) = store.alarms.open()
-    assert store.alarms.act(alarm.id, Action.ACK, "ann").state is State.ACKNOWLEDGED
+    assert store.alarms.act(alarm.id, Action.ACK, "ann").state is AlarmState.ACKNOWLEDGED
     assert same(store.trail("pump").values, run.values[-200:])
     assert len(store.events.follow(store.events.follow(None, 0)[1], 0.01)[0]) == 0
 
@@ -184,7 +184,7 @@ def test_a_second_failed_sensor_is_not_hidden_by_the_first(store, worker):
     scored(store, "pump", 400)
     after = store.alarms.get(first.id)
     assert (first.sensors, after.sensors) == (run.sensors[1:2], (run.sensors[1], run.sensors[5]))
-    assert after.state is State.UNACKNOWLEDGED
+    assert after.state is AlarmState.UNACKNOWLEDGED
 
 
 def test_a_shelf_ends_across_a_restart_with_nothing_sent(store):
@@ -193,9 +193,9 @@ def test_a_shelf_ends_across_a_restart_with_nothing_sent(store):
         scored(store, "pump", 400)
     (alarm,) = store.alarms.open()
     store.alarms.act(alarm.id, Action.ACK, "ann")
-    assert store.alarms.act(alarm.id, Action.SHELVE, "ann", "testing", 0.5).state is State.SHELVED
+    assert store.alarms.act(alarm.id, Action.SHELVE, "ann", "testing", 0.5).state is AlarmState.SHELVED
     with Worker(store):
-        wait_for(lambda: store.alarms.get(alarm.id).state is State.UNACKNOWLEDGED)
+        wait_for(lambda: store.alarms.get(alarm.id).state is AlarmState.UNACKNOWLEDGED)
     assert (history(store)[-1].action, history(store)[-1].announce) == ("shelf_expired", True)
 
 
@@ -237,4 +237,4 @@ def test_bad_readings_are_refused_before_any_is_added(store):
 def test_a_frame_of_one_row_needs_no_kernel_that_the_warm_up_did_not_compile(store, worker):
     send(store, "pump", run_of(None), slice(1))
     scored(store, "pump", 1)
-    assert len(check_order.signatures) == len(remember.signatures) == 1
+    assert len(check_order.signatures) == len(tally_rows.signatures) == 1

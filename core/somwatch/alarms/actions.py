@@ -3,16 +3,16 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, State, record
+from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, record
 from somwatch.errors import InputError
 
 MAX_SHELF_S = 7 * 24 * 3600
 MAX_NAME, MAX_REASON = 200, 2000  # characters
 
 _RELEASES = {
-    Action.UNSHELVE: State.SHELVED,
-    Action.UNSUPPRESS: State.SUPPRESSED,
-    Action.RETURN_TO_SERVICE: State.OUT_OF_SERVICE,
+    Action.UNSHELVE: AlarmState.SHELVED,
+    Action.UNSUPPRESS: AlarmState.SUPPRESSED,
+    Action.RETURN_TO_SERVICE: AlarmState.OUT_OF_SERVICE,
 }
 
 
@@ -37,7 +37,7 @@ def act(
     return record(action, alarm, after, now, by=by, reason=reason)
 
 
-def allowed(state: State) -> tuple[Action, ...]:
+def allowed(state: AlarmState) -> tuple[Action, ...]:
     """The actions that would change an alarm in this state."""
     results = {action: _next_state(state, action, active=True) for action in Action}
     return tuple(
@@ -57,7 +57,7 @@ def expire(alarm: Alarm, now: datetime) -> AlarmEvent | None:
 
 def retire(alarm: Alarm, by: str, reason: str, now: datetime) -> AlarmEvent:
     """Close an alarm because its asset is no longer watched."""
-    after = replace(alarm, state=State.NORMAL, active=False, shelved_until=None, by=by, reason=reason)
+    after = replace(alarm, state=AlarmState.NORMAL, active=False, shelved_until=None, by=by, reason=reason)
     return record("retired", alarm, after, now, by=by, reason=reason)
 
 
@@ -70,27 +70,33 @@ def check_signature(by: str, reason: str) -> None:
             raise InputError(f"The {what} is not valid Unicode text.")
 
 
-def _next_state(state: State, action: Action, active: bool) -> State | None:
+def _next_state(state: AlarmState, action: Action, active: bool) -> AlarmState | None:
     """The state that an action leads to, or None if it is not allowed."""
     match action:
         case Action.ACK if state not in HELD:
-            return {State.UNACKNOWLEDGED: State.ACKNOWLEDGED, State.RETURNED: State.NORMAL}.get(state, state)
+            return {
+                AlarmState.UNACKNOWLEDGED: AlarmState.ACKNOWLEDGED,
+                AlarmState.RETURNED: AlarmState.NORMAL,
+            }.get(state, state)
         case Action.UNACK if state not in HELD:
-            return {State.ACKNOWLEDGED: State.UNACKNOWLEDGED, State.NORMAL: State.RETURNED}.get(state, state)
+            return {
+                AlarmState.ACKNOWLEDGED: AlarmState.UNACKNOWLEDGED,
+                AlarmState.NORMAL: AlarmState.RETURNED,
+            }.get(state, state)
         # A weaker hold never replaces a stronger one: its end would undo what someone else decided.
-        case Action.SHELVE if state not in (State.SUPPRESSED, State.OUT_OF_SERVICE):
-            return State.SHELVED
-        case Action.SUPPRESS if state is not State.OUT_OF_SERVICE:
-            return State.SUPPRESSED
+        case Action.SHELVE if state not in (AlarmState.SUPPRESSED, AlarmState.OUT_OF_SERVICE):
+            return AlarmState.SHELVED
+        case Action.SUPPRESS if state is not AlarmState.OUT_OF_SERVICE:
+            return AlarmState.SUPPRESSED
         case Action.REMOVE_FROM_SERVICE:
-            return State.OUT_OF_SERVICE
+            return AlarmState.OUT_OF_SERVICE
     if _RELEASES.get(action) is state:
         return _released(active)
     return state if action in _RELEASES and state not in HELD else None
 
 
-def _released(active: bool) -> State:
-    return State.UNACKNOWLEDGED if active else State.NORMAL
+def _released(active: bool) -> AlarmState:
+    return AlarmState.UNACKNOWLEDGED if active else AlarmState.NORMAL
 
 
 def _shelf_time(duration_s: float | None) -> timedelta:

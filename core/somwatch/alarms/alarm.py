@@ -19,7 +19,7 @@ class Kind(StrEnum):
 PROCESS_KINDS = (Kind.FAULT, Kind.UNKNOWN, Kind.DRIFT)
 
 
-class State(StrEnum):
+class AlarmState(StrEnum):
     """The states of ISA-18.2. An alarm is open in all but NORMAL."""
 
     UNACKNOWLEDGED = "unacknowledged"
@@ -45,7 +45,7 @@ class Action(StrEnum):
 
 
 # In these an alarm stays open and silent, whether or not its condition holds.
-HELD = frozenset({State.SHELVED, State.SUPPRESSED, State.OUT_OF_SERVICE})
+HELD = frozenset({AlarmState.SHELVED, AlarmState.SUPPRESSED, AlarmState.OUT_OF_SERVICE})
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Blame:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Condition:
+class AlarmCondition:
     """Something that is wrong with an asset, as one reading showed it."""
 
     kind: Kind
@@ -79,18 +79,18 @@ class Condition:
         kinds = (Kind.FAULT, Kind.DRIFT) if self.kind is Kind.FAULT else (self.kind,)
         return frozenset(f"{kind}:{self.fault}" for kind in kinds)
 
-    def covers(self, other: "Condition") -> bool:
+    def covers(self, other: "AlarmCondition") -> bool:
         return other.subjects() <= self.subjects()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Alarm(Condition):
+class Alarm(AlarmCondition):
     """One event on one asset. The condition's fields are those of its last raising or update."""
 
     id: str
     stream: str
     asset: str
-    state: State
+    state: AlarmState
     active: bool  # whether the condition holds
     raised_at: datetime  # these two are the readings' times
     returned_at: datetime | None = None
@@ -121,7 +121,7 @@ class AlarmEvent:
     action: str
     by: str
     reason: str
-    previous: State | None
+    previous: AlarmState | None
     refused: bool
     announce: bool
     alarm: Alarm
@@ -141,7 +141,9 @@ def record(
     """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
     alarm = replace(after, revision=after.revision + 1, updated_at=now)
     previous = before.state if before else None
-    announce = alarm.state is State.UNACKNOWLEDGED and (news or previous is not State.UNACKNOWLEDGED)
+    announce = alarm.state is AlarmState.UNACKNOWLEDGED and (
+        news or previous is not AlarmState.UNACKNOWLEDGED
+    )
     return AlarmEvent(
         f"{alarm.id}-{alarm.revision}", now, action, by, reason, previous, refused, announce, alarm
     )

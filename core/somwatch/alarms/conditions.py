@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from somwatch.alarms.alarm import Alarm, Blame, Condition, Kind
+from somwatch.alarms.alarm import Alarm, AlarmCondition, Blame, Kind
 from somwatch.detection.verdicts import KINDS_BY_MASK, Verdicts
 
 NAMED_SENSORS = 5  # in a sentence
@@ -15,7 +15,7 @@ NAMED_SENSORS = 5  # in a sentence
 
 def conditions(
     verdicts: Verdicts, row: int, asset: str, model: str, units: Mapping[str, str], advice: Mapping[str, str]
-) -> tuple[Condition, ...]:
+) -> tuple[AlarmCondition, ...]:
     """The conditions that hold at one reading, after the detector's delays and deadband."""
     found = []
     for kind in map(Kind, KINDS_BY_MASK[verdicts.alarms[row]]):
@@ -29,7 +29,7 @@ def conditions(
             progress, eta_s = _number(verdicts.drift_progress[row]), _number(verdicts.drift_eta_s[row])
         blame = tuple(_blame(verdicts, row, sensor, units) for sensor in culprits)
         found.append(
-            Condition(
+            AlarmCondition(
                 kind=kind,
                 fault=fault,
                 sensors=tuple(culprit.sensor for culprit in blame) if kind is Kind.SENSOR else (),
@@ -46,9 +46,11 @@ def conditions(
     return tuple(found)
 
 
-def silence(asset: str, model: str) -> Condition:
+def silence(asset: str, model: str) -> AlarmCondition:
     """The condition of an asset whose feed has stopped."""
-    return Condition(kind=Kind.NO_DATA, model=model, message=_sentence(asset, Kind.NO_DATA, "", None, ()))
+    return AlarmCondition(
+        kind=Kind.NO_DATA, model=model, message=_sentence(asset, Kind.NO_DATA, "", None, ())
+    )
 
 
 def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) -> Alarm:

@@ -6,7 +6,16 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from somwatch.alarms.alarm import HELD, PROCESS_KINDS, Alarm, AlarmEvent, Condition, Kind, State, record
+from somwatch.alarms.alarm import (
+    HELD,
+    PROCESS_KINDS,
+    Alarm,
+    AlarmCondition,
+    AlarmEvent,
+    AlarmState,
+    Kind,
+    record,
+)
 
 # An asset has at most one active alarm from each family.
 _FAMILIES = (PROCESS_KINDS, (Kind.SENSOR,), (Kind.NO_DATA,))
@@ -27,7 +36,7 @@ class Observation:
     asset: str
     reading: int
     time: datetime
-    conditions: tuple[Condition, ...]
+    conditions: tuple[AlarmCondition, ...]
     silent: bool = False
     era: int = 0
 
@@ -43,7 +52,7 @@ def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) ->
 
 
 def _follow(
-    alarms: list[Alarm], condition: Condition | None, observation: Observation, now: datetime
+    alarms: list[Alarm], condition: AlarmCondition | None, observation: Observation, now: datetime
 ) -> Iterator[AlarmEvent]:
     current = next((alarm for alarm in alarms if alarm.active), None)
     if condition is None:
@@ -57,7 +66,7 @@ def _follow(
         return
 
     held = next((alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition)), None)
-    returned = [alarm for alarm in alarms if alarm.state is State.RETURNED]
+    returned = [alarm for alarm in alarms if alarm.state is AlarmState.RETURNED]
     # Someone who has not acknowledged the last occurrence needs one line for it, not one for each.
     replaced = [alarm for alarm in returned if condition.covers(alarm)]
     others = sorted((alarm for alarm in returned if alarm not in replaced), key=lambda alarm: alarm.raised_at)
@@ -74,11 +83,11 @@ def _follow(
         event = _raise(condition, earlier + 1, observation, now)
     yield event
     for alarm in replaced + others[:-MAX_RETURNED]:
-        after = replace(alarm, state=State.NORMAL)
+        after = replace(alarm, state=AlarmState.NORMAL)
         yield record("superseded", alarm, after, now, reason=f"replaced by {event.alarm.id}")
 
 
-def _continues(alarm: Alarm, condition: Condition) -> bool:
+def _continues(alarm: Alarm, condition: AlarmCondition) -> bool:
     """Whether a changed condition belongs to this alarm.
 
     A hold applies to what was held and nothing else. A drift toward some other fault, after a fault,
@@ -87,7 +96,9 @@ def _continues(alarm: Alarm, condition: Condition) -> bool:
     return alarm.state not in HELD and (condition.kind is not Kind.DRIFT or alarm.kind is Kind.DRIFT)
 
 
-def _raise(condition: Condition, occurrences: int, observation: Observation, now: datetime) -> AlarmEvent:
+def _raise(
+    condition: AlarmCondition, occurrences: int, observation: Observation, now: datetime
+) -> AlarmEvent:
     source = (
         observation.stream,
         observation.asset,
@@ -99,7 +110,7 @@ def _raise(condition: Condition, occurrences: int, observation: Observation, now
         id=hashlib.sha256(repr((*source, observation.time.isoformat())).encode()).hexdigest()[:16],
         stream=observation.stream,
         asset=observation.asset,
-        state=State.UNACKNOWLEDGED,
+        state=AlarmState.UNACKNOWLEDGED,
         active=True,
         raised_at=observation.time,
         created_at=now,
@@ -110,7 +121,7 @@ def _raise(condition: Condition, occurrences: int, observation: Observation, now
     return record("raised", None, alarm, now)
 
 
-def _raise_held(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent:
+def _raise_held(alarm: Alarm, condition: AlarmCondition, now: datetime) -> AlarmEvent:
     """The condition is back while its alarm is held. It will be announced if it outlasts the hold."""
     scope: dict[str, Any] = {
         "kind": alarm.kind,
@@ -121,16 +132,16 @@ def _raise_held(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent
     return record("raised", alarm, after, now)
 
 
-def _update(alarm: Alarm, condition: Condition, now: datetime) -> AlarmEvent:
+def _update(alarm: Alarm, condition: AlarmCondition, now: datetime) -> AlarmEvent:
     escalated = alarm.kind is Kind.DRIFT and condition.kind is not Kind.DRIFT
     # An acknowledgement covers what the operator saw, so names that alternate ask for one each, once.
-    state = alarm.state if condition.subjects() <= set(alarm.seen) else State.UNACKNOWLEDGED
+    state = alarm.state if condition.subjects() <= set(alarm.seen) else AlarmState.UNACKNOWLEDGED
     after = replace(alarm, state=state, **_details(condition))
     return record("escalated" if escalated else "updated", alarm, after, now, news=escalated)
 
 
 def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent:
-    state = {State.UNACKNOWLEDGED: State.RETURNED, State.ACKNOWLEDGED: State.NORMAL}.get(
+    state = {AlarmState.UNACKNOWLEDGED: AlarmState.RETURNED, AlarmState.ACKNOWLEDGED: AlarmState.NORMAL}.get(
         alarm.state, alarm.state
     )
     return record(
@@ -138,5 +149,5 @@ def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent
     )
 
 
-def _details(condition: Condition) -> dict[str, Any]:
-    return {field.name: getattr(condition, field.name) for field in fields(Condition)}
+def _details(condition: AlarmCondition) -> dict[str, Any]:
+    return {field.name: getattr(condition, field.name) for field in fields(AlarmCondition)}

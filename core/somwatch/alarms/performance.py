@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from statistics import median
 
-from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, Kind, State
+from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, Kind
 
 PERIOD = timedelta(minutes=10)
 FLOOD_ALARMS = 10  # more than this in one period is a flood
@@ -66,7 +66,7 @@ def measure_performance(
     waits_s = []
     for event in newest_first:
         alarm = event.alarm
-        if event.action == Action.ACK and event.previous in (State.UNACKNOWLEDGED, State.RETURNED):
+        if event.action == Action.ACK and event.previous in (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED):
             acknowledged[alarm.id] = event.at
         elif event.announce:
             periods[_period(event.at)] += 1

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from somwatch.alarms.alarm import Alarm, Kind, State
+from somwatch.alarms.alarm import Alarm, AlarmState, Kind
 from somwatch.alarms.conditions import conditions
 from somwatch.alarms.observation import Observation, observe
 from somwatch.detection.verdicts import SKIPPED_REASONS, Verdicts
@@ -33,7 +33,7 @@ def replay_alarms(verdicts: Verdicts) -> list[AlarmSpan]:
                 spans[alarm.id] = AlarmSpan(alarm.kind, slice(row, len(verdicts)))
             elif event.action == "returned":
                 spans[alarm.id] = AlarmSpan(spans[alarm.id].kind, slice(spans[alarm.id].rows.start, row))
-            if alarm.state is State.NORMAL:
+            if alarm.state is AlarmState.NORMAL:
                 del board[alarm.id]
     return list(spans.values())
 

@@ -15,7 +15,7 @@ from somwatch.recordings.numbers import NumberReader, count_status, switch_state
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
-from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
+from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
 from somwatch.recordings.table import ROW, Table, as_text
 from somwatch.recordings.wide_form import note_status, unit_of
 from somwatch.values import switch_word
@@ -117,7 +117,7 @@ class _EntryReader:
                 self.units |= dict(units.filter(pl.col("unit") != "").unique(maintain_order=True).rows())
             yield self._entries(rows, tags, roles.values)
 
-    def _entries(self, rows: Rows, tags: pl.Series, columns: list[str]) -> pl.DataFrame:
+    def _entries(self, rows: TimedRows, tags: pl.Series, columns: list[str]) -> pl.DataFrame:
         cells = rows.cells
         values = np.fmax.reduce(self._numbers.read(cells, columns), axis=1)  # the one that is filled
         words = cells.select(pl.coalesce(pl.col(columns).cast(pl.String))).to_series()

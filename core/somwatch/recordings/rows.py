@@ -24,18 +24,18 @@ _SUMMARY = (
 
 
 @dataclass(frozen=True)
-class Rows:
+class TimedRows:
     """A block's rows that hold readings, with their times in seconds since the epoch."""
 
     cells: pl.DataFrame
     times: NDArray[np.float64] | None
     newest_first: bool = False
 
-    def where(self, keep: NDArray[np.bool_]) -> "Rows":
+    def where(self, keep: NDArray[np.bool_]) -> "TimedRows":
         if keep.all():
             return self
         times = None if self.times is None else self.times[keep]
-        return Rows(self.cells.filter(keep), times, self.newest_first)
+        return TimedRows(self.cells.filter(keep), times, self.newest_first)
 
 
 class RowReader:
@@ -49,9 +49,9 @@ class RowReader:
         self._keep_untimed = options.keep_untimed and not (roles.tag or roles.own_times)
         self._reader = TimeReader(options, table.notes, self._all_cells, time_unit(table, column or ""))
 
-    def read(self, block: pl.DataFrame) -> Rows:
+    def read(self, block: pl.DataFrame) -> TimedRows:
         if self._column is None:
-            return Rows(block, None)
+            return TimedRows(block, None)
         cells = self._cells(block)
         owners = [as_text(block[name]) for name in (self._roles.asset, self._roles.tag) if name]
         series = owners[0] + "\0" + owners[-1] if owners else None
@@ -61,7 +61,7 @@ class RowReader:
         if not timed.all():
             keep[~timed] = self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
         self._found |= bool(timed.any())
-        return Rows(block, times, self._reader.newest_first).where(keep)
+        return TimedRows(block, times, self._reader.newest_first).where(keep)
 
     def _cells(self, block: pl.DataFrame) -> pl.Series:
         cells = block[str(self._column)]

@@ -17,7 +17,7 @@ from somwatch.recordings.recording import Recording
 
 # A path, folder, Recording, 2-D array, polars or pandas frame, dict of columns or list of dicts; or several.
 Source = Any
-Progress = Callable[[str, int], None]
+ProgressCallback = Callable[[str, int], None]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls")
 
@@ -27,7 +27,7 @@ def as_recordings(
     options: ReadOptions | None = None,
     *,
     sensors: Sequence[str] | None = None,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> list[Recording]:
     """One recording for each file, frame or array.
 
@@ -46,7 +46,7 @@ def as_recordings(
 
 
 def _recordings(
-    source: Source, options: ReadOptions, sensors: Sequence[str] | None, progress: Progress | None
+    source: Source, options: ReadOptions, sensors: Sequence[str] | None, progress: ProgressCallback | None
 ) -> Iterator[Recording]:
     first = source[0] if isinstance(source, list | tuple) and source else None
     if isinstance(source, Recording):
@@ -121,7 +121,7 @@ def _is_reading(item: object) -> bool:
     return isinstance(item, Mapping) and not any(np.ndim(value) for value in item.values())
 
 
-def _from_path(path: Path, options: ReadOptions, progress: Progress | None) -> Iterator[Recording]:
+def _from_path(path: Path, options: ReadOptions, progress: ProgressCallback | None) -> Iterator[Recording]:
     from somwatch.recordings.reader import file_chunks, join_chunks
 
     files, others = [path], []

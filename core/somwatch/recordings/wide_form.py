@@ -15,7 +15,7 @@ from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import bracketed, is_unit
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import NORMAL, Recording
-from somwatch.recordings.rows import RowReader, Rows, read_assets, read_labels, time_range
+from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
 from somwatch.recordings.table import ROW, Table
 from somwatch.recordings.timeline import Timeline
 
@@ -76,12 +76,12 @@ def note_status(status: Mapping[str, Counter[str]], notes: Notes) -> None:
         notes.add(f"{counted(texts.total(), 'value')} counted as missing for {listed(common, 4)}.")
 
 
-def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Rows]:
+def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[TimedRows]:
     since, until = time_range(options)
     if roles.time is None and (options.since or options.until):
         raise table.notes.error("--from and --until need a column of times. Name it with --time-column.")
     reader = RowReader(table, roles, options, roles.time)
-    backwards: list[Rows] = []
+    backwards: list[TimedRows] = []
     latest = np.nan
     for block in table.blocks():
         rows = reader.read(block)
@@ -95,7 +95,7 @@ def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[R
             )
             rows = rows.where(inside)
         if rows.cells.height and rows.newest_first and rows.times is not None:
-            backwards.append(Rows(rows.cells.reverse(), rows.times[::-1].copy()))
+            backwards.append(TimedRows(rows.cells.reverse(), rows.times[::-1].copy()))
         elif rows.cells.height:
             yield rows
     if backwards:

@@ -14,7 +14,7 @@ _BLOCK_ROWS = 16_384  # bounds the scratch memory of scoring
 
 
 @dataclass(frozen=True)
-class Baseline:
+class PcaMonitor:
     """A textbook PCA monitor. A missing value counts as its sensor's mean."""
 
     mean: Floats  # (sensors,)
@@ -24,7 +24,7 @@ class Baseline:
     limits: Floats  # of T² and Q
 
     @classmethod
-    def fit(cls, normal: Floats) -> "Baseline":
+    def fit(cls, normal: Floats) -> "PcaMonitor":
         """Learn from (rows, sensors) of normal operation."""
         known = np.ma.masked_invalid(normal)
         mean, deviation = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)

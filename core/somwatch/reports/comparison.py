@@ -36,7 +36,7 @@ class KnownEvent:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     """Two models side by side. Events that got worse come first, then those that got better."""
 
     events: tuple[KnownEvent, ...]
@@ -49,7 +49,7 @@ class Comparison:
     summary: str
 
 
-def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -> Comparison:
+def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -> ModelComparison:
     """Replay the excerpts kept in both models, and any `extra` labelled recordings, through each of them.
 
     The models learned from these events, so this shows what a change breaks or mends. It does not
@@ -71,7 +71,7 @@ def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -
     current_right = sum(event.current.right for event in events)
     candidate_right = sum(event.candidate.right for event in events)
     worse = sum(event.change == "worse" for event in events)
-    return Comparison(
+    return ModelComparison(
         events=tuple(events),
         current_right=current_right,
         candidate_right=candidate_right,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from somwatch.recordings.recording import NORMAL, Recording
 
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Matching:
 def by_asset(recording: Recording) -> Iterator[tuple[str | None, Recording]]:
     """Each asset's readings, always with labels: a recording with none is normal throughout."""
     labels = np.full(len(recording), NORMAL, dtype=object) if recording.labels is None else recording.labels
-    groups: dict[str | None, Rows | slice] = {None: slice(None)}
+    groups: dict[str | None, Indices | slice] = {None: slice(None)}
     if recording.assets is not None:
         rows: dict[str, list[int]] = {}
         for row, name in enumerate(recording.assets.tolist()):

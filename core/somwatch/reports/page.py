@@ -127,7 +127,7 @@ def _shown(shown: int, total: int, what: str) -> Iterator[str]:
         yield _tag("p", f"Pictured: {shown} of {total:,} {what}.", "note")
 
 
-def _table(table: wording.Table) -> Iterator[str]:
+def _table(table: wording.ReportTable) -> Iterator[str]:
     if table.rows:
         header = "".join(_tag("th", cell) for cell in table.header)
         rows = "\n".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)

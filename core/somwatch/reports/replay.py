@@ -20,7 +20,7 @@ from somwatch.errors import InputError
 from somwatch.recordings.notes import counted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
-from somwatch.reports.baseline import Baseline
+from somwatch.reports.baseline import PcaMonitor
 from somwatch.reports.episodes import Matching, by_asset, covering, match, runs, spans
 from somwatch.reports.naming import most_blamed, standing_faults, standing_name
 from somwatch.reports.results import (
@@ -67,7 +67,7 @@ def backtest(
         raise InputError("There are no readings to backtest. Check the files and the time range.")
     # Counters are kept from the baseline, as from somwatch: their steady rise would be an unfair handicap.
     counters = model.basis.profile.role == Role.COUNTER
-    replay = _Replay(model, Baseline.fit(np.where(counters, np.nan, model.normal_sample)))
+    replay = _Replay(model, PcaMonitor.fit(np.where(counters, np.nan, model.normal_sample)))
     for recording in history:
         replay.notes += recording.notes
         for asset, readings in by_asset(recording):
@@ -114,7 +114,7 @@ class _Record:
 class _Replay:
     """Gathers results one asset at a time, so that only one asset's full verdicts are ever in memory."""
 
-    def __init__(self, model: Model, baseline: Baseline) -> None:
+    def __init__(self, model: Model, baseline: PcaMonitor) -> None:
         self.model, self.baseline = model, baseline
         self.own_record, self.baseline_record = _Record(), _Record()
         self.traces: list[Trace] = []

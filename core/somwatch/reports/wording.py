@@ -24,7 +24,7 @@ _LISTED_ALARMS = 20  # the longest; the JSON has all
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -141,7 +141,7 @@ def model_line(result: Backtest) -> str:
     return f"{text}. Faults taught: {', '.join(model.faults) or 'none'}."
 
 
-def overview(result: Backtest) -> Table:
+def overview(result: Backtest) -> ReportTable:
     def row(name: str, cell: Callable[[Totals], str]) -> tuple[str, str, str]:
         return name, cell(result.somwatch), cell(result.baseline)
 
@@ -164,10 +164,10 @@ def overview(result: Backtest) -> Table:
             f"up to {_figure(result.somwatch.false_alarms_per_week_at_most)} false alarms per asset per week "
             "(95% confidence). Time in alarm includes early warnings, and alarms that were slow to clear."
         )
-    return Table("Overall", ("", "somwatch", "PCA baseline"), rows, note)
+    return ReportTable("Overall", ("", "somwatch", "PCA baseline"), rows, note)
 
 
-def events(result: Backtest) -> Table:
+def events(result: Backtest) -> ReportTable:
     rows = [
         (
             e.source,
@@ -183,7 +183,7 @@ def events(result: Backtest) -> Table:
     return _placed(result, "Events", ("Event", "Start", "somwatch", "Name", "PCA baseline"), rows, note)
 
 
-def false_alarms(result: Backtest) -> Table:
+def false_alarms(result: Backtest) -> ReportTable:
     rows = [
         (a.source, when(a.start, result.timezone), lasted(a), a.named, ", ".join(b.sensor for b in a.blamed))
         for a in (result.false_alarms[index] for index in longest(result.false_alarms, _LISTED_ALARMS))
@@ -193,7 +193,7 @@ def false_alarms(result: Backtest) -> Table:
     return _placed(result, _title("False alarms", len(rows), len(result.false_alarms)), header, rows, note)
 
 
-def sensor_alarms(result: Backtest) -> Table:
+def sensor_alarms(result: Backtest) -> ReportTable:
     rows = [
         (a.source, when(a.start, result.timezone), lasted(a), _some(a.sensors))
         for a in (result.sensor_alarms[index] for index in longest(result.sensor_alarms, _LISTED_ALARMS))
@@ -203,7 +203,7 @@ def sensor_alarms(result: Backtest) -> Table:
     return _placed(result, title, ("Raised", "Lasted", "Sensors"), rows, note)
 
 
-def confusion(result: Backtest) -> Table:
+def confusion(result: Backtest) -> ReportTable:
     """One line per label, since a square of twenty faults fits neither a terminal nor a page."""
     rows = []
     for label, counts in sorted(result.confusion.items(), key=lambda item: (item[0] != NORMAL, item[0])):
@@ -223,10 +223,12 @@ def confusion(result: Backtest) -> Table:
                 )
             )
     header = ("Labelled", "Readings", "No alarm", "Named right", "Unknown", "Named as")
-    return Table("Confusion", header, rows, "The share of each label's readings, by the alarm that stood.")
+    return ReportTable(
+        "Confusion", header, rows, "The share of each label's readings, by the alarm that stood."
+    )
 
 
-def tables(result: Backtest) -> list[Table]:
+def tables(result: Backtest) -> list[ReportTable]:
     """Every table that has something in it."""
     made = (make(result) for make in (overview, events, false_alarms, sensor_alarms, confusion))
     return [table for table in made if table.rows]
@@ -258,11 +260,11 @@ def _record(result: Backtest, totals: Totals) -> str:
 
 def _placed(
     result: Backtest, title: str, header: Sequence[str], rows: Sequence[Sequence[str]], note: str
-) -> Table:
+) -> ReportTable:
     """A table whose rows begin with their source, which is worth a column only when there are several."""
     if len(result.traces) > 1:
-        return Table(title, ("Source", *header), rows, note)
-    return Table(title, header, [row[1:] for row in rows], note)
+        return ReportTable(title, ("Source", *header), rows, note)
+    return ReportTable(title, header, [row[1:] for row in rows], note)
 
 
 def _some(names: Sequence[str]) -> str:

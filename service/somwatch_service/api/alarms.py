@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from somwatch.alarms import Action, Alarm, Kind, Performance, State
+from somwatch.alarms import Action, Alarm, AlarmState, Kind, Performance
 from somwatch.alarms.actions import MAX_NAME, MAX_REASON
 from somwatch_service.api.assets import SensorChoice, Trend, trend_of
 from somwatch_service.api.context import Caller, TheStore, Time
@@ -50,7 +50,7 @@ def list_alarms(
     asset: str | None = None,
     kind: Kind | None = None,
     fault: str | None = None,
-    state: State | None = None,
+    state: AlarmState | None = None,
     since: Time | None = None,
     until: Time | None = None,
     cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,

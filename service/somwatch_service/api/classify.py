@@ -32,7 +32,7 @@ from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
 from somwatch_service.ingest.window import as_recording, window_columns, window_times
 from somwatch_service.names import asset_name
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 from somwatch_service.store import Store, Unavailable
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ class Classifier:
 
 
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))
-@Policy(Role.READ, limits.READINGS_BYTES, Lane.READINGS)
+@Policy(AccessRole.READ, limits.READINGS_BYTES, Lane.READINGS)
 def classify(
     request: Request,
     body: RawBody,

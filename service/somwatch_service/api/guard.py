@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from somwatch_service.api.policy import Policy
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -38,7 +38,7 @@ class Guard:
         self,
         app: ASGIApp,
         policy_of: Callable[[str, str], Policy],
-        tokens: Mapping[Role, str],
+        tokens: Mapping[AccessRole, str],
         hosts: Collection[str] | None,
         proxies: Collection[str] = (),
     ) -> None:
@@ -80,9 +80,9 @@ class Guard:
             if site.lower() != host.lower() and _host_name(site) not in self._proxies:
                 raise HTTPException(403, "Requests from the pages of another site are refused.")
 
-    def _authorise(self, headers: Mapping[bytes, bytes], needed: Role | None) -> Role | None:
+    def _authorise(self, headers: Mapping[bytes, bytes], needed: AccessRole | None) -> AccessRole | None:
         if not self._tokens:
-            return Role.ADMIN
+            return AccessRole.ADMIN
         scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
         held = None
         if scheme.lower() == b"bearer":

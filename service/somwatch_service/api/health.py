@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.responses import PlainTextResponse
 
-from somwatch.alarms import Action, State, allowed
+from somwatch.alarms import Action, AlarmState, allowed
 from somwatch_service import metrics
 from somwatch_service.api.context import TheStore
 from somwatch_service.api.policy import public, readers
@@ -36,7 +36,7 @@ class Status(Readiness):
     version: str
     role: str
     auth: bool
-    actions: dict[State, tuple[Action, ...]]
+    actions: dict[AlarmState, tuple[Action, ...]]
 
 
 def status_of(request: Request, store: Store) -> Status:
@@ -52,7 +52,7 @@ def status_of(request: Request, store: Store) -> Status:
         version=request.app.version,
         role=request.scope["role"].label,
         auth=bool(request.app.state.settings.tokens),
-        actions={state: allowed(state) for state in State},
+        actions={state: allowed(state) for state in AlarmState},
     )
 
 

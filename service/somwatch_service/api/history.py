@@ -17,7 +17,7 @@ from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json, encode
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 from somwatch_service.spreadsheets import as_plain_text
 from somwatch_service.store import Page, Store, Unavailable
 from somwatch_service.store.records import MAX_PAGE
@@ -102,7 +102,7 @@ def _cell(value: Any) -> Any:
 @router.get(
     "/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
 )
-@Policy(Role.READ, lane=Lane.LISTENERS)
+@Policy(AccessRole.READ, lane=Lane.LISTENERS)
 async def follow_events(
     request: Request, store: TheStore, last_event_id: Annotated[str | None, Header()] = None
 ) -> StreamingResponse:

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 import somwatch
-from somwatch.reports import Comparison, compare
+from somwatch.reports import ModelComparison, compare
 from somwatch_service.api import limits
 from somwatch_service.api.context import Caller, RawBody, TheStore
 from somwatch_service.api.policy import Lane, Policy, administrators, readers
 from somwatch_service.api.readings import request_body
 from somwatch_service.api.replies import Json, fields_of
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 from somwatch_service.store import ModelVersion
 from somwatch_service.store.catalog import ModelChange
 
@@ -75,7 +75,7 @@ class ModelDescription(ModelVersion):
 @dataclass(frozen=True)
 class Taught:
     candidate: ModelVersion
-    comparison: Comparison
+    comparison: ModelComparison
 
 
 class Activation(BaseModel):
@@ -86,7 +86,7 @@ class Assignment(BaseModel):
     model: str = Field(max_length=64)
 
 
-class Lesson(BaseModel):
+class TeachRequest(BaseModel):
     label: str = Field(min_length=1, max_length=200, description="A fault's name, old or new, or `normal`.")
     advice: str = Field("", max_length=2000, description="What to check; shown in this fault's alarms.")
     by: str = Field("", max_length=200)
@@ -137,7 +137,7 @@ def list_models(store: TheStore) -> Json:
     response_model=ModelVersion,
     openapi_extra=request_body({"type": "string", "format": "binary"}, _FILE_TYPE),
 )
-@Policy(Role.ADMIN, limits.MODEL_BYTES, Lane.UPLOADS)
+@Policy(AccessRole.ADMIN, limits.MODEL_BYTES, Lane.UPLOADS)
 def upload_model(
     request: Request,
     store: TheStore,
@@ -180,8 +180,8 @@ def download_model(store: TheStore, name: str, version: Version) -> Response:
     return Response(store.models.data(name, _number(version)), media_type=_FILE_TYPE)
 
 
-@router.get("/models/{name}/versions/{version}/comparison", response_model=Comparison)
-@Policy(Role.READ, lane=Lane.TEACHING)
+@router.get("/models/{name}/versions/{version}/comparison", response_model=ModelComparison)
+@Policy(AccessRole.READ, lane=Lane.TEACHING)
 def compare_model(store: TheStore, name: str, version: Version) -> Json:
     """Replay the events that either knows through this version and through the active one."""
     current, candidate = store.models.load(name)[1], store.models.load(name, _number(version))[1]
@@ -238,8 +238,8 @@ def unassign_model(store: TheStore, caller: Caller, asset: str) -> None:
 
 
 @router.post("/alarms/{id}/teach", status_code=201, response_model=Taught)
-@Policy(Role.OPERATE, lane=Lane.TEACHING)
-def teach_from_alarm(store: TheStore, caller: Caller, id: str, lesson: Lesson) -> Json:
+@Policy(AccessRole.OPERATE, lane=Lane.TEACHING)
+def teach_from_alarm(store: TheStore, caller: Caller, id: str, details: TeachRequest) -> Json:
     """Name an alarm's episode as a fault, or as normal.
 
     The result is a new version of the asset's model, and its comparison with the active one. It scores
@@ -247,8 +247,8 @@ def teach_from_alarm(store: TheStore, caller: Caller, id: str, lesson: Lesson) -
     """
     evidence = store.alarms.evidence(id)
     active, model = store.models.for_asset(evidence.alarm.asset)
-    candidate = somwatch.teach(model, evidence.recording(lesson.label), lesson.label, lesson.advice)
+    candidate = somwatch.teach(model, evidence.recording(details.label), details.label, details.advice)
     comparison = compare(model, candidate)
-    note = f"Version {active.version}, taught {lesson.label} from an alarm on {evidence.alarm.asset}"
-    added = store.models.add(active.name, candidate.to_bytes(), lesson.by or caller, note)
+    note = f"Version {active.version}, taught {details.label} from an alarm on {evidence.alarm.asset}"
+    added = store.models.add(active.name, candidate.to_bytes(), details.by or caller, note)
     return Json(Taught(added, comparison), 201)

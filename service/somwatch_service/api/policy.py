@@ -13,7 +13,7 @@ from fastapi.routing import iter_route_contexts
 from starlette.routing import BaseRoute
 
 from somwatch_service.api import limits
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 
 Endpoint = TypeVar("Endpoint")
 
@@ -31,7 +31,7 @@ class Lane(Enum):
 class Policy:
     """`role` is the least that may call. None is for pages and probes, which hold no plant data."""
 
-    role: Role | None
+    role: AccessRole | None
     body_bytes: int = limits.OTHER_BYTES
     lane: Lane | None = None
 
@@ -42,9 +42,9 @@ class Policy:
 
 
 public = Policy(None)
-readers = Policy(Role.READ)
-operators = Policy(Role.OPERATE)
-administrators = Policy(Role.ADMIN)
+readers = Policy(AccessRole.READ)
+operators = Policy(AccessRole.OPERATE)
+administrators = Policy(AccessRole.ADMIN)
 
 
 def policy_finder(routes: Sequence[BaseRoute]) -> Callable[[str, str], Policy]:

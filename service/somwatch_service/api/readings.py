@@ -11,7 +11,7 @@ from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json
 from somwatch_service.ingest import telegraf
 from somwatch_service.ingest.json_readings import parse_request
-from somwatch_service.settings import Role
+from somwatch_service.settings import AccessRole
 from somwatch_service.store import DeadLetter
 from somwatch_service.store.records import MAX_PAGE
 
@@ -81,7 +81,7 @@ class DeadLetters:
     response_model=Accepted,
     openapi_extra=request_body({"anyOf": [READINGS_SCHEMA, _TELEGRAF_SCHEMA]}),
 )
-@Policy(Role.OPERATE, limits.READINGS_BYTES, Lane.READINGS)
+@Policy(AccessRole.OPERATE, limits.READINGS_BYTES, Lane.READINGS)
 def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -> Json:
     """Append readings to their assets' streams. If any reading is malformed, none is written.
 

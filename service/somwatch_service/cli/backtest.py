@@ -11,8 +11,8 @@ from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.reading import EventsOption, MarginOption, reads_recordings, show_notes
 
 if TYPE_CHECKING:
-    from somwatch.reports import Comparison
-    from somwatch.reports.wording import Table
+    from somwatch.reports import ModelComparison
+    from somwatch.reports.wording import ReportTable
 
 
 def register(app: typer.Typer) -> None:
@@ -56,9 +56,9 @@ def backtest(
         typer.echo(f"Wrote {report}", err=True)
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: "ModelComparison") -> None:
     """Show the known events that two models judge differently, or that both get wrong."""
-    from somwatch.reports.wording import Table
+    from somwatch.reports.wording import ReportTable
 
     rows = [
         (event.source, event.label, event.current.named, event.candidate.named, event.change)
@@ -67,11 +67,11 @@ def print_comparison(comparison: "Comparison") -> None:
     ]
     if rows:
         header = ("Source", "Event", "Current", "Candidate", "Change")
-        _print_table(Table("Known events that a model gets wrong", header, rows))
+        _print_table(ReportTable("Known events that a model gets wrong", header, rows))
     typer.echo(comparison.summary)
 
 
-def _print_table(table: "Table") -> None:
+def _print_table(table: "ReportTable") -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column

@@ -64,11 +64,11 @@ def compare(name: _Name, version: int, url: UrlOption = LOCAL_URL) -> None:
     """Compare a version with the active one, on the events that either knows."""
     import msgspec
 
-    from somwatch.reports import Comparison
+    from somwatch.reports import ModelComparison
     from somwatch_service.cli.backtest import print_comparison
 
     reply = call(url, "GET", "models", name, "versions", version, "comparison")
-    print_comparison(msgspec.json.decode(reply.content, type=Comparison))
+    print_comparison(msgspec.json.decode(reply.content, type=ModelComparison))
 
 
 @commands.command()

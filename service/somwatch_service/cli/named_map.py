@@ -18,7 +18,7 @@ from somwatch_service.cli.reading import show_notes
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelledRows:
     """The rows of several files, one after another. A row without a label has ""."""
 
     sensors: tuple[str, ...]
@@ -34,7 +34,9 @@ class Table:
         return np.array([known.mean(axis=0).filled(0), np.where(varies, known.std(axis=0), 1)])
 
 
-def read_table(files: Sequence[Path], options: ReadOptions, sensors: Sequence[str] | None = None) -> Table:
+def read_table(
+    files: Sequence[Path], options: ReadOptions, sensors: Sequence[str] | None = None
+) -> LabelledRows:
     """Columns are matched by name: to `sensors`, or else to those of all the files together."""
     recordings = as_recordings(list(files), options)
     names = tuple(sensors or dict.fromkeys(name for each in recordings for name in each.sensors))
@@ -56,7 +58,7 @@ def read_table(files: Sequence[Path], options: ReadOptions, sensors: Sequence[st
         values[-1][:, [place[name] for name in each.sensors if name in place]] = each.values[:, shared]
         labels.append(np.full(len(each), "", object) if each.labels is None else each.labels)
     show_notes(notes)
-    return Table(names, np.concatenate(values), np.concatenate(labels))
+    return LabelledRows(names, np.concatenate(values), np.concatenate(labels))
 
 
 def standardise(values: Floats, scaling: Floats) -> Floats:
@@ -74,7 +76,7 @@ class NamedMap:
     unit_labels: NDArray[Any]  # from the rows' labels, or else the number of the unit's cluster
 
     @classmethod
-    def of(cls, som: Map, table: Table, scaling: Floats) -> "NamedMap":
+    def of(cls, som: Map, table: LabelledRows, scaling: Floats) -> "NamedMap":
         rows, taught = standardise(table.values, scaling), table.labels != ""
         hits = som.hits(rows)
         if len(set(table.labels[taught])) > 1:

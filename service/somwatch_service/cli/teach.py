@@ -53,13 +53,13 @@ def teach(
         raise InputError("Give either MODEL EPISODE -o CANDIDATE, or --alarm ID for a running service.")
 
 
-def _teach_service(url: str, alarm: str, lesson: dict[str, str]) -> None:
+def _teach_service(url: str, alarm: str, details: dict[str, str]) -> None:
     import msgspec
 
-    from somwatch.reports import Comparison
+    from somwatch.reports import ModelComparison
 
-    taught = call(url, "POST", "alarms", alarm, "teach", json=lesson).json()
-    print_comparison(msgspec.convert(taught["comparison"], Comparison))
+    taught = call(url, "POST", "alarms", alarm, "teach", json=details).json()
+    print_comparison(msgspec.convert(taught["comparison"], ModelComparison))
     name, version = taught["candidate"]["name"], taught["candidate"]["version"]
     typer.echo(f"Stored as version {version} of {name}. To use it: somwatch models activate {name} {version}")
 

@@ -3,7 +3,7 @@
 from somwatch_service.store.alarms import AlarmFilter
 from somwatch_service.store.catalog import Catalog, ModelVersion
 from somwatch_service.store.errors import Full, NotFound, Unavailable
-from somwatch_service.store.health import Health, StreamStatus
+from somwatch_service.store.health import ServiceHealth, StreamStatus
 from somwatch_service.store.keys import DEFAULT_STREAM
 from somwatch_service.store.outbox import WebhookStatus
 from somwatch_service.store.records import Asset, Counts, DeadLetter, Page, Retention
@@ -20,11 +20,11 @@ __all__ = [
     "DeadLetter",
     "Evidence",
     "Full",
-    "Health",
     "ModelVersion",
     "NotFound",
     "Page",
     "Retention",
+    "ServiceHealth",
     "Store",
     "StreamStatus",
     "Trail",

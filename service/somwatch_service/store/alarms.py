@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from somwatch.alarms import Action, ActionRefused, Alarm, Kind, State, act, allowed
+from somwatch.alarms import Action, ActionRefused, Alarm, AlarmState, Kind, act, allowed
 from somwatch.alarms.conditions import restate
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
 from somwatch_service.store.boards import Boards, decode_alarm, decode_board, member, rank, time_rank
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys
-from somwatch_service.store.models import Models
+from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, Page, Retention, decode_assets
 from somwatch_service.store.server import Server
 from somwatch_service.store.trails import Evidence, read_trail
@@ -29,7 +29,7 @@ class AlarmFilter:
     asset: str | None = None
     kind: Kind | str | None = None
     fault: str | None = None
-    state: State | str | None = None
+    state: AlarmState | str | None = None
     since: datetime | None = None
     until: datetime | None = None
 
@@ -46,7 +46,11 @@ class AlarmFilter:
 
 class Alarms:
     def __init__(
-        self, server: Server, streams: Callable[[], Sequence[Keys]], models: Models, retention: Retention
+        self,
+        server: Server,
+        streams: Callable[[], Sequence[Keys]],
+        models: ModelRegistry,
+        retention: Retention,
     ) -> None:
         self._server, self._streams, self._models, self._retention = server, streams, models, retention
 
@@ -66,7 +70,7 @@ class Alarms:
         if wanted.asset is not None:
             check_name("asset", wanted.asset)
         alarms: Iterator[Alarm]
-        if wanted.state == State.NORMAL or (wanted.all and wanted.state is None):
+        if wanted.state == AlarmState.NORMAL or (wanted.all and wanted.state is None):
             histories = (self._history(keys, wanted, cursor, limit + 1) for keys in self._streams())
             alarms = heapq.merge(*histories, key=rank, reverse=True)
         else:

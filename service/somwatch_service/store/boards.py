@@ -9,7 +9,7 @@ from datetime import datetime
 
 import msgspec
 
-from somwatch.alarms import Alarm, AlarmEvent, Kind, State, expire
+from somwatch.alarms import Alarm, AlarmEvent, AlarmState, Kind, expire
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.records import Retention
 from somwatch_service.store.server import Server
@@ -41,7 +41,7 @@ class Boards:
         for event in events:
             board = self._open[event.alarm.asset]
             board[event.alarm.id] = event.alarm
-            if event.alarm.state is State.NORMAL:
+            if event.alarm.state is AlarmState.NORMAL:
                 del board[event.alarm.id]
             self.events.append(event)
 
@@ -72,12 +72,12 @@ class Boards:
         if event.previous is None:
             for member in _members(alarm):
                 transaction.write("ZADD", keys.order, 0, member)
-        if alarm.state is State.NORMAL and event.previous is not State.NORMAL:
+        if alarm.state is AlarmState.NORMAL and event.previous is not AlarmState.NORMAL:
             transaction.write("ZADD", keys.closed, event.at.timestamp(), alarm.id)
             # One outage silences a whole fleet. That must not push out the evidence of real faults.
             rank = 0 if alarm.kind is Kind.NO_DATA else event.at.timestamp()
             transaction.write("ZADD", keys.evidenced, rank, alarm.id)
-        elif event.previous in (None, State.NORMAL) and alarm.state is not State.NORMAL:
+        elif event.previous in (None, AlarmState.NORMAL) and alarm.state is not AlarmState.NORMAL:
             transaction.write("ZREM", keys.closed, alarm.id)
             transaction.write("ZREM", keys.evidenced, alarm.id)
         transaction.write(
@@ -135,5 +135,5 @@ def _oldest(server: Server, keys: Keys, key: str, excess: int) -> dict[str, byte
     return {
         id_.decode(): data
         for id_, data in zip(ids, stored, strict=True)
-        if data and decode_alarm(data).state is State.NORMAL
+        if data and decode_alarm(data).state is AlarmState.NORMAL
     }

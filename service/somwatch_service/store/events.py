@@ -20,7 +20,7 @@ from somwatch_service.store.records import MAX_PAGE, Page
 from somwatch_service.store.server import Server, pairs
 
 decode_event = msgspec.json.Decoder(AlarmEvent).decode
-Place = tuple[int, int, int]  # an entry's milliseconds and sequence number, and its stream's number
+EventPosition = tuple[int, int, int]  # an entry's milliseconds and sequence number, and its stream's number
 
 COMMIT_DELAY = timedelta(minutes=1)  # the most by which an event's entry can be later than the event
 POLL_S = 0.05
@@ -120,12 +120,12 @@ class Events:
         until: datetime | None,
         wanted: dict[bytes, bytes],
         chunk: int,
-    ) -> Iterator[tuple[Place, AlarmEvent]]:
+    ) -> Iterator[tuple[EventPosition, AlarmEvent]]:
         low = max(0, int(since.timestamp() * 1000) - 1) if since else 0
         high = max(1, int((until.timestamp() + COMMIT_DELAY.total_seconds()) * 1000)) if until else 2**63
         start = f"{before[0]}-{before[1]}" if before and before[0] <= high else str(high)
 
-        def scan(keys: Keys) -> Iterator[tuple[Place, AlarmEvent]]:
+        def scan(keys: Keys) -> Iterator[tuple[EventPosition, AlarmEvent]]:
             end, count, number = start, chunk, _number(keys)
             while entries := self._server.call(
                 keys.events, "XREVRANGE", keys.events, end, low, "COUNT", count

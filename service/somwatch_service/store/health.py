@@ -62,7 +62,7 @@ class StreamStatus:
 
 
 @dataclass(frozen=True)
-class Health:
+class ServiceHealth:
     """`problems` mean that the plant is not being watched now. Memory is the fullest node's, in bytes."""
 
     redis_up: bool
@@ -81,7 +81,7 @@ class Health:
 
 def examine(
     server: Server, streams: Sequence[Keys], workers: Sequence[WorkerInfo], has_model: bool
-) -> Health:
+) -> ServiceHealth:
     statuses = tuple(_status(server, keys, workers) for keys in streams)
     used, limit = max((server.memory(keys.head) for keys in streams), key=lambda m: m[1] and m[0] / m[1])
     problems = [problem for status in statuses if (problem := status.problem())]
@@ -93,7 +93,7 @@ def examine(
     warnings = dict.fromkeys(warning for status in statuses for warning in status.warnings(now))
     if 0 < TIGHT_SHARE * limit < used:
         warnings["Redis is nearly full, so trends are not being kept up. Raise its maxmemory."] = None
-    return Health(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
+    return ServiceHealth(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
 
 
 def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> StreamStatus:

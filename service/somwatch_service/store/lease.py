@@ -21,7 +21,7 @@ from somwatch_service.store.catalog import Routing
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
 from somwatch_service.store.outbox import Outbox
-from somwatch_service.store.reader import Reader, Survey
+from somwatch_service.store.reader import Reader, StreamInfo
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
 from somwatch_service.store.server import Server, pairs
 from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, read_rows
@@ -52,11 +52,11 @@ class Checkpoint:
     live: dict[str, Asset]
     alarms: list[Alarm]
     clips: dict[str, SavedClip]
-    survey: Survey
+    info: StreamInfo
 
 
 @dataclass(frozen=True)
-class Requests:
+class PendingWork:
     """What time and other processes are asking of the worker."""
 
     shelves: list[str] = field(default_factory=list)  # assets with a shelf that has ended
@@ -113,7 +113,7 @@ class Lease:
 
     def load(self) -> Checkpoint:
         keys = self.keys
-        survey = Survey.parse(self.server.run(keys.stream, Survey.command(keys.stream))[0])
+        info = StreamInfo.parse(self.server.run(keys.stream, StreamInfo.command(keys.stream))[0])
         progress, routing = self.server.call(keys.head, "HMGET", keys.head, "progress", "routing")
         saved = msgspec.msgpack.Decoder(SavedAsset).decode
         return Checkpoint(
@@ -123,10 +123,10 @@ class Lease:
             live={name: msgspec.json.decode(data, type=Asset) for name, data in self._scan(keys.live)},
             alarms=[alarm for _, data in self._scan(keys.boards) for alarm in decode_board(data)],
             clips={name: msgspec.json.decode(data, type=SavedClip) for name, data in self._scan(keys.clips)},
-            survey=survey,
+            info=info,
         )
 
-    def requests(self, now: datetime) -> Requests:
+    def pending(self, now: datetime) -> PendingWork:
         keys, seconds = self.keys, now.timestamp()
         shelves, retiring, watched = self.server.run(
             keys.head,
@@ -138,7 +138,7 @@ class Lease:
             name.decode(): msgspec.json.decode(data, type=tuple[str, str])
             for name, data in pairs(retiring).items()
         }
-        return Requests([name.decode() for name in shelves], signed, [name.decode() for name in watched])
+        return PendingWork([name.decode() for name in shelves], signed, [name.decode() for name in watched])
 
     def reader(self, cursor: Cursor) -> Reader:
         return Reader(self.server, self.keys.stream, cursor)

@@ -25,7 +25,7 @@ FRESH_S = 0.25  # how long a catalog is used before Redis is asked again
 CHANGES_KEPT = 200
 
 
-class Models:
+class ModelRegistry:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._cached: tuple[float, bytes | None, Catalog] = (-math.inf, None, Catalog())

@@ -7,7 +7,7 @@ import msgspec
 from somwatch_service.ingest.entries import order
 from somwatch_service.store.events import read_after
 from somwatch_service.store.keys import Keys
-from somwatch_service.store.reader import Survey, backlog
+from somwatch_service.store.reader import StreamInfo, backlog
 from somwatch_service.store.records import Cursor
 from somwatch_service.store.server import Server
 from somwatch_service.store.transaction import Transaction
@@ -44,18 +44,18 @@ class Outbox:
         """The stored record. A new webhook starts after the events that there already are."""
         keys = self._keys
         while True:
-            self._stored, surveyed = self._server.run(
-                keys.outbox, ("HGET", keys.outbox, self._name), Survey.command(keys.events)
+            self._stored, described = self._server.run(
+                keys.outbox, ("HGET", keys.outbox, self._name), StreamInfo.command(keys.events)
             )
-            survey = Survey.parse(surveyed)
+            info = StreamInfo.parse(described)
             if self._stored is None:
-                self._swap(Deliveries(self._name, Cursor(survey.last.decode() or "0-0", survey.added)))
+                self._swap(Deliveries(self._name, Cursor(info.last.decode() or "0-0", info.added)))
                 continue
             record = msgspec.json.decode(self._stored, type=Deliveries)
-            missed = survey.removed - record.cursor.position
-            if missed <= 0 or order(record.cursor.entry) >= order(survey.first):
+            missed = info.removed - record.cursor.position
+            if missed <= 0 or order(record.cursor.entry) >= order(info.first):
                 return record
-            cursor = Cursor(record.cursor.entry, survey.removed)
+            cursor = Cursor(record.cursor.entry, info.removed)
             self._swap(replace(record, cursor=cursor, dropped=record.dropped + missed))
 
     def status(self) -> WebhookStatus:

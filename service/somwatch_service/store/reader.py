@@ -8,7 +8,7 @@ from typing import Any
 from somwatch_service.ingest.entries import Entry, order
 from somwatch_service.store.keys import MARKER
 from somwatch_service.store.records import Cursor
-from somwatch_service.store.server import Command, Request, Server, clock
+from somwatch_service.store.server import Command, PendingReplies, Server, clock
 
 BATCH_ROWS = 2048  # enough to spread a batch's fixed costs, and few enough to stay in the cache
 WAIT_MS = 100
@@ -41,7 +41,7 @@ return entry and entry[1] or ''
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class StreamInfo:
     """A stream at one moment."""
 
     now: datetime
@@ -56,7 +56,7 @@ class Survey:
         return "EVAL", _SURVEY, 1, stream, MARKER
 
     @classmethod
-    def parse(cls, reply: list[Any]) -> "Survey":
+    def parse(cls, reply: list[Any]) -> "StreamInfo":
         now, added, length, first, last, marked = reply
         return cls(clock(now), added, length, first, last, bool(marked))
 
@@ -75,12 +75,14 @@ class Backlog:
 
 
 def backlog(server: Server, stream: str, cursor: Cursor) -> Backlog:
-    surveyed, first = server.run(stream, Survey.command(stream), ("EVAL", _NEXT_ID, 1, stream, cursor.entry))
-    survey = Survey.parse(surveyed)
+    described, first = server.run(
+        stream, StreamInfo.command(stream), ("EVAL", _NEXT_ID, 1, stream, cursor.entry)
+    )
+    info = StreamInfo.parse(described)
     if not first:
-        return Backlog(length=survey.length)
-    entries = max(1, min(survey.length, survey.added - cursor.position))
-    return Backlog(entries, max(0.0, survey.now.timestamp() - order(first)[0] / 1000), survey.length)
+        return Backlog(length=info.length)
+    entries = max(1, min(info.length, info.added - cursor.position))
+    return Backlog(entries, max(0.0, info.now.timestamp() - order(first)[0] / 1000), info.length)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,36 +103,34 @@ class Reader:
     def __init__(self, server: Server, stream: str, cursor: Cursor) -> None:
         self._server, self._stream, self._cursor = server, stream, cursor
         self._count = 4
-        self._ahead: Request | None = None
+        self._ahead: PendingReplies | None = None
 
     def read(self) -> Batch:
         """The next entries, waiting briefly if there are none."""
         request, self._ahead = self._ahead or self._request(), None
-        found, surveyed = request.replies()
-        survey = Survey.parse(surveyed)
-        if not survey.marked:
-            return Batch([], self._cursor, 0, 0, survey.now, replaced=True)
+        found, described = request.replies()
+        info = StreamInfo.parse(described)
+        if not info.marked:
+            return Batch([], self._cursor, 0, 0, info.now, replaced=True)
         entries: list[Entry] = found[0][1] if found else []
         before = self._cursor
 
         position = before.position
-        if survey.removed > position:
+        if info.removed > position:
             # Trimmed past the cursor. Only from the first surviving entry on is the position known.
-            position = survey.removed
-            start = bisect_left(entries, order(survey.first), key=lambda entry: order(entry[0]))
-            entries = entries[start:] if survey.length else []
+            position = info.removed
+            start = bisect_left(entries, order(info.first), key=lambda entry: order(entry[0]))
+            entries = entries[start:] if info.length else []
         entry = entries[-1][0].decode() if entries else before.entry
         position += len(entries)
-        if order(survey.last) <= order(entry):
-            position = survey.added  # also accounts for unread entries that were deleted one by one
+        if order(info.last) <= order(entry):
+            position = info.added  # also accounts for unread entries that were deleted one by one
 
         self._cursor = Cursor(entry, position)
-        lag = max(0, survey.added - position)
+        lag = max(0, info.added - position)
         if lag:
             self._ahead = self._request()
-        return Batch(
-            entries, self._cursor, max(0, position - before.position - len(entries)), lag, survey.now
-        )
+        return Batch(entries, self._cursor, max(0, position - before.position - len(entries)), lag, info.now)
 
     def reread(self, after: str, until: str) -> list[Entry]:
         """Some of the entries that an earlier worker read."""
@@ -148,8 +148,8 @@ class Reader:
             self._ahead.abandon()
             self._ahead = None
 
-    def _request(self) -> Request:
+    def _request(self) -> PendingReplies:
         stream = self._stream
         read = "XREAD", "COUNT", self._count, "BLOCK", WAIT_MS, "STREAMS", stream, self._cursor.entry
-        # The survey comes second, so that any trim that the read could have met shows in it.
-        return self._server.send(stream, read, Survey.command(stream))
+        # The stream's figures come second, so that any trim that the read could have met shows in them.
+        return self._server.send(stream, read, StreamInfo.command(stream))

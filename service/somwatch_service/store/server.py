@@ -74,10 +74,10 @@ class Server:
                 raise
         return self.send(key, *commands).replies()  # the first was redirected, so it did nothing
 
-    def send(self, key: str, *commands: Command) -> "Request":
+    def send(self, key: str, *commands: Command) -> "PendingReplies":
         """Start commands, so that Redis works on them while the caller does something else."""
         with self.translating():
-            return Request(self, self._pool(key), commands)
+            return PendingReplies(self, self._pool(key), commands)
 
     def now(self, key: str) -> datetime:
         """Redis's clock, which is the one that every process shares."""
@@ -131,7 +131,7 @@ class Server:
         return cluster.get_redis_connection(cluster.get_node_from_key(key)).connection_pool
 
 
-class Request:
+class PendingReplies:
     """Commands that have been sent. Call `replies` or `abandon`, to free the connection."""
 
     def __init__(self, server: Server, pool: Any, commands: Sequence[Command]) -> None:

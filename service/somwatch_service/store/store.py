@@ -18,10 +18,10 @@ from somwatch_service.names import check_name
 from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import Events
-from somwatch_service.store.health import Health, examine
+from somwatch_service.store.health import ServiceHealth, examine
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
-from somwatch_service.store.models import Models
+from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
@@ -42,7 +42,7 @@ class Store:
         self._server, self._retention = server, retention or Retention()
         self._given = tuple(map(_keys, dict.fromkeys(streams)))
         self.roster = Roster(server)
-        self.models = Models(server)
+        self.models = ModelRegistry(server)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
 
@@ -173,13 +173,15 @@ class Store:
         since = until - timedelta(hours=hours)
         return measure_performance(self.events.between(since, until), self.alarms.open(), since, until)
 
-    def health(self) -> Health:
+    def health(self) -> ServiceHealth:
         """Never raises: a failure to find out is itself the finding."""
         try:
             has_model = self.models.catalog().default is not None
             return examine(self._server, self._streams(), self.roster.workers(), has_model)
         except (Unavailable, InputError) as error:
-            return Health(redis_up=isinstance(error, InputError), error=str(error), problems=(str(error),))
+            return ServiceHealth(
+                redis_up=isinstance(error, InputError), error=str(error), problems=(str(error),)
+            )
 
     def _streams(self) -> Sequence[Keys]:
         return self._given or [_keys(name) for name in self.roster.streams() or [DEFAULT_STREAM]]

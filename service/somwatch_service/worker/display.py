@@ -9,7 +9,7 @@ import numpy as np
 
 from somwatch_service.store import Asset
 from somwatch_service.store.trails import TrailRows
-from somwatch_service.worker.fleet import Fleet
+from somwatch_service.worker.fleet import TrackedAssets
 
 # In each round, of which there are about ten a second.
 SHOWN = 100  # assets at least, and never less than a sixth of them
@@ -31,7 +31,7 @@ class Display:
     stream: str
     shown: dict[str, Asset] = field(default_factory=dict)
 
-    def assets(self, fleet: Fleet, urgent: Iterable[str], share: Share) -> list[Asset]:
+    def assets(self, fleet: TrackedAssets, urgent: Iterable[str], share: Share) -> list[Asset]:
         located = [fleet.locate(name) for name in urgent if name in fleet.places]
         assets = []
         for tracker in fleet.trackers:
@@ -44,7 +44,7 @@ class Display:
         self.shown.update((asset.asset, asset) for asset in assets)
         return assets
 
-    def trails(self, fleet: Fleet, watched: Iterable[str], share: Share) -> dict[str, TrailRows]:
+    def trails(self, fleet: TrackedAssets, watched: Iterable[str], share: Share) -> dict[str, TrailRows]:
         """New rows for the trails that someone is looking at, and for as many others as the share allows."""
         if share is Share.NONE:
             return {}

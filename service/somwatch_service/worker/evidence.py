@@ -12,7 +12,7 @@ from somwatch.alarms import AlarmEvent, Observation
 from somwatch_service.store.lease import Commit, Lease
 from somwatch_service.store.records import SavedClip
 from somwatch_service.store.trails import TrailRows
-from somwatch_service.worker.fleet import Fleet
+from somwatch_service.worker.fleet import TrackedAssets
 
 SHORT_ROWS = 10  # for `no_data`, which a whole fleet may raise at once, and when Redis is nearly full
 
@@ -28,7 +28,7 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Notice:
+class ConditionChange:
     """A change of conditions that is waiting to be committed."""
 
     observation: Observation
@@ -36,7 +36,7 @@ class Notice:
 
 
 class Recorder:
-    def __init__(self, fleet: Fleet, lease: Lease, rows: int, saved: Mapping[str, SavedClip]) -> None:
+    def __init__(self, fleet: TrackedAssets, lease: Lease, rows: int, saved: Mapping[str, SavedClip]) -> None:
         self._fleet, self._lease, self._rows = fleet, lease, rows
         self._running: dict[str, list[Clip]] = defaultdict(list)  # by asset
         self._owned: dict[str, Clip] = {}  # by alarm
@@ -69,7 +69,9 @@ class Recorder:
             self._running[asset] = [clip for clip in self._running[asset] if clip.taken < clip.until]
             self._schedule(asset)
 
-    def write(self, commit: Commit, changes: Sequence[tuple[AlarmEvent, Notice | None]]) -> dict[str, Clip]:
+    def write(
+        self, commit: Commit, changes: Sequence[tuple[AlarmEvent, ConditionChange | None]]
+    ) -> dict[str, Clip]:
         """Add the new rows to a commit, changing nothing here. Gives the clips to `keep` if it succeeds."""
         owned = dict(self._owned)
         for event, notice in changes:
@@ -96,7 +98,7 @@ class Recorder:
             if before.get(asset) != self._running.get(asset):
                 self._schedule(asset)
 
-    def move_to(self, fleet: Fleet) -> list[str]:
+    def move_to(self, fleet: TrackedAssets) -> list[str]:
         """Go on with a rebuilt fleet. Gives the alarms whose clips end here, so as to stay on one map."""
         going_on = {
             alarm: clip

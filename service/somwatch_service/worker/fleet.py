@@ -13,7 +13,7 @@ from somwatch_service.ingest.intake import Intake
 from somwatch_service.store import Store
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
-from somwatch_service.worker.tracker import Stop, Tracker
+from somwatch_service.worker.tracker import NotableRow, Tracker
 from somwatch_service.worker_options import WorkerOptions
 
 IGNORED_SHOWN = 20  # names, of at most IGNORED_LENGTH characters
@@ -21,14 +21,14 @@ IGNORED_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ActiveModels:
     """A routing, with its models by digest."""
 
     routing: Routing
     models: Mapping[str, Model]
 
     @classmethod
-    def load(cls, store: Store, routing: Routing) -> "Lineup":
+    def load(cls, store: Store, routing: Routing) -> "ActiveModels":
         digests = (version.digest for version in routing.serving.values())
         return cls(routing, {digest: store.models.by_digest(digest) for digest in digests})
 
@@ -43,13 +43,13 @@ class Lineup:
             tracker.save(0, None)
 
 
-class Fleet:
+class TrackedAssets:
     """It is the decoder's `Directory`. `now` is when the batch in hand was read, in epoch seconds."""
 
     def __init__(
-        self, lineup: Lineup, options: WorkerOptions, saved: Mapping[str, SavedAsset], stored: bool
+        self, active: ActiveModels, options: WorkerOptions, saved: Mapping[str, SavedAsset], stored: bool
     ) -> None:
-        self.lineup, self._options = lineup, options
+        self.active, self._options = active, options
         self.now = 0.0
         self.trackers: list[Tracker] = []
         self.layouts: list[InputLayout] = []
@@ -64,10 +64,10 @@ class Fleet:
     def layout_of(self, asset: str) -> int:
         if asset in self.places:
             return self.places[asset] >> SLOT_BITS
-        version = self.lineup.routing.resolve(asset)
+        version = self.active.routing.resolve(asset)
         if version.name not in self._numbers:
             self._numbers[version.name] = len(self.trackers)
-            self.trackers.append(Tracker(version, self.lineup.models[version.digest], self._options))
+            self.trackers.append(Tracker(version, self.active.models[version.digest], self._options))
             self.layouts.append(self.trackers[-1].layout)
         return self._numbers[version.name]
 
@@ -87,7 +87,7 @@ class Fleet:
         place = self.places[asset]
         return self.trackers[place >> SLOT_BITS], place & SLOT_MASK
 
-    def advance(self, decoded: Mapping[int, DecodedRows]) -> Iterator[Stop]:
+    def advance(self, decoded: Mapping[int, DecodedRows]) -> Iterator[NotableRow]:
         for number, rows in decoded.items():
             yield from self.trackers[number].advance(rows.slots, rows.times, rows.values, self.now)
 
@@ -99,11 +99,11 @@ class Fleet:
     def expect(self, alarms: Iterable[Alarm]) -> None:
         """Take the stored alarms as what stands, whatever the rows so far have said."""
         for tracker in self.trackers:
-            tracker.doubt(slice(None), unsure=False)
+            tracker.expect_alarms(slice(None), standing=False)
         active = (alarm for alarm in alarms if alarm.active and alarm.asset in self.places)
         for alarm in sorted(active, key=lambda alarm: alarm.kind is Kind.NO_DATA):
             tracker, slot = self.locate(alarm.asset)
-            tracker.doubt(slot, unsure=True, silent=alarm.kind is Kind.NO_DATA)
+            tracker.expect_alarms(slot, standing=True, silent=alarm.kind is Kind.NO_DATA)
 
     def save(self, everything: bool) -> dict[str, SavedAsset]:
         """The states that have changed since they were last saved, or all."""

@@ -15,7 +15,7 @@ CRITICAL_SHARE = 0.9
 log = logging.getLogger("somwatch.worker")
 
 
-class Pressure:
+class MemoryPressure:
     """The state of the memory of one stream's node.
 
     Attributes:

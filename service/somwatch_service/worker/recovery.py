@@ -11,7 +11,7 @@ from somwatch_service.store import Store
 from somwatch_service.store.lease import Checkpoint, Lease
 from somwatch_service.store.records import Cursor, Progress, SavedClip
 from somwatch_service.worker.display import Display
-from somwatch_service.worker.fleet import Fleet, Lineup
+from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
 from somwatch_service.worker_options import WorkerOptions
 
 
@@ -20,7 +20,7 @@ class StreamState:
     """What a session knows of its stream. It outlives the session, in case Redis forgets."""
 
     progress: Progress
-    fleet: Fleet
+    fleet: TrackedAssets
     display: Display
     now: datetime  # by Redis's clock, at the last read
     lag: int = 0  # entries that were then waiting
@@ -33,7 +33,7 @@ class StreamState:
 
 
 def recover(
-    store: Store, lease: Lease, options: WorkerOptions, lineup: Lineup, previous: StreamState | None
+    store: Store, lease: Lease, options: WorkerOptions, active: ActiveModels, previous: StreamState | None
 ) -> tuple[StreamState, dict[str, SavedClip]]:
     """The state to go on from, and the evidence still being recorded. It writes nothing but the lease.
 
@@ -43,17 +43,17 @@ def recover(
     forgotten = previous if stored.progress is None else None
     if forgotten:
         stored = _from_memory(forgotten, stored)
-    start = Cursor(position=stored.survey.removed)  # what was trimmed before the first read is not lost
+    start = Cursor(position=stored.info.removed)  # what was trimmed before the first read is not lost
     progress = stored.progress or Progress(start, start)
     progress.webhooks = tuple(webhook.name for webhook in options.receivers())
 
     # The entries since the checkpoint must meet the models that they met the first time.
-    if stored.routing and stored.routing != lineup.routing:
+    if stored.routing and stored.routing != active.routing:
         with suppress(InputError):  # removed since, or too old for this version
-            lineup = Lineup.load(store, stored.routing)
-    fleet = Fleet(lineup, options, stored.assets, stored=not forgotten)
-    state = StreamState(progress, fleet, Display(lease.keys.stream, stored.live), stored.survey.now)
-    if stored.progress and not stored.survey.marked:
+            active = ActiveModels.load(store, stored.routing)
+    fleet = TrackedAssets(active, options, stored.assets, stored=not forgotten)
+    state = StreamState(progress, fleet, Display(lease.keys.stream, stored.live), stored.info.now)
+    if stored.progress and not stored.info.marked:
         state.note_reset(previous.lag if previous else 0)
         progress.done = progress.saved = Cursor()
     elif previous and previous.written_entries > progress.counts.entries:
@@ -68,8 +68,8 @@ def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:
     for tracker in known.fleet.trackers:
         tracker.forget_readings()  # the alarms are gone, so what is sent again should be scored again
     assets = known.fleet.save(everything=True)
-    survey = replace(empty.survey, marked=False)
-    return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, survey=survey)
+    info = replace(empty.info, marked=False)
+    return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, info=info)
 
 
 def _replay(state: StreamState, lease: Lease, lease_s: float) -> None:

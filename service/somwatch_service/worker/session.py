@@ -19,14 +19,14 @@ from somwatch.alarms.conditions import conditions, silence
 from somwatch_service.ingest.decoder import decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
-from somwatch_service.store.lease import Commit, Lease, Requests
+from somwatch_service.store.lease import Commit, Lease, PendingWork
 from somwatch_service.store.reader import Batch, Reader
 from somwatch_service.store.records import Cursor, SavedClip
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.display import Share
-from somwatch_service.worker.evidence import Notice, Recorder
-from somwatch_service.worker.fleet import Fleet, Lineup
-from somwatch_service.worker.pressure import Pressure
+from somwatch_service.worker.evidence import ConditionChange, Recorder
+from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
+from somwatch_service.worker.pressure import MemoryPressure
 from somwatch_service.worker.recovery import StreamState
 from somwatch_service.worker_options import WorkerOptions
 
@@ -37,7 +37,7 @@ CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
 
-NO_REQUESTS = Requests()
+NO_WORK = PendingWork()
 
 
 class Update(NamedTuple):
@@ -61,10 +61,10 @@ class Session:
         clips: Mapping[str, SavedClip],
     ) -> None:
         self._lease, self._options, self._stream, self._state = lease, options, lease.keys.stream, state
-        self._notices: list[Notice] = []
+        self._notices: list[ConditionChange] = []
         self._rejected: list[tuple[Entry, str]] = []
         self._unsaved_rows = 0
-        self._pressure = Pressure(store, lease)
+        self._pressure = MemoryPressure(store, lease)
         self._recorder = Recorder(state.fleet, lease, options.trail_rows, clips)
         self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
 
@@ -73,18 +73,18 @@ class Session:
 
         def mark(commit: Commit) -> None:
             commit.mark()
-            commit.routing(self._state.fleet.lineup.routing)
+            commit.routing(self._state.fleet.active.routing)
 
         self._checkpoint(mark)
 
-    def run(self, stop: Event, lineup: Callable[[], Lineup]) -> None:
+    def run(self, stop: Event, active: Callable[[], ActiveModels]) -> None:
         while not stop.is_set():
             with closing(self._lease.reader(self._state.progress.done)) as reader:
-                while not stop.is_set() and self._cycle(reader, lineup()):
+                while not stop.is_set() and self._cycle(reader, active()):
                     pass
         self._checkpoint(last=True)
 
-    def _cycle(self, reader: Reader, lineup: Lineup) -> bool:
+    def _cycle(self, reader: Reader, active: ActiveModels) -> bool:
         """Work one batch. False if the stream has been replaced, and must be read from its start."""
         started = time.monotonic()
         batch = reader.read()
@@ -95,13 +95,13 @@ class Session:
             self._state.progress.done = Cursor()
             self.begin()
             return False
-        if lineup is not self._state.fleet.lineup:
-            self._rebuild(lineup, ())
+        if active is not self._state.fleet.active:
+            self._rebuild(active, ())
         reader.pace(len(batch.entries), self._score(batch))
         if time.monotonic() - self._round >= ROUND_S:
             self._do_round()
         elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
-            self._commit(self._gather(NO_REQUESTS, Share.NONE, Share.NONE))
+            self._commit(self._gather(NO_WORK, Share.NONE, Share.NONE))
         if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
             time.sleep(spare)
         return True
@@ -129,7 +129,7 @@ class Session:
                     self._stream, asset, tracker.readings(slot), at, found, era=progress.retirements
                 )
                 clip = self._recorder.start(asset, short=self._pressure.critical) if found else None
-                self._notices.append(Notice(observation, clip))
+                self._notices.append(ConditionChange(observation, clip))
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)
         counts.readings += now_scored - scored
@@ -150,13 +150,13 @@ class Session:
             self._pressure.relieve(self._state.fleet.places)
         if not self._state.lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
-        requests = self._lease.requests(self._state.now)
+        pending = self._lease.pending(self._state.now)
         if self._checkpoint_is_due(now - self._saved):
-            self._checkpoint(requests=requests)
+            self._checkpoint(pending=pending)
         else:
-            self._commit(self._gather(requests, Share.ROUND, Share.ROUND))
-        if requests.retiring:
-            self._rebuild(self._state.fleet.lineup, requests.retiring)
+            self._commit(self._gather(pending, Share.ROUND, Share.ROUND))
+        if pending.retiring:
+            self._rebuild(self._state.fleet.active, pending.retiring)
 
     def _find_silence(self) -> None:
         for tracker in self._state.fleet.trackers:
@@ -174,7 +174,7 @@ class Session:
                     True,
                     self._state.progress.retirements,
                 )
-                self._notices.append(Notice(observation, self._recorder.start(asset, short=True)))
+                self._notices.append(ConditionChange(observation, self._recorder.start(asset, short=True)))
 
     def _checkpoint_is_due(self, elapsed_s: float) -> bool:
         shortest_s, longest_s = CHECKPOINT_S
@@ -188,12 +188,12 @@ class Session:
     def _checkpoint(
         self,
         also: Callable[[Commit], None] | None = None,
-        requests: Requests = NO_REQUESTS,
+        pending: PendingWork = NO_WORK,
         last: bool = False,
     ) -> None:
         """Commit with the states. `last` ends this fleet's use, so its trails are written out too."""
         # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        update = self._gather(requests, Share.ALL, Share.ALL if last else Share.ROUND)
+        update = self._gather(pending, Share.ALL, Share.ALL if last else Share.ROUND)
         states, cursor = self._state.fleet.save(everything=False), self._state.progress.done
         self._state.progress.saved, self._saved, self._unsaved_rows = cursor, time.monotonic(), 0
 
@@ -204,14 +204,14 @@ class Session:
 
         self._commit(update, save)
 
-    def _gather(self, requests: Requests, verdicts: Share, trails: Share) -> Update:
+    def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
         assets = self._state.display.assets(self._state.fleet, noticed, verdicts)
         self._recorder.catch_up(asset.asset for asset in assets)
         rows = self._state.display.trails(
-            self._state.fleet, requests.watched, Share.NONE if self._pressure.tight else trails
+            self._state.fleet, pending.watched, Share.NONE if self._pressure.tight else trails
         )
-        return Update(assets, rows, [*noticed, *requests.shelves, *requests.retiring], requests.retiring)
+        return Update(assets, rows, [*noticed, *pending.shelves, *pending.retiring], pending.retiring)
 
     def _commit(self, update: Update, also: Callable[[Commit], None] | None = None) -> None:
         """Commit all that has been scored, unless that is nothing and the lease has time to run."""
@@ -243,10 +243,12 @@ class Session:
         )
         self._notices, self._rejected = [], []
 
-    def _change_alarms(self, commit: Commit, update: Update) -> list[tuple[AlarmEvent, Notice | None]]:
+    def _change_alarms(
+        self, commit: Commit, update: Update
+    ) -> list[tuple[AlarmEvent, ConditionChange | None]]:
         boards = self._lease.boards(update.alarmed)
         boards.expire_shelves(self._state.now)
-        changes: list[tuple[AlarmEvent, Notice | None]] = []
+        changes: list[tuple[AlarmEvent, ConditionChange | None]] = []
         for notice in self._notices:
             events = observe(boards.open(notice.observation.asset), notice.observation, self._state.now)
             boards.apply(events)
@@ -258,7 +260,7 @@ class Session:
         commit.alarms(boards)
         return changes
 
-    def _rebuild(self, lineup: Lineup, without: Collection[str]) -> None:
+    def _rebuild(self, active: ActiveModels, without: Collection[str]) -> None:
         """Change models, or drop assets, between two entries. No replay will have to cross the change."""
         self._checkpoint(last=True)
         kept = {
@@ -266,7 +268,7 @@ class Session:
             for name, saved in self._state.fleet.save(everything=True).items()
             if name not in without
         }
-        self._state.fleet = Fleet(lineup, self._options, kept, stored=False)
+        self._state.fleet = TrackedAssets(active, self._options, kept, stored=False)
         boards = self._lease.boards(list(kept))
         self._state.fleet.expect(alarm for asset in kept for alarm in boards.open(asset))
         ended = self._recorder.move_to(self._state.fleet)
@@ -275,7 +277,7 @@ class Session:
             self._state.progress.retirements += 1  # so that the same readings cannot reopen its closed alarms
 
         def record(commit: Commit) -> None:
-            commit.routing(lineup.routing)
+            commit.routing(active.routing)
             for alarm in ended:
                 commit.evidence(alarm, [], None)
             for asset in without:

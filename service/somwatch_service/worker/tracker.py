@@ -16,7 +16,7 @@ from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
-from somwatch_service.worker.remember import (
+from somwatch_service.worker.tally import (
     DUE,
     LAST_ROW,
     READINGS,
@@ -24,10 +24,10 @@ from somwatch_service.worker.remember import (
     SKIPPED,
     STANDING,
     TALLY_SIZE,
-    UNSURE,
-    Judged,
-    Memory,
-    remember,
+    UNCONFIRMED,
+    JudgedRows,
+    SlotArrays,
+    tally_rows,
 )
 from somwatch_service.worker_options import WorkerOptions
 
@@ -38,7 +38,7 @@ _COPIES = np.dtype(
 Slots = NDArray[np.intp]
 
 
-class Stop(NamedTuple):
+class NotableRow(NamedTuple):
     """A row that needs attention. The asset's counts and recent rows are as of this row."""
 
     asset: str
@@ -85,18 +85,18 @@ class Tracker:
 
     def advance(
         self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
-    ) -> Iterator[Stop]:
+    ) -> Iterator[NotableRow]:
         """Score rows, pausing at each one that needs attention."""
         verdicts = self.model.advance(self._states, slots, times, values)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
         conditions = verdicts.reason, verdicts.alarms, verdicts.alarm_fault, verdicts.failed
-        judged = Judged(slots, *conditions, figures, values, verdicts.expected)
+        judged = JudgedRows(slots, *conditions, figures, values, verdicts.expected)
         row = -1
         while True:
-            row, changed = remember(judged, row + 1, now, self._memory)
+            row, changed = tally_rows(judged, row + 1, now, self._arrays)
             if row == len(slots):
                 break
-            yield Stop(self.names[slots[row]], verdicts, row, changed)
+            yield NotableRow(self.names[slots[row]], verdicts, row, changed)
 
         touched = np.flatnonzero(self._tally[: len(self.names), LAST_ROW] >= 0)
         last_rows = self._tally[touched, LAST_ROW]
@@ -118,9 +118,9 @@ class Tracker:
     def stop_at(self, slot: int, reading: int) -> None:
         self._tally[slot, DUE] = reading
 
-    def doubt(self, slot: int | slice, unsure: bool, silent: bool = False) -> None:
+    def expect_alarms(self, slot: int | slice, standing: bool, silent: bool = False) -> None:
         """Say whether a slot has active alarms, which its next reading must then confirm or end."""
-        self._tally[slot, STANDING], self._tally[slot, SILENT] = UNSURE if unsure else 0, silent
+        self._tally[slot, STANDING], self._tally[slot, SILENT] = UNCONFIRMED if standing else 0, silent
 
     def fall_silent(self, now: float) -> list[int]:
         """Mark the assets that have newly been unheard for too long."""
@@ -128,7 +128,7 @@ class Tracker:
         overdue = (now - self._heard[:count] > self.silent_after_s) & (self._tally[:count, SILENT] == 0)
         slots: list[int] = np.flatnonzero(overdue).tolist()
         for slot in slots:
-            self.doubt(slot, unsure=True, silent=True)
+            self.expect_alarms(slot, standing=True, silent=True)
         return slots
 
     def rows(self, slot: int, after: int) -> TrailRows:
@@ -136,7 +136,7 @@ class Tracker:
         last, size = self.readings(slot), self._ring.shape[1]
         wanted = np.arange(max(after, last - size, 0) + 1, last + 1)
         places = wanted % size
-        present = places[self._memory.reading[slot, places] == wanted]  # not those from before this tracker
+        present = places[self._arrays.reading[slot, places] == wanted]  # not those from before this tracker
         rows: TrailRows = as_bytes(self._ring[slot])[present].view(self._ring.dtype)
         rows["tag"] = self._tag
         return rows
@@ -212,4 +212,4 @@ class Tracker:
         self._copies, self._ring, self._judged = grown(self._copies), grown(self._ring), grown(self._judged)
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
         ring = self._ring
-        self._memory = Memory(self._tally, self._heard, *(ring[name] for name in Memory._fields[2:]))
+        self._arrays = SlotArrays(self._tally, self._heard, *(ring[name] for name in SlotArrays._fields[2:]))

@@ -15,7 +15,7 @@ from somwatch.errors import InputError
 from somwatch_service.store import Catalog, Store, Unavailable, WorkerInfo
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.lease import Lease
-from somwatch_service.worker.fleet import Lineup
+from somwatch_service.worker.fleet import ActiveModels
 from somwatch_service.worker.recovery import StreamState, recover
 from somwatch_service.worker.session import Session
 from somwatch_service.worker.webhooks import deliver
@@ -36,7 +36,7 @@ class Worker:
         self._stop = Event()
         self._thread = Thread(target=self._supervise, name="somwatch-worker", daemon=True)
         self._catalog = Catalog()
-        self._lineup: Lineup | None = None
+        self._active: ActiveModels | None = None
         self._streams: tuple[str, ...] = ()
         self._held: dict[str, tuple[Thread, Event]] = {}
         self._states: dict[str, StreamState] = {}  # of each stream that nobody else has taken since
@@ -67,7 +67,7 @@ class Worker:
             with self._surviving("Models"):  # apart, so that a model that will not load stops nothing
                 self._refresh_models()
                 self._troubles.pop("Models", None)
-            if self._lineup:
+            if self._active:
                 with self._surviving("Sharing streams"):
                     self._share()
                     self._troubles.pop("Sharing streams", None)
@@ -81,16 +81,16 @@ class Worker:
 
     def _refresh_models(self) -> None:
         catalog = self._store.models.catalog()
-        if catalog.default is None and self._lineup:
+        if catalog.default is None and self._active:
             log.error("Redis has lost the models. Restoring those in use.")
-            self._store.models.restore(self._catalog, self._lineup.models)
+            self._store.models.restore(self._catalog, self._active.models)
         elif catalog is not self._catalog and (routing := catalog.routing()):
-            if self._lineup is None or routing != self._lineup.routing:
-                lineup = Lineup.load(self._store, routing)
-                lineup.warm_up()
-                if self._lineup is None:
+            if self._active is None or routing != self._active.routing:
+                active = ActiveModels.load(self._store, routing)
+                active.warm_up()
+                if self._active is None:
                     gc.freeze()  # or each full collection walks the compiler's objects, for 0.1 s
-                self._lineup = lineup
+                self._active = active
                 log.info("Serving %s", ", ".join(version.label for version in routing.serving.values()))
             self._catalog = catalog
 
@@ -164,21 +164,21 @@ class Worker:
                     outbox.deliveries()  # fixes where a new webhook starts, before any alarm can be raised
                     Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
                 given = self._store, lease, self._options
-                state, clips = recover(*given, self._current_lineup(), self._states.get(stream))
+                state, clips = recover(*given, self._active_models(), self._states.get(stream))
                 session = Session(*given, state, clips)
                 session.begin()
                 self._states[stream] = state
                 self._troubles.pop(f"Stream {stream}", None)
                 log.info("Reading %s", stream)
-                session.run(stop, self._current_lineup)
+                session.run(stop, self._active_models)
                 lease.release()
                 del self._states[stream]
             finally:
                 stop.set()
 
-    def _current_lineup(self) -> Lineup:
-        assert self._lineup is not None  # no stream is taken before there is one
-        return self._lineup
+    def _active_models(self) -> ActiveModels:
+        assert self._active is not None  # no stream is taken before there is one
+        return self._active
 
     @contextmanager
     def _surviving(self, what: str) -> Iterator[None]:

@@ -61,11 +61,11 @@ export function assetView(page, name) {
   ];
 }
 
-function certainty({ fault, confidence, runner_up: other, runner_up_confidence: doubt }, named) {
+function certainty({ fault, confidence, runner_up: other, runner_up_confidence: chance }, named) {
   if (fault !== named || confidence == null) return "";
   return (
     `${percent(confidence)} confident` +
-    (other && doubt >= 0.05 ? `; else ${words(other)}, ${percent(doubt)}` : "")
+    (other && chance >= 0.05 ? `; else ${words(other)}, ${percent(chance)}` : "")
   );
 }
 

@@ -10,10 +10,10 @@ from somwatch.som.compiled import jit
 
 # Columns of an asset's tally.
 READINGS, SKIPPED, STANDING, DUE, SILENT, LAST_ROW, TALLY_SIZE = range(7)
-UNSURE = -1  # a STANDING that no row has, so that the next one is checked against the stored alarms
+UNCONFIRMED = -1  # a STANDING that no row has, so that the next one is checked against the stored alarms
 
 
-class Judged(NamedTuple):
+class JudgedRows(NamedTuple):
     """A batch's rows, with the columns of their verdicts that matter here."""
 
     slots: NDArray[np.int64]
@@ -26,7 +26,7 @@ class Judged(NamedTuple):
     expected: NDArray[np.float64]
 
 
-class Memory(NamedTuple):
+class SlotArrays(NamedTuple):
     """By slot: the tally, when the asset was last heard, and the fields of its ring of recent rows."""
 
     tally: NDArray[np.int64]
@@ -38,28 +38,28 @@ class Memory(NamedTuple):
 
 
 @jit
-def remember(rows: Judged, start: int, now: float, memory: Memory) -> tuple[int, bool]:
+def tally_rows(rows: JudgedRows, start: int, now: float, arrays: SlotArrays) -> tuple[int, bool]:
     """Take in rows from `start`, up to one whose asset's conditions changed, or that was DUE.
 
     Gives that row and whether they changed, or the number of rows when there is no such row.
     """
     for row in range(start, len(rows.slots)):
         slot, reason = rows.slots[row], rows.reason[row]
-        tally = memory.tally[slot]
+        tally = arrays.tally[slot]
         if np.int64(reason) in SKIPPED_REASONS:
             tally[SKIPPED] += 1  # and not heard: a gateway that repeats itself is as blind as a silent one
             continue
         tally[READINGS] += 1
         tally[LAST_ROW] = row
-        at = tally[READINGS] % memory.reading.shape[1]
-        memory.reading[slot, at] = tally[READINGS]
+        at = tally[READINGS] % arrays.reading.shape[1]
+        arrays.reading[slot, at] = tally[READINGS]
         for column in range(rows.figures.shape[0]):
-            memory.figures[slot, at, column] = rows.figures[column, row]
+            arrays.figures[slot, at, column] = rows.figures[column, row]
         for sensor in range(rows.values.shape[1]):
-            memory.values[slot, at, sensor] = rows.values[row, sensor]
-            memory.expected[slot, at, sensor] = rows.expected[row, sensor]
+            arrays.values[slot, at, sensor] = rows.values[row, sensor]
+            arrays.expected[slot, at, sensor] = rows.expected[row, sensor]
         if reason != Reason.NO_USABLE_SENSOR.value:
-            memory.heard[slot], tally[SILENT] = now, 0
+            arrays.heard[slot], tally[SILENT] = now, 0
 
         standing = np.int64(rows.alarms[row])
         if standing:
