@@ -73,6 +73,19 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
     expect(page.locator("section", has_text="Most frequent")).to_contain_text("Mixer")
 
 
+def test_typing_just_after_following_a_link_does_not_undo_it(site, page):
+    open_alarm_list(site, page, "Agitator", "cavitation")
+    # In one task, since on a busy machine input can run ahead of the events that a click has queued.
+    page.evaluate("""() => {
+        document.querySelector('a[href="#/alarms/journal"]').click();
+        const filter = document.querySelector("input[type=search]");
+        filter.value = "Agitator";
+        filter.dispatchEvent(new Event("input"));
+    }""")
+    assert page.evaluate("location.hash") == "#/alarms/journal?asset=Agitator"
+    expect(page.locator("tbody strong")).to_contain_text(["Raised"])
+
+
 def test_the_map_has_layers_in_the_url_and_explains_a_unit(site, page, plant_model):
     site.publish(simulate(rows=40).recording, "Blower")
     page.goto(f"{site.url}#/assets/Blower")

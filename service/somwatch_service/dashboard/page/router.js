@@ -11,7 +11,9 @@ let leaving = new AbortController();
 
 /** Each route's `view(page, ...names)` gives its nodes. A "*" in its path matches one name. */
 export function startRouter(routes) {
-  addEventListener("hashchange", () => {
+  // popstate comes with the change of address, and hashchange some time later. In between, the old view
+  // would still take input, and put its own address back.
+  addEventListener("popstate", () => {
     show(routes);
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -61,6 +63,7 @@ function newPage(place, search, report) {
     query,
     /** Keep a choice in the URL, without a new entry in the browser's history. */
     setQuery(changes) {
+      if (signal.aborted) return; // the address is another view's now
       history.replaceState(null, "", `#/${place}${queryString(Object.assign(query, changes))}`);
     },
     /** Run `task` for as long as the view is shown. */
