@@ -15,7 +15,7 @@ def shared_data():
     """The folder of public plant data, which is not in the repository because it has its own licences."""
     folder = Path(os.environ.get("SOMWATCH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("no public plant data; SOMWATCH_TEST_DATA names its folder")
+        servers.lacking("no public plant data; SOMWATCH_TEST_DATA names its folder")
     return folder
 
 

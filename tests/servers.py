@@ -18,7 +18,11 @@ def require(*names):
     for name in names:
         if path := shutil.which(name):
             return path
-    reason = f"{' or '.join(names)} is not installed"
+    return lacking(f"{' or '.join(names)} is not installed")
+
+
+def lacking(reason):
+    """Skip a test for what this machine lacks. In CI, where a skip would go unseen, fail it."""
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
