@@ -86,6 +86,7 @@ def test_off_stays_a_status_in_a_later_block_without_numbers(parse, small_blocks
         ("a;quality", ["1;true", "0;false"], [[1], [NAN]]),
         ("a;StatusCode", ["1;0", "0;2147483648"], [[1], [NAN]]),
         ("a;Quality", [f"1;{SUCCEEDED}", f"0;{UNCERTAIN}"], [[1], [NAN]]),
+        ("a;quality", ["1;0", "2;1152"], [[1], [2]]),
         ("wine;quality", ["5;7", "6;0"], [[5, 7], [6, 0]]),
         ("pump;pump_status", ["5;1", "0;0"], [[5, 1], [0, 0]]),
         ("steam;steam_quality", ["5;0.98", "6;0.97"], [[5, 0.98], [6, 0.97]]),

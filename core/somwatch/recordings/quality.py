@@ -24,9 +24,9 @@ def is_quality(name: str, cells: list[str]) -> bool:
     opc_ua = max(codes, default=0) >= OPC_UA_UNCERTAIN and re.search("qual|code", key(name))
     if words or 192 in codes or opc_ua:
         return True
-    # Under the very name it takes less to tell: no code is one that a graded product would have.
-    plain = all(quality(code) is not QualityCode.BAD and code < 256 for code in codes)
-    return "qual" in key(name) and plain and bool(texts - {"ok"})
+    # Under the very name it is enough that all codes are good ones, unless they could be a product's grades.
+    all_good = all(quality(code) is not QualityCode.BAD for code in codes) and min(codes, default=0) < 256
+    return "qual" in key(name) and all_good and bool(texts - {"ok"})
 
 
 class QualityReader:
