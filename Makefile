@@ -1,10 +1,11 @@
 # Every target does its own set-up. PYTHON names the interpreter, and ARGS passes options on.
 PYTHON ?= python3
 VENV ?= .venv
+PINS ?= pins.txt
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint bench pins floors
 
 demo: $(VENV)/.has-somwatch
 	@sh scripts/install-programs.sh redis
@@ -24,12 +25,19 @@ bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	@sh scripts/install-programs.sh redis chromium
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# The tests again, with each dependency at the lowest version that pyproject.toml allows.
+floors: $(VENV)/floors.txt
+	$(MAKE) test VENV=$(VENV)/floors PINS=$<
+
+$(VENV)/floors.txt: pyproject.toml | $(BIN)/pip
+	@sed -nE 's/.*"([a-z-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' $< > $@
+
 # Needs uv. Existing pins stay unless ARGS=--upgrade.
 pins:
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file pins.txt $(ARGS)
 
-$(VENV)/.has-somwatch: pyproject.toml pins.txt | $(BIN)/pip
+$(VENV)/.has-somwatch: pyproject.toml $(PINS) | $(BIN)/pip
 	@echo "Installing somwatch and its pinned dependencies into $(VENV)"
 	@$(INSTALL) pip --editable .
 	@touch $@
