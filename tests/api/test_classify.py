@@ -84,6 +84,21 @@ def test_interleaved_assets_are_separate_windows(client):
     assert results[1::2] == ask(client, faulty)["results"]
 
 
+def test_telegrafs_metrics_of_one_time_are_one_reading_whatever_their_qualities(client):
+    (reading,) = readings(run())[:1]
+    time, bad = reading.pop("time"), demo_plant.SENSORS[0]
+    metrics = [
+        {
+            "name": "opcda",
+            "timestamp": time,
+            "fields": {sensor: value, "Quality": 0 if sensor == bad else 192},
+        }
+        for sensor, value in reading.items()
+    ]
+    reply = client.post("/v1/classify", json={"metrics": metrics}).json()
+    assert reply == ask(client, [reading | {"time": time, bad: None}])
+
+
 def test_missing_and_extra_sensors_are_reported(client):
     reading, sensor = readings(run())[0], demo_plant.SENSORS[0]
     reading["mystery"] = reading.pop(sensor)
@@ -111,8 +126,9 @@ def test_a_reading_with_no_usable_value_has_no_verdict_and_a_reason(client, abse
         (b'{"readings": [{"time": 1}, {}]}', "Reading 2"),
         (b'{"readings": [{"asset": []}]}', "asset name"),
         (b'{"readings": [{"mystery": 1}]}', "sensor"),
+        (b'{"readings": [{}]}', "sensor"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_malformed_request_is_refused_with_its_cause(client, body, cause):
     ask(client, readings(run())[:1])

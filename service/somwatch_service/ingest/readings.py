@@ -1,7 +1,7 @@
 """One reading, as named fields, and what it gives to a model's sensors."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -61,11 +61,9 @@ class Reading:
         """Each applies to all of its values."""
         return [quality(self.fields[name]) for name in self.roles.qualities]
 
-    def named_values(self) -> dict[str, float | None]:
-        """By sensor, the values in fields of their own, as `sensor_value` gives them."""
-        named = self.roles.sensors
-        cells, switches = map(self.fields.__getitem__, named.values()), self.sensors.switches
-        return dict(zip(named, map(sensor_value, cells, map(switches.__contains__, named)), strict=True))
+    def cells(self, columns: Sequence[str]) -> Iterator[Any]:
+        """What it sent for each of these sensors, or None."""
+        return map(self.fields.get, map(self.roles.sensors.get, columns))  # type: ignore[arg-type]
 
     def values(self) -> tuple[dict[str, float], bool]:
         """By sensor, its values in any form, and whether they are only part of a vector.
@@ -74,7 +72,11 @@ class Reading:
         """
         if not self.roles.sensors:
             return self._tagged_value(), True
-        values = self.named_values()
+        fields, switches = self.fields, self.sensors.switches
+        values = {
+            sensor: sensor_value(fields[name], sensor in switches)
+            for sensor, name in self.roles.sensors.items()
+        }
         if all(value is None for value in values.values()):
             sensor, name = next(iter(self.roles.sensors.items()))
             raise InputError(f"No sensor has a number: {sensor} is {self.fields[name]!r:.40}.")

@@ -1,14 +1,14 @@
 """The readings of one classify request, as a recording."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
 
 from somwatch.errors import InputError
 from somwatch.recordings.recording import Recording
-from somwatch.values import QualityCode
+from somwatch.values import QualityCode, sensor_value
 from somwatch_service.ingest.readings import Reading, parse_time
 
 
@@ -36,21 +36,23 @@ def as_recording(readings: Sequence[Reading], assets: Sequence[str], columns: tu
     opc_da = {
         asset for asset, codes in zip(assets, qualities, strict=True) if QualityCode.OPC_DA_GOOD in codes
     }
-    rows: dict[object, tuple[int, dict[str, float | None]]] = {}
+    rows: dict[object, tuple[int, list[Any]]] = {}
     for index, (reading, asset, codes) in enumerate(zip(readings, assets, qualities, strict=True)):
-        values = reading.named_values()
-        if codes and not all(code.is_good(asset in opc_da) for code in codes):
-            values = dict.fromkeys(values)
+        good = all(code.is_good(asset in opc_da) for code in codes)
+        cells = list(reading.cells(columns)) if good else [None] * len(columns)
         key = (asset, times[index]) if times and reading.marked_partial else index
-        if key in rows:
-            rows[key][1].update(values)
-        else:
-            rows[key] = index, values
+        _, row = rows.setdefault(key, (index, cells))
+        if row is not cells:
+            row[:] = (
+                new if name in reading.roles.sensors else old
+                for name, old, new in zip(columns, row, cells, strict=True)
+            )
     firsts = [index for index, _ in rows.values()]
-    cells = chain.from_iterable(map(values.get, columns) for _, values in rows.values())
+    switches = cycle([name in readings[0].sensors.switches for name in columns])
+    values = map(sensor_value, chain.from_iterable(row for _, row in rows.values()), switches)
     return Recording(
         columns,
-        np.fromiter(cells, np.float64).reshape(len(rows), len(columns)),  # None becomes NaN
+        np.fromiter(values, np.float64).reshape(len(rows), len(columns)),  # None becomes NaN
         None if times is None else np.array(times)[firsts],
         assets=np.array(assets, dtype=object)[firsts],
         name="The request",
