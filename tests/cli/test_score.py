@@ -80,7 +80,8 @@ def test_every_field_of_a_verdict_is_a_documented_column(somwatch, plant_frame, 
     plant_frame().write_csv("run.csv")
     columns = list(somwatch("score", plant_model_path, "run.csv").rows[0])
     fields = [name for name in FIELDS if name != "blamed"]
-    assert columns[: len(fields) + 1] == [*fields, "blamed_1"]
+    assert [name for name in columns if name in fields] == fields
+    assert columns.index("blamed_1") == 18  # new columns go at the end
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
     assert [name for name in fields if f"`{name}`" not in manual] == []
 

@@ -68,7 +68,7 @@ def test_a_backlog_stamped_on_arrival_gives_the_same_scores(model):
 def test_a_stopped_machine_is_stopped_until_its_grace_period_ends():
     def with_stop(seed):
         values = readings(1500, seed)
-        values[500:600] = 0
+        values[500:600] = values[1100:1200] = 0
         values[600:605] *= 0.9
         return record(values)
 

@@ -54,6 +54,7 @@ class Blame:
     actual: float | None
     expected: float | None
     unit: str = ""
+    symptom: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

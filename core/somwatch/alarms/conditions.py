@@ -3,14 +3,27 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from somwatch.alarms.alarm import Alarm, AlarmCondition, Blame, Kind
-from somwatch.detection.verdicts import KINDS_BY_MASK, Verdicts
+from somwatch.detection.verdicts import KINDS_BY_MASK, SYMPTOM_NAMES, BaselineUse, Verdicts
 
 NAMED_SENSORS = 5  # in a sentence
+NEEDS_BASELINE = (
+    "It has read like this since its first reading. If it is healthy, and only differs from the machine "
+    "that the model learned from, give it a baseline of its own."
+)
+# For the symptoms that one reading's numbers would not show.
+_IN_WORDS = {
+    "running_high": "{} has been running high",
+    "running_low": "{} has been running low",
+    "unsteady": "{} is fluctuating more than usual",
+    "standstill": "most of its sensors have stopped changing",
+}
+_AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
 
 
 def conditions(
@@ -19,22 +32,27 @@ def conditions(
     """The conditions that hold at one reading, after the detector's delays and deadband."""
     found = []
     for kind in map(Kind, KINDS_BY_MASK[verdicts.alarms[row]]):
-        fault, culprits, progress, eta_s = "", [], None, None
+        fault, culprits, symptoms, progress, eta_s, remedy = "", [], [], None, None, ""
         if kind is Kind.SENSOR:
             culprits = np.flatnonzero(verdicts.failed[row]).tolist()
         elif kind is not Kind.NO_DATA:
             fault = verdicts.fault_name(verdicts.alarm_fault[row]) or "unknown"
             culprits = [sensor for sensor in verdicts.blamed[row].tolist() if sensor >= 0]
+            symptoms = [SYMPTOM_NAMES[code] for code in verdicts.symptoms[row].tolist()]
+            remedy = NEEDS_BASELINE if verdicts.baseline[row] == BaselineUse.NEEDED else ""
         if kind is Kind.DRIFT:
             progress, eta_s = _number(verdicts.drift_progress[row]), _number(verdicts.drift_eta_s[row])
-        blame = tuple(_blame(verdicts, row, sensor, units) for sensor in culprits)
+        blame = tuple(
+            _blame(verdicts, row, sensor, units, symptom)
+            for sensor, symptom in zip(culprits, chain(symptoms, repeat("")), strict=False)
+        )
         found.append(
             AlarmCondition(
                 kind=kind,
                 fault=fault,
                 sensors=tuple(culprit.sensor for culprit in blame) if kind is Kind.SENSOR else (),
                 message=_sentence(asset, kind, fault, eta_s, blame),
-                advice=advice.get(fault, ""),
+                advice=f"{remedy} {advice.get(fault, '')}".strip(),
                 model=model,
                 score=_number(verdicts.score[row]),
                 bmu=int(verdicts.bmu[row]) if verdicts.bmu[row] >= 0 else None,
@@ -69,10 +87,10 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     return replace(alarm, blame=culprits, message=message)
 
 
-def _blame(verdicts: Verdicts, row: int, sensor: int, units: Mapping[str, str]) -> Blame:
+def _blame(verdicts: Verdicts, row: int, sensor: int, units: Mapping[str, str], symptom: str) -> Blame:
     name = verdicts.sensors[sensor]
     actual, expected = verdicts.actual[row, sensor], verdicts.expected[row, sensor]
-    return Blame(name, _number(actual), _number(expected), units.get(name, ""))
+    return Blame(name, _number(actual), _number(expected), units.get(name, ""), symptom)
 
 
 def _number(value: float) -> float | None:
@@ -93,9 +111,12 @@ def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tu
         text = f"{asset} has {_words(fault)}"
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
-    if blame and blame[0].actual is not None and blame[0].expected is not None:
+    if blame and blame[0].symptom in _IN_WORDS:
+        text += f"; {_IN_WORDS[blame[0].symptom].format(_words(blame[0].sensor))}"
+    elif blame and blame[0].actual is not None and blame[0].expected is not None:
         actual, expected = _distinct(blame[0].actual, blame[0].expected)
-        text += f"; {_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, expected {expected}"
+        against = _AGAINST.get(blame[0].symptom, "expected")
+        text += f"; {_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
     return text + "."
 
 

@@ -1,5 +1,6 @@
 """Building a detector on learned normal operation, from the examples that a model keeps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,18 @@ from numpy.typing import ArrayLike
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Singles, padded_size
 from somwatch.detection.detector import Detector
+from somwatch.detection.diagnosis.discriminants import learn_evidence
+from somwatch.detection.diagnosis.evidence import Discriminants
 from somwatch.detection.diagnosis.examples import Examples
 from somwatch.detection.diagnosis.fault_map import learn_fault_map
 from somwatch.detection.diagnosis.features import Spans
 from somwatch.detection.diagnosis.naming import Signatures
-from somwatch.detection.history import Excerpts, label_of
+from somwatch.detection.history import Excerpts, end_to_end
+from somwatch.detection.normal.baselines import Baseline
 from somwatch.detection.normal.learning import Normal
+from somwatch.detection.offline import Runs
+from somwatch.detection.prognosis.forecast import Growth
+from somwatch.detection.prognosis.growth import learn_growth
 from somwatch.detection.prognosis.paths import learn_paths
 from somwatch.detection.prognosis.progress import Paths
 from somwatch.detection.sensors.profile import Profile, Role
@@ -34,10 +41,22 @@ class Basis:
     spans: Spans
     profile: Profile
     normal: Normal
-    excerpts: Excerpts
+    excerpts: Excerpts  # the examples have had their assets' baselines taken off
+    baselines: Mapping[str, Baseline]
+
+    def healthy_runs(self) -> Runs:
+        """A sample of the normal history."""
+        return Runs.validate(self.profile, *end_to_end(self.excerpts.of(NORMAL), len(self.sensors))[:2])
 
     def detector(
-        self, projection: Singles, som: Map, clusters: Codes, signatures: Signatures, paths: Paths
+        self,
+        projection: Singles,
+        som: Map,
+        clusters: Codes,
+        evidence: Discriminants,
+        signatures: Signatures,
+        paths: Paths,
+        growth: Growth,
     ) -> Detector:
         """The detector that joins this normal operation with what was learned of the faults."""
         return Detector(
@@ -48,13 +67,17 @@ class Basis:
             spans=self.spans,
             profile=self.profile,
             gaussian=self.normal.gaussian,
+            models=self.normal.models,
             limits=self.normal.limits,
             margin=self.normal.margin,
             projection=projection,
             map=som,
             clusters=clusters,
+            evidence=evidence,
             signatures=signatures,
             paths=paths,
+            growth=growth,
+            fleet=self.normal.fleet.looseness,
         )
 
 
@@ -67,18 +90,20 @@ class Legend:
     values: Doubles  # (units, sensors) their mean readings; NaN for a sensor that is not judged
 
 
+def examples_of(basis: Basis, evidence: Discriminants | None) -> list[Examples]:
+    """Of normal operation, and then of each fault."""
+    labels, excerpts = (NORMAL, *basis.excerpts.faults), basis.excerpts
+    return [Examples.of(label, excerpts.of(label), basis.profile, basis.normal, evidence) for label in labels]
+
+
 def assemble(basis: Basis) -> tuple[Detector, Legend]:
     profile, normal, excerpts, spans = basis.profile, basis.normal, basis.excerpts, basis.spans
     sensors, faults = len(basis.sensors), excerpts.faults
-    healthy, *faulty = (
-        Examples.of(label, excerpts.of(label), profile, normal) for label in (NORMAL, *faults)
-    )
-    lead_ups: dict[str, list[tuple[Doubles, float]]] = {fault: [] for fault in faults}
-    for each in excerpts.lead_ups:
-        if each.times is not None and label_of(each) in lead_ups:
-            scaled = np.nan_to_num((each.values - profile.centre) / profile.scale * profile.judged)
-            lead_ups[label_of(each)].append((scaled, float(each.times[-1])))
-    paths, offsets = learn_paths(normal, spans, healthy, faulty, list(lead_ups.values()))
+    healthy, *faulty = examples_of(basis, None)
+    evidence = learn_evidence(normal, profile.watched, healthy, faulty)
+    if len(evidence.faults):
+        healthy, *faulty = examples_of(basis, evidence)
+    paths, offsets = learn_paths(normal, profile, spans, excerpts, healthy, faulty)
 
     own = [examples.features(normal, spans) for examples in (healthy, *faulty)]
     classes = own[:1]
@@ -94,12 +119,26 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         np.zeros((len(faults), sensors + 1, padded_size(sensors)), dtype=np.float32),
         np.zeros((len(faults), 2), dtype=np.float32),
         np.zeros(len(faults), dtype=np.float32),
+        np.zeros(len(faults), dtype=np.float32),
+        np.zeros((len(faults), 2, 3 * sensors), dtype=np.float32),
     )
     for k, examples in enumerate(faulty):
         dynamic, static, signatures.log_deviation[k], signatures.limit[k] = examples.signature(normal, spans)
         signatures.dynamic[k], signatures.static[k] = dynamic, static
-    detector = basis.detector(fault_map.projection, fault_map.map, fault_map.clusters, signatures, paths)
-    readings = [examples.residuals.readings[examples.taught] for examples in (healthy, *faulty)]
+        signatures.least[k] = (
+            0 if offsets[k].any() else examples.least_sign(spans)
+        )  # a drift is faint at first
+        signatures.envelope[k] = examples.envelope(spans, steady=offsets[k].any())
+    detector = basis.detector(
+        fault_map.projection,
+        fault_map.map,
+        fault_map.clusters,
+        evidence,
+        signatures,
+        paths,
+        learn_growth(excerpts, profile, paths.direction),
+    )
+    readings = [examples.residuals.temporal.readings[examples.taught] for examples in (healthy, *faulty)]
     features = np.vstack([rows[: len(scaled)] for rows, scaled in zip(own, readings, strict=True)])
     places = features @ fault_map.projection[:, : fault_map.map.weights.shape[1]]
     hits, scaled = _unit_means(fault_map.map, places, np.vstack(readings))

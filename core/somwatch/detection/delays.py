@@ -1,6 +1,6 @@
 """From judged rows to states and alarm conditions: on-delay, deadband, off-delay and a steady name."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, SmallCodes
 from somwatch.detection.diagnosis.naming import Diagnosis
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.prognosis.progress import Drift
-from somwatch.detection.sensors.validation import Cause
+from somwatch.detection.sensors.validation import Cause, Validated
 from somwatch.detection.state import AlarmAt
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
 from somwatch.som.compiled import jit
@@ -25,25 +25,15 @@ class Decisions(NamedTuple):
     failed: Flags
 
 
-def renumber_fault(alarm: Any, fault_keys: Doubles) -> None:
-    """Number the fault of a standing alarm as another model does. One it does not know becomes unknown."""
-    alarm["next_rows"] = 0
-    if alarm["kind"] and alarm["fault"] >= 0:
-        same = np.flatnonzero(fault_keys == alarm["fault_key"])
-        if len(same):
-            alarm["fault"] = same[0]
-        else:
-            alarm["kind"], alarm["fault"] = Condition.UNKNOWN, UNKNOWN_FAULT
-
-
 @jit
-def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int) -> None:
+def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int, score: float) -> None:
     """Raise, rename or clear the process alarm by one judged row, whose own condition is `kind` (or 0)."""
     if not state[at.kind]:
         state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
     elif state[at.off_delay] >= p.OFF_DELAY_ROWS:
         state[at.kind] = 0
-    elif kind:
+    # While the charts only remember a fault, the readings no longer look like it. That is no new one.
+    elif kind and not (kind == Condition.UNKNOWN.value and score < p.FALLING * state[at.score]):
         same = fault == state[at.fault]
         if same and (kind == state[at.kind] or kind == Condition.DRIFT.value):
             state[at.next_rows] = 0
@@ -70,7 +60,7 @@ def _count_delays(
     # Losing the sensor that showed the fault is not the fault's end.
     culprit = int(state[at.culprit])
     cause = np.int64(causes[culprit]) if 0 <= culprit < len(causes) else Cause.NONE.value
-    lost = cause in (Cause.MISSING.value, Cause.IMPOSSIBLE.value)
+    lost = cause in (Cause.MISSING.value, Cause.IMPOSSIBLE.value, Cause.WRONG_UNIT.value)
     calm = kind == 0 and score < p.DEADBAND_SCORE and not lost
     state[at.off_delay] = state[at.off_delay] + 1 if calm else 0
 
@@ -83,7 +73,7 @@ def _classify(row: int, score: float, diagnosis: Diagnosis, drift: Drift) -> tup
         if diagnosis.runner_up[row] == drift.fault[row]:
             diagnosis.confidence[row] = diagnosis.runner_up_confidence[row]
             diagnosis.runner_up[row], diagnosis.runner_up_confidence[row] = NO_FAULT, np.nan
-        if not (drift.progress[row] >= p.ARRIVED and score > 1):
+        if not (drift.arrived[row] and score > 1):
             return Condition.DRIFT.value, State.DRIFTING.value
     if diagnosis.fault[row] >= 0:
         return Condition.FAULT.value, State.FAULT.value
@@ -103,10 +93,10 @@ def decide(
     scores: Scores,
     diagnosis: Diagnosis,
     drift: Drift,
-    causes: SmallCodes,
+    valid: Validated,
 ) -> Decisions:
     """`margin` is the score that counts toward an alarm."""
-    rows, sensors = causes.shape
+    (rows, sensors), causes = valid.causes.shape, valid.causes
     result = Decisions(
         np.full(rows, State.NO_DATA.value, np.int32),
         np.zeros(rows, np.int32),
@@ -128,8 +118,9 @@ def decide(
             if slots[row] >= 0:
                 serious = score > margin or kind == Condition.DRIFT.value
                 _count_delays(state, at, kind, score, serious, scores.outlier[row], causes[row])
-                if state[at.kind] or (serious and state[at.on_delay] > 0.999):
-                    _follow_alarm(state, at, kind, diagnosis.fault[row])
+                if state[at.kind] or (serious and state[at.on_delay] > 0.999) or valid.past_limit[row] >= 0:
+                    _follow_alarm(state, at, kind, diagnosis.fault[row], score)
+                state[at.score] += (min(score, p.WINDUP) - state[at.score]) / p.RENAMING_ROWS
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
             for j in range(sensors - 1, -1, -1):
                 if causes[row, j] and not (causes[row, j] == Cause.STUCK.value and state[at.kind]):

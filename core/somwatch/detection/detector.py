@@ -6,13 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
-from somwatch.detection.delays import decide, renumber_fault
+from somwatch.detection.delays import decide
+from somwatch.detection.diagnosis.evidence import Discriminants, weigh_evidence
 from somwatch.detection.diagnosis.features import Spans, project_features
 from somwatch.detection.diagnosis.naming import Signatures, name_faults
 from somwatch.detection.limits.charts import ControlLimits, score_charts
 from somwatch.detection.normal.blame import explain
+from somwatch.detection.normal.first_readings import baseline_use
 from somwatch.detection.normal.gaussian import Gaussian
-from somwatch.detection.normal.residuals import find_residuals
+from somwatch.detection.normal.local_models import LocalModels, mix_units
+from somwatch.detection.normal.residuals import Residuals, find_innovations
+from somwatch.detection.prognosis.forecast import Growth
 from somwatch.detection.prognosis.progress import Paths, follow_drift
 from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.sensors.validation import Cause, validate
@@ -36,18 +40,21 @@ class Detector:
     spans: Spans
     profile: Profile
     gaussian: Gaussian
+    models: LocalModels
     limits: ControlLimits
+    fleet: Singles  # (sensors + 1,) the looseness of limits for an asset with no baseline
     margin: float  # the score that counts toward an alarm
     projection: Singles  # (features, axes), padded
     map: Map
     clusters: Codes  # (units,)
+    evidence: Discriminants
     signatures: Signatures
     paths: Paths
+    growth: Growth
 
     def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
         """Judge rows in order, moving their assets' states on. The arguments are trusted."""
         at, singles, spans = self.layout.offsets, states.view(np.float32), self.spans
-        states[:, at.sensor.part[0] + at.sensor.sensors_key][slots] = self.sensors_key
 
         # 1. Time
         reason, starts, elapsed = follow_time(
@@ -56,57 +63,64 @@ class Detector:
         slots, periods, apart = count_steps(
             self.sampling, self._lively, states, at.sampling, slots, values, reason, starts, elapsed
         )
+
         # 2. Sensor health
         valid = validate(self.profile, states, at.sensor, slots, values, periods, reason)
+
         # 3. Residuals
-        residuals = find_residuals(
+        temporal = find_innovations(
             self.gaussian, singles, at.residual, slots, valid.scaled, valid.tolerance, reason, apart
         )
+        local = mix_units(self.models, temporal.readings, valid.scaled, valid.tolerance, reason)
+        residuals = Residuals(temporal, local)
+
         # 4. Control charts
-        statistics = np.empty((1, *self.limits.centre.shape), dtype=np.float32)
+        scratch = np.empty((1, *self.limits.centre.shape), dtype=np.float32)
         scores = score_charts(
-            self.limits, singles, at.chart, slots, residuals, valid, reason, starts, statistics
+            self.limits, self.fleet, singles, at.chart, slots, residuals, valid, reason, starts, scratch
         )
+        shown = weigh_evidence(
+            self.evidence,
+            singles,
+            at.evidence,
+            slots,
+            residuals,
+            starts,
+            valid.baseline_rows,
+            self._overall,
+            scores,
+        )
+        baseline = baseline_use(self._overall > 1, singles, at.first, slots, valid, local.static, scores)
+
         # 5. Diagnosis
-        features = np.empty((1, len(self.projection)), dtype=np.float32)
-        places, ages = project_features(
-            self.projection, spans, singles, at.feature, slots, residuals, scores.score, starts, features
-        )
-        units = self.map.search(places[:, : self.map.features])[0][0]
+        scratch = np.empty((1, len(self.projection)), dtype=np.float32)
+        features = project_features(
+            self.projection, self.signatures.envelope, spans,
+            singles, at.feature, slots, residuals, scores.score, starts, scratch,
+        )  # fmt: skip
+        units = self.map.search(features.coordinates[:, : self.map.features])[0][0]
         diagnosis = name_faults(
-            self.signatures, spans, singles, at.naming, slots, residuals, valid, scores.score, ages, units
-        )
+            self.signatures, spans,
+            singles, at.naming, slots, residuals, valid, scores.score, features, shown, units,
+        )  # fmt: skip
+
         # 6. Prognosis
         drift = follow_drift(
-            self.paths,
-            spans,
-            states,
-            at.drift,
-            slots,
-            residuals.readings,
-            ages,
-            starts,
-            elapsed,
-            diagnosis.fault,
-            valid.standstill,
-        )
+            self.paths, self.growth, spans, self.sampling.period, states, at.drift, at.trend, slots,
+            temporal.readings, valid, scores, features, starts, elapsed, diagnosis.fault,
+        )  # fmt: skip
+
         # 7. Delays
         decisions = decide(
-            self.margin,
-            self._fault_keys,
-            states,
-            at.alarm,
-            slots,
-            reason,
-            scores,
-            diagnosis,
-            drift,
-            valid.causes,
+            self.margin, self.fault_keys, states, at.alarm, slots, reason, scores, diagnosis, drift, valid
         )
+
         # 8. Blame
-        expected, blamed = explain(
-            self.profile, self.gaussian, self.limits.shewhart, residuals, valid.tolerance, scores, drift.fault
-        )
+        explanation = explain(
+            self.profile, self.models, self.limits.shewhart,
+            states, at.sensor, slots, values, valid, residuals, scores, drift.fault,
+        )  # fmt: skip
+
         bmu, cluster, abnormal = _place(units, self.clusters, scores.score)
         return Verdicts(
             sensors=self.sensors,
@@ -122,11 +136,12 @@ class Detector:
             drift_eta_low_s=drift.eta[1],
             drift_eta_high_s=drift.eta[2],
             reason=reason,
-            blamed=blamed,
+            unfamiliar=scores.unfamiliar,
+            baseline=baseline,
             actual=values,
-            expected=expected,
             **diagnosis._asdict(),
             **decisions._asdict(),
+            **explanation._asdict(),
         )
 
     @cached_property
@@ -134,11 +149,11 @@ class Detector:
         return StateLayout.of(Sizes(len(self.sensors), len(self.faults), len(self.limits.span)))
 
     @cached_property
-    def sensors_key(self) -> int:
-        return name_key("\n".join(self.sensors))
+    def _overall(self) -> float:
+        return float(self.fleet[-1])
 
     @cached_property
-    def _fault_keys(self) -> Doubles:
+    def fault_keys(self) -> Doubles:
         return np.array([name_key(fault) for fault in self.faults], dtype=np.float64)
 
     @cached_property
@@ -146,15 +161,6 @@ class Detector:
         """The sensors that seldom repeat a value or, if there are none, all that are judged."""
         lively = self.profile.suspect_hold == 1
         return np.asarray(lively if lively.any() else self.profile.role == Role.MEASURED)
-
-    def adopt(self, old: Doubles) -> Doubles:
-        """A state for this detector that keeps the clock and standing alarms of any other's."""
-        at, state = self.layout.offsets, np.zeros(self.layout.size)
-        same_sensors = old[at.sensor.part[0] + at.sensor.sensors_key] == self.sensors_key
-        kept = sum(at.sensor.part if same_sensors else at.alarm.part)
-        state[:kept] = old[:kept]
-        renumber_fault(self.layout.fields(state)["alarm"], self._fault_keys)
-        return state
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
         causes = zip(self.sensors, self.layout.fields(state)["sensor"]["cause"], strict=True)

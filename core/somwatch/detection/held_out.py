@@ -8,7 +8,9 @@ import numpy as np
 
 from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.detector import Detector
+from somwatch.detection.handover import set_baseline
 from somwatch.detection.history import Excerpts, end_to_end
+from somwatch.detection.normal.baselines import reference
 from somwatch.detection.summary import FaultSummary
 from somwatch.recordings.recording import NORMAL, Recording
 
@@ -27,7 +29,9 @@ def try_faults(basis: Basis, final: Detector, rows: Mapping[str, int]) -> tuple[
     summaries = []
     for number, (fault, later) in enumerate(held_out.items()):
         values, starts, labels = end_to_end(later, len(basis.sensors))
-        states = np.zeros((len(later), detector.layout.size))
+        states = detector.layout.new(len(later))
+        for state in states:
+            set_baseline(detector, state, reference(len(basis.sensors)), 0, afresh=False)
         verdicts = detector.advance(states, np.cumsum(starts) - 1, np.full(len(values), np.nan), values)
         verdicts = verdicts.take((labels == fault) & (verdicts.reason == 0))
         drifts = bool(final.paths.direction[:, number].any())

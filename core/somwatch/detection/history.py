@@ -17,7 +17,7 @@ from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Reason
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
 
 MOST_SENSORS = 1000
 MOST_FAULTS = 100
@@ -27,7 +27,7 @@ KEPT_ROWS = (800, 3000)  # but no fewer and no more rows than this
 PIECE_ROWS = 500  # long stretches are sampled in unbroken pieces of this length
 LEAD_ROWS = 40  # rows kept before a fault, so that its onset can be replayed
 LEAD_UP_POINTS = 64  # a lead-up is kept as this many block means
-MOST_LEAD_UPS = 40
+MOST_LEAD_UPS = 100
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,23 @@ class History(NamedTuple):
     sensors: tuple[str, ...]
     sampling: Sampling
     normal: list[Recording]  # unbroken runs
-    excerpts: Excerpts
+    faulty: Excerpts
     rows: dict[str, int]  # by label, in the whole history
     notes: list[str]
+
+    def excerpts(self) -> Excerpts:
+        """What a model keeps."""
+        runs = [_Stretch(run, NORMAL, np.arange(len(run)), np.arange(0), 0) for run in self.normal]
+        return self.faulty.plus(Excerpts(tuple(_excerpts(runs, 2 * _kept_rows(len(self.sensors)))), ()))
+
+    def without(self, unwanted: Flags) -> "History":
+        """The history with some of its normal rows, counted end to end, left out."""
+        runs = []
+        for run, left_out in zip(
+            self.normal, np.split(unwanted, np.cumsum(list(map(len, self.normal)))), strict=False
+        ):
+            runs += [_part(run, np.arange(*ends), NORMAL) for ends in zip(*stretches(~left_out), strict=True)]
+        return self._replace(normal=runs, rows=self.rows | {NORMAL: self.rows[NORMAL] - int(unwanted.sum())})
 
 
 class _Stretch(NamedTuple):
@@ -76,6 +90,10 @@ class _Stretch(NamedTuple):
 def label_of(example: Recording) -> str:
     """What an excerpt is an example of: the label that it ends with."""
     return NORMAL if example.labels is None else str(example.labels[-1])
+
+
+def asset_of(run: Recording) -> str:
+    return DEFAULT_ASSET if run.assets is None else str(run.assets[0])
 
 
 def end_to_end(runs: Sequence[Recording], sensors: int) -> tuple[Doubles, Flags, NDArray[np.object_]]:
@@ -118,13 +136,26 @@ def gather(
         notes.append(
             f"Normal was learned from {used:,} of its {rows[NORMAL]:,} rows, spread evenly over time."
         )
-    budget = int(np.clip(KEPT_CELLS // len(sensors), *KEPT_ROWS))
     examples, lead_ups = [], []
     for label, found in sorted(by_label.items()):
-        examples += _excerpts(found, 2 * budget if label == NORMAL else budget)
-        led_up = [each for each in found if label != NORMAL and each.unlabelled >= 12]
-        lead_ups += [_lead_up(led_up[k], sampling.period) for k in _evenly(len(led_up), MOST_LEAD_UPS)]
+        if label != NORMAL:
+            examples += _excerpts(found, _kept_rows(len(sensors)))
+            led_up = [each for each in found if each.unlabelled >= 12]
+            lead_ups += [_lead_up(led_up[k], sampling.period) for k in _evenly(len(led_up), MOST_LEAD_UPS)]
     return History(sensors, sampling, normal, Excerpts(tuple(examples), tuple(lead_ups)), rows, notes)
+
+
+def follows_on(runs: Sequence[Recording]) -> Flags:
+    """(rows,) end to end: true where a run begins that is the same asset's as the one before, and later."""
+    follows = np.zeros(sum(map(len, runs)), dtype=np.bool_)
+    for start, (before, run) in zip(np.cumsum(list(map(len, runs))), pairwise(runs), strict=False):
+        later = before.times is not None and run.times is not None and run.times[0] > before.times[-1]
+        follows[start] = later and asset_of(run) == asset_of(before)
+    return follows
+
+
+def _kept_rows(sensors: int) -> int:
+    return int(np.clip(KEPT_CELLS // sensors, *KEPT_ROWS))
 
 
 def _labels(recording: Recording) -> NDArray[np.object_]:
@@ -192,8 +223,10 @@ def _evenly(count: int, most: int) -> list[int]:
 
 def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
     """Unbroken runs of about `budget` labelled rows in all, spread evenly over the stretches."""
-    total = sum(len(stretch.rows) for stretch in found)
-    length = total if total <= budget else min(PIECE_ROWS, budget // 8)
+    if not (total := sum(len(stretch.rows) for stretch in found)):
+        return []
+    assets = len({asset_of(_part(each.source, each.rows[:1], "")) for each in found})  # each gets a piece
+    length = total if total <= budget else min(PIECE_ROWS, budget // 8, max(budget // assets, 30))
     pieces = [(stretch, start) for stretch in found for start in range(0, len(stretch.rows), length)]
     excerpts = []
     for chosen in _evenly(len(pieces), max(1, len(pieces) * budget // max(total, 1))):
@@ -201,11 +234,15 @@ def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
         rows = rows[start : start + length]
         if label != NORMAL and start == 0:
             rows = np.concatenate([lead[-LEAD_ROWS:], rows])
-        times = None if source.times is None else source.times[rows]
-        excerpts.append(
-            Recording(source.sensors, source.values[rows], times, _labels(source)[rows], name=label)
-        )
+        excerpts.append(_part(source, rows, label))
     return excerpts
+
+
+def _part(source: Recording, rows: Slots, name: str) -> Recording:
+    times = None if source.times is None else source.times[rows]
+    assets = None if source.assets is None else source.assets[rows]
+    labels = np.full(len(rows), NORMAL, dtype=object) if source.labels is None else source.labels[rows]
+    return Recording(source.sensors, source.values[rows], times, labels, assets, name)
 
 
 def _lead_up(stretch: _Stretch, period: float) -> Recording:

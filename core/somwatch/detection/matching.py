@@ -7,20 +7,9 @@ import numpy as np
 
 from somwatch.detection.arrays import Slots
 from somwatch.errors import InputError
+from somwatch.recordings.names import find_columns
 from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import Recording
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
-
-
-def find_columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Each wanted name's place, or -1. Without an exact match, letter case and spacing may differ."""
-    exact = {name: place for place, name in enumerate(have)}
-    taken = set(wanted)
-    loose = {_plain(name): place for name, place in exact.items() if name not in taken}
-    return [exact[name] if name in exact else loose.pop(_plain(name), -1) for name in wanted]
 
 
 def union_of_sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:

@@ -3,13 +3,20 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from somwatch.detection.arrays import Doubles
+from somwatch.detection import handover
+from somwatch.detection.arrays import Doubles, padded
 from somwatch.detection.detector import Detector
-from somwatch.detection.limits.charts import Statistic
-
-Arrays = dict[str, NDArray[Any]]
+from somwatch.detection.diagnosis.evidence import SIGNS, Discriminants
+from somwatch.detection.limits.charts import NO_LIMIT, Statistic
+from somwatch.detection.model_arrays import Arrays, Outline, excerpts_of, group, named
+from somwatch.detection.normal.baselines import FleetSpread
+from somwatch.detection.normal.gaussian import Gaussian
+from somwatch.detection.normal.local_models import LocalModels
+from somwatch.detection.prognosis.growth import learn_growth
+from somwatch.detection.sensors.profile import NEVER, Profile
+from somwatch.detection.settings import LIMIT_SCALES
+from somwatch.detection.state import name_key
 
 _RENAMED_SINCE_1 = {
     "behaviour.predictor": "gaussian.predictor",
@@ -25,6 +32,7 @@ _RENAMED_SINCE_1 = {
     "limits.cold": "limits.static_scale",
     "signatures.moving": "signatures.dynamic",
     "signatures.alone": "signatures.static",
+    "paths.pull": "paths.heading",
     "signatures.vagueness": "signatures.log_deviation",
 }
 _CHARTS_1 = {
@@ -37,13 +45,39 @@ _CHARTS_1 = {
 _SPANS_1 = (8.0, 48.0, 24.0, 24.0, 12.0, 48.0)
 
 
-def model_from_format_1(arrays: Arrays, period_s: float) -> Arrays:
-    """Format 1 left its charts and spans to the code, and counted them in readings."""
-    return {_RENAMED_SINCE_1.get(name, name): array for name, array in arrays.items()} | {
-        "limits.statistic": np.array(list(_CHARTS_1), dtype=np.int32),
-        "limits.span": period_s * np.array(list(_CHARTS_1.values())),
-        "detector.spans": period_s * np.array(_SPANS_1),
-    }
+def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
+    """A map of one unit, with the charts and spans that format 1 left to the code, and nothing newer."""
+    arrays = {_RENAMED_SINCE_1.get(name, name): array for name, array in stored.items()}
+    del arrays["paths.prior"], arrays["paths.speed"]  # learned again below, from the same lead-ups
+    sensors, faults, period = len(outline.sensors), len(outline.faults), outline.sampling.period
+    ones, unlimited = np.ones(sensors), np.array([[-NO_LIMIT], [NO_LIMIT]], dtype=np.float32)
+    profile = Profile(
+        **group(arrays, "profile"),
+        limit_scale=LIMIT_SCALES[outline.settings.sensitivity] * ones,
+        low_limit=-NEVER * ones,
+        high_limit=NEVER * ones,
+    )
+    return arrays | named(
+        profile=profile,
+        models=LocalModels.one(Gaussian(**group(arrays, "gaussian"))),
+        limits={
+            "statistic": np.array(list(_CHARTS_1), dtype=np.int32),
+            "span": period * np.array(list(_CHARTS_1.values())),
+            "familiar": np.tile(unlimited, sensors),
+        },
+        fleet=FleetSpread.of_one(sensors),
+        baselines={"offset": np.zeros((0, sensors)), "rows": np.zeros(0, dtype=np.int64)},
+        detector={"spans": period * np.array(_SPANS_1)},
+        evidence=Discriminants(
+            np.zeros(0, dtype=np.int32), np.zeros(0), padded(np.zeros((SIGNS * sensors + 1, 0)))
+        ),
+        signatures={
+            "least": np.zeros(faults, dtype=np.float32),
+            "envelope": np.tile(unlimited, (faults, 1, 3 * sensors)),
+        },
+        paths={"fleet": np.zeros(2 * faults + 1)},
+        growth=learn_growth(excerpts_of(outline, arrays), profile, arrays["paths.direction"]),
+    )
 
 
 def _fields(names: str, kind: str = "<f8", *shape: int) -> list[Any]:
@@ -53,7 +87,7 @@ def _fields(names: str, kind: str = "<f8", *shape: int) -> list[Any]:
 def _state_1(sensors: int, faults: int) -> list[tuple[str, list[Any]]]:
     """The groups of fields in a state of format 1, each under the part that has them today."""
     health = _fields("seen last held leapt absent unproven rounding cause recovery")
-    trend = "fault idle blocks block_rows rows time_sum progress_sum arrival spread stalled age"
+    trend = "fault idle blocks block_rows unused_rows unused_times unused_sums arrival spread stalled age"
     averages = "level_fast level_mean level_variance static_fast static_mean static_variance dynamic_square"
     candidate = _fields("fault rows wins usual cost", "<f4") + _fields("fault_mse normal_mse", "<f4", sensors)
     return [
@@ -85,19 +119,38 @@ _MARKS_1 = [
 
 
 def state_from_format_1(detector: Detector, stored: bytes, marks: bytes, same_model: bool) -> Doubles:
-    """Of another model's state, only the parts that outlive a change of model can be read."""
-    state = detector.layout.new(1)[0]
+    """Of another model's state, only the first parts can be read: the rest depend on its sizes."""
+    state = handover.new_state(detector)
     fields, offset = detector.layout.fields(state), 0
-    for part, group in _state_1(len(detector.sensors), len(detector.faults)):
-        if part == "sensor" and np.frombuffer(stored, "<f8", 1, offset)[0] != detector.sensors_key:
+    for part, members in _state_1(len(detector.sensors), len(detector.faults)):
+        if part == "sensor" and np.frombuffer(stored, "<f8", 1, offset)[0] != name_key(
+            "\n".join(detector.sensors)
+        ):
             break
-        _copy(np.frombuffer(stored, group, 1, offset)[0], fields[part])
-        offset += np.dtype(group).itemsize
+        old = np.frombuffer(stored, members, 1, offset)[0]
+        _copy(old, fields[part])
+        if "block_times" in old.dtype.names:
+            _trend_from_format_1(old, fields)
+        offset += np.dtype(members).itemsize
         if part == "sensor" and not same_model:
             break
+    fields["first"]["proven"] = 1  # its first readings are not known
     if marks:
         _copy(np.frombuffer(marks, _MARKS_1, 1)[0], fields["order"])
-    return state if same_model else detector.adopt(state)
+    return state if same_model else handover.adopt(detector, state)
+
+
+def _trend_from_format_1(old: Any, fields: Any) -> None:
+    """It kept equal blocks of the followed fault alone, by the asset's elapsed time."""
+    trend, count = fields["trend"], int(old["blocks"])
+    trend["clock"] = trend["elapsed"] = fields["order"]["elapsed"]
+    if old["fault"]:
+        trend["blocks"], trend["rows"][:count], trend["times"][:count] = (
+            count,
+            old["block_rows"],
+            old["block_times"][:count],
+        )
+        trend["means"][:count, int(old["fault"]) - 1] = old["block_means"][:count]
 
 
 def _copy(old: Any, new: Any) -> None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from somwatch import recordings as reading
-from somwatch.detection import model_file
+from somwatch.detection import handover, model_file
 from somwatch.detection.arrays import Codes, Doubles, Slots
 from somwatch.detection.assembly import Basis, Legend
 from somwatch.detection.detector import Detector
 from somwatch.detection.history import end_to_end
+from somwatch.detection.limits.sensitivity import smallest_changes
 from somwatch.detection.matching import Numbering, align
 from somwatch.detection.migrations import state_from_format_1
+from somwatch.detection.normal.baselines import Baseline, reference
 from somwatch.detection.settings import Settings
 from somwatch.detection.state import FORMAT_KEY
 from somwatch.detection.summary import Difference, Region, Summary
 from somwatch.detection.verdicts import Reason, Verdicts
 from somwatch.errors import InputError, ModelFileError
 from somwatch.files import write_atomically
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
 from somwatch.som import Map
+from somwatch.som.compiled import one_blas_thread
+from somwatch.values import switches
 
+REFERENCE = ""  # the asset of a model's own examples, which no real one can be called
 BATCH_CELLS = 130_000  # values judged per pass, so that the steps' arrays stay in the processor's cache
 
 
@@ -66,15 +72,49 @@ class Model:
         return self.basis.settings
 
     @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        """By asset."""
+        return self.basis.baselines
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The sensors that explain the others, and raise no process alarm themselves."""
+        profile = self.basis.profile
+        return tuple(compress(self.sensors, profile.judged & ~profile.watched))
+
+    @cached_property
+    def smallest_change(self) -> Mapping[str, float | None]:
+        """By sensor, in its own unit: the lasting offset that raises an alarm about half the time."""
+        with one_blas_thread():
+            changes = smallest_changes(self.basis.normal, self.basis.profile, self.basis.healthy_runs())
+        rounded = (float(f"{change:.3g}") if change == change else None for change in changes)
+        return dict(zip(self.sensors, rounded, strict=True))
+
+    @property
+    def unwatched(self) -> tuple[str, ...]:
+        """The sensors that could move by more than their whole normal range without an alarm."""
+        widths = self.basis.profile.high - self.basis.profile.low
+        changes = zip(self.smallest_change.items(), widths, strict=True)
+        return tuple(sensor for (sensor, change), width in changes if change and 0 < width < change)
+
+    @property
     def period_s(self) -> float | None:
         """The usual time between readings, or None if the history had no times."""
         return self.detector.sampling.period if np.isfinite(self.detector.sampling.gap) else None
 
     def score(self, source: "reading.Source", options: "reading.ReadOptions | None" = None) -> Verdicts:
         """A verdict on every reading. Sensors are matched by name, and each recording starts afresh."""
-        options = replace(options or reading.ReadOptions(), keep_untimed=True)
+        options = replace(self.read_options(options), keep_untimed=True)
         recordings = reading.as_recordings(source, options, sensors=self.sensors)
         return Verdicts.join([self.scorer().score(recording) for recording in recordings])
+
+    def read_options(self, options: "reading.ReadOptions | None" = None) -> "reading.ReadOptions":
+        """Options under which words such as On and Off are read as this model's history had them."""
+        return replace(options or reading.ReadOptions(), switches=self._switches)
+
+    @cached_property
+    def _switches(self) -> dict[str, bool]:
+        return switches(self)
 
     def scorer(self) -> "Scorer":
         """For scoring one recording piece by piece."""
@@ -83,7 +123,7 @@ class Model:
     def classify(self, values: ArrayLike | Mapping[str, float], times: ArrayLike | None = None) -> Verdicts:
         """Verdicts on one reading or a window, by name or in the order of `sensors`, with no history."""
         if isinstance(values, Mapping):
-            [named] = reading.as_recordings([values], reading.ReadOptions(keep_untimed=True))
+            [named] = reading.as_recordings([values], replace(self.read_options(), keep_untimed=True))
             return self.score(named if times is None else replace(named, times=np.atleast_1d(times)))
         rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
         times = np.full(len(rows), np.nan) if times is None else np.atleast_1d(times)
@@ -99,7 +139,26 @@ class Model:
         return f"{FORMAT_KEY}:{self.digest}"
 
     def new_states(self, count: int) -> Doubles:
-        return self.detector.layout.new(count)
+        """For the asset `default`. `give_baseline` makes one another's."""
+        return np.repeat(self._new_state[None], count, axis=0)
+
+    @cached_property
+    def _new_state(self) -> Doubles:
+        state = handover.new_state(self.detector)
+        self.give_baseline(state, DEFAULT_ASSET)
+        return state
+
+    def give_baseline(self, state: Doubles, asset: str, own: Baseline | None = None, key: int = 0) -> None:
+        """Have a state judged against `own`, or else against what the model has for that asset.
+
+        `key` tells one baseline from another across models. When it changes the machine is taken to
+        have changed, and its averages and trends begin again.
+        """
+        baseline = own or (reference(len(self.sensors)) if asset == REFERENCE else self.baselines.get(asset))
+        handover.set_baseline(self.detector, state, baseline, key, afresh=key != self.baseline_key(state))
+
+    def baseline_key(self, state: Doubles) -> int:
+        return int(self.detector.layout.fields(state)["sensor"]["baseline_key"])
 
     def advance(self, states: Doubles, slots: ArrayLike, times: ArrayLike, values: ArrayLike) -> Verdicts:
         """Judge live readings, and move their assets' states on. Batching does not change the result.
@@ -131,8 +190,8 @@ class Model:
         return Verdicts.join([self.detector.advance(states, lines[k], seconds[k], rows[k]) for k in parts])
 
     def adopt(self, state: Doubles) -> Doubles:
-        """This model's state for an asset that another was watching. Standing alarms are kept."""
-        return self.detector.adopt(state)
+        """This model's state for an asset that another was watching. Alarms and forecasts are kept."""
+        return handover.adopt(self.detector, state)
 
     def restore(self, key: str, stored: bytes, marks: bytes = b"") -> Doubles:
         """This model's state from a stored one, of any model and any released format."""
@@ -194,7 +253,8 @@ class Model:
     @property
     def examples(self) -> tuple[Recording, ...]:
         """Labelled excerpts of the history: the events that the model knows."""
-        return self.basis.excerpts.examples
+        examples = self.basis.excerpts.examples
+        return tuple(replace(each, assets=np.full(len(each), REFERENCE, dtype=object)) for each in examples)
 
     @property
     def normal_sample(self) -> Doubles:
@@ -244,9 +304,12 @@ class Scorer:
 
     def score(self, recording: Recording) -> Verdicts:
         recording = align(recording, self._model.sensors)
+        known = len(self._assets.numbers)
         slots = self._assets.slots(recording)
         if (lacking := len(self._assets.numbers) - len(self._states)) > 0:
             self._states = np.vstack([self._states, self._model.new_states(max(lacking, len(self._states)))])
+        for asset, slot in islice(self._assets.numbers.items(), known, None):
+            self._model.give_baseline(self._states[slot], DEFAULT_ASSET if asset is None else str(asset))
         times = np.full(len(recording), np.nan) if recording.times is None else recording.times
         verdicts = self._model.advance(self._states, slots, times, recording.values)
         return replace(verdicts, notes=(*recording.notes, *self._remarks(recording, verdicts)))

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, padded
+from somwatch.detection.diagnosis.evidence import Discriminants, weigh_evidence
 from somwatch.detection.diagnosis.features import FEATURES, Spans, project_features
-from somwatch.detection.limits.charts import ControlLimits, score_charts
+from somwatch.detection.limits.charts import ControlLimits, Scores, score_charts
 from somwatch.detection.normal.gaussian import Gaussian
-from somwatch.detection.normal.residuals import Residuals, find_residuals
+from somwatch.detection.normal.local_models import LocalModels, mix_units
+from somwatch.detection.normal.residuals import Innovations, Residuals, find_innovations
 from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.sensors.validation import Validated, validate
 from somwatch.detection.state import Offsets, Sizes, StateLayout
@@ -42,30 +44,69 @@ class Runs:
     def judged(self) -> Flags:
         return np.asarray(self.reason == 0)
 
-    def residuals(self, model: Gaussian) -> Residuals:
+    def innovations(self, gaussian: Gaussian) -> Innovations:
         state, at, slots = _one_asset(self.scaled)
-        return find_residuals(
-            model, state, at.residual, slots, self.scaled, self.tolerance, self.reason, self.starts
+        return find_innovations(
+            gaussian, state, at.residual, slots, self.scaled, self.tolerance, self.reason, self.starts
         )
 
-    def scores(self, limits: ControlLimits, residuals: Residuals, trace: Singles | None = None) -> Doubles:
-        """(rows,). The charts' statistics go to `trace`, if one is given."""
+    def residuals(self, gaussian: Gaussian, models: LocalModels) -> Residuals:
+        temporal = self.innovations(gaussian)
+        return Residuals(
+            temporal, mix_units(models, temporal.readings, self.scaled, self.tolerance, self.reason)
+        )
+
+    def scores(self, limits: ControlLimits, residuals: Residuals, trace: Singles | None = None) -> Scores:
+        """The charts' statistics go to `trace`, if one is given."""
         state, at, slots = _one_asset(self.scaled, len(limits.span))
         trace = np.empty((1, *limits.centre.shape), dtype=np.float32) if trace is None else trace
-        valid = Validated(self.scaled, self.tolerance, np.zeros((0, 0), np.int8), np.zeros(len(self)))
+        valid = Validated(
+            self.scaled,
+            self.tolerance,
+            np.zeros((0, 0), np.int8),
+            np.zeros(len(self)),
+            np.full(len(self), -1, np.int32),
+            np.zeros(len(self)),
+        )
         return score_charts(
-            limits, state, at.chart, slots, residuals, valid, self.reason, self.starts, trace
-        ).score
+            limits,
+            np.ones(self.scaled.shape[1] + 1, np.float32),
+            state,
+            at.chart,
+            slots,
+            residuals,
+            valid,
+            self.reason,
+            self.starts,
+            trace,
+        )
+
+    def weigh(self, evidence: Discriminants, residuals: Residuals, scores: Scores) -> None:
+        state, at, slots = _one_asset(self.scaled, faults=evidence.faults.max(initial=0) + 1)
+        weigh_evidence(
+            evidence, state, at.evidence, slots, residuals, self.starts, np.zeros(len(self)), 1.0, scores
+        )
 
     def features(self, spans: Spans, residuals: Residuals, scores: Doubles) -> Singles:
         """(rows, features)."""
         state, at, slots = _one_asset(self.scaled)
         trace = np.zeros((len(self), FEATURES * self.scaled.shape[1]), dtype=np.float32)
         nowhere = padded(np.zeros((trace.shape[1], 0)))
-        project_features(nowhere, spans, state, at.feature, slots, residuals, scores, self.starts, trace)
+        project_features(
+            nowhere,
+            np.zeros((0, 2, 0), np.float32),
+            spans,
+            state,
+            at.feature,
+            slots,
+            residuals,
+            scores,
+            self.starts,
+            trace,
+        )
         return trace
 
 
-def _one_asset(rows: Singles | Doubles, charts: int = 0) -> tuple[Singles, Offsets, Slots]:
-    layout = StateLayout.of(Sizes(rows.shape[1], 0, charts))
+def _one_asset(rows: Singles | Doubles, charts: int = 0, faults: int = 0) -> tuple[Singles, Offsets, Slots]:
+    layout = StateLayout.of(Sizes(rows.shape[1], int(faults), charts))
     return layout.new(1).view(np.float32), layout.offsets, np.zeros(len(rows), dtype=np.int64)

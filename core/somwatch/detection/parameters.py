@@ -41,24 +41,94 @@ ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of r
 LAGS = 2  # rows from which the next is predicted
 RIDGE = 1.5  # rows of prior evidence, per sensor, that the past predicts nothing
 RESIDUAL_FLOOR = 0.02  # share of each innovation's variance that no other sensor may explain
-NOISE_FLOOR = 0.02  # deviations; no relation between sensors is trusted more finely
+NOISE_FLOOR = 0.04  # deviations; no relation between sensors is trusted more finely
 ENOUGH_SAMPLES = 60  # independent samples of a sensor's level, below which it counts as wandering
 WANDER = 27.0  # deviations of unseen wander, for a level that was sampled only once
 BLOCKS = 6  # of time, each judged by a fit that did not see it
 STANDS_OUT = 0.8  # of its Shewhart limit: how far a further sensor must be off to be blamed too
 TAUGHT_NORMAL_SHARE = 0.1  # of the history, at least, that an episode taught as normal counts for
 
+T_DEGREES = 5
+UNIT_SHRINKAGE = 3.0
+MAP_ROWS = 20_000
+UNIT_ROWS = 30
+MAP_CELLS = 200_000
+MAP_SHAPES = ((2,), (2, 2), (3, 3), (4, 4), (5, 5), (6, 6))
+MAP_GAIN = 0.01
+MAP_RADIUS = 0.3
+EM_STEPS = 15
+BULK = 0.9
+TAIL = 0.002
+TAIL_WEIGHT = 0.8
+UNSEEN_WANDER = 3.25
+STU_UNSEEN = 0.3
+MANY_SENSORS = 0.08
+LEAST_CHANGE = 0.05
+WANDER_RIDGE = 0.02
+WANDER_POWER = 1
+WANDER_OWN = 0.5
+WANDER_NOISE = 1
+EXTRAPOLATION = 1.0
+UNFAMILIAR = 1.5
+WRONG_UNIT_RANGES = 2
+UPSET_SEGMENTS = 24
+UPSET_SPAN = 8
+UPSET_PEAKS = 0.7
+UPSET_EXCESS = 2.5
+SAME_MODE = 0.25
+ENVELOPE_MARGIN = 1.7
+ENVELOPE_SHARE = 0.25
+STEADY_FREE = 1
+BEYOND_DOUBT = 0.02
+EVIDENCE_BLOCKS = 60
+EVIDENCE_Q = 0.99
+SPANS_SEEN = 16
+PLAIN_SCORE = 1.8
+EMPTYING = 0.8
+EVIDENCE_BASELINE = 256
+FALLING = 0.95
+LEAST_SIGN = 5.0
+FAINT_SCORE = 1.5
+PLAIN_EVIDENCE = 2.5
+UPSET_ROUNDS = 3
+MOST_UPSET = 0.15
+EVIDENCE_ROWS = 60
+FAINT = 0.9
+EVIDENCE_SPANS = (8, 32, 128)
+FAULT_BLOCKS = 3
+EVIDENCE_GAIN = 0.03
+BORNE_OUT = 0.6
+FAULT_VARIATION = 0.3
+EVIDENCE_SHRINKAGE = 0.05
+EVIDENCE_ALLOWANCE = 3
+EVIDENCE_WIDTH = 3.5
+EVIDENCE_TAIL = 1.3
+LEAST_EVIDENCE = 0.5
+
 # Control charts
 
 # By Statistic: the span of each of its charts, in rows.
-CHART_SPANS = {"RESIDUAL": (10,), "LEVEL": (20,), "SQUARE": (4,), "CLIPPED_SQUARE": (40,), "T2": (4,)}
+CHART_SPANS = {
+    "RESIDUAL": (10,),
+    "LEVEL": (20,),
+    "SQUARE": (4,),
+    "CLIPPED_SQUARE": (40,),
+    "T2": (4,),
+    "STUDENTIZED": (32, 128),
+}
 # Held-out deviations from a chart's centre to its limit.
-CHART_WIDTHS = {"RESIDUAL": 6.5, "LEVEL": 6.5, "SQUARE": 6.0, "CLIPPED_SQUARE": 7.0, "T2": 6.0}
+CHART_WIDTHS = {
+    "STUDENTIZED": 3.9,
+    "RESIDUAL": 6.5,
+    "LEVEL": 6.5,
+    "SQUARE": 6.0,
+    "CLIPPED_SQUARE": 7.0,
+    "T2": 6.0,
+}
 SHEWHART_WIDTH = 4.5  # the same for one reading's residual
 SHEWHART_MARGIN = 1.2  # times that, at which one reading is abnormal whatever came before
-MEAN_ALLOWANCE = 3  # a limit on a mean widens by this over its number of independent samples,
-SQUARE_ALLOWANCE = 9  # and one on a square by this
-UPSET = 1.5  # a block whose extremes are this many times those of every other sets no limit
+CHART_ALLOWANCES = {"STUDENTIZED": 5, "RESIDUAL": 3, "LEVEL": 3, "SQUARE": 9, "CLIPPED_SQUARE": 9, "T2": 9}
+ONE_BLOCK = 1.5  # a block whose extremes are this many times those of every other sets no limit
 SPIKE = 3.0  # limits; one reading adds no more to a clipped square
 WINDUP = 2.0  # limits; a chart remembers no more, so the score falls soon after a fault ends
 TIE_BREAK = 0.05  # of its share of a limit that each deviation of level adds to a sensor's blame,
@@ -100,8 +170,62 @@ GROWN_UNEXPLAINED = 0.3  # and while it leaves no more than this share
 
 # Prognosis
 
-TREND_BLOCKS = 32  # the trend is kept as this many block means, which merge in pairs as it lengthens
-ARRIVED = 0.8  # progress at which a drift has become its fault
+TREND_BLOCKS = 40
+BLOCK_ROWS = 4
+SIGNIFICANT = 3.0
+REPAIR = 0.1
+LEAST_RISE = 0.01
+STRAIGHT_BEND = 0.2
+USUAL_BEND = 3.0
+STRAIGHT_SHARE = 0.7
+FLEET = 5
+STALLED = 0.4
+STALL_DEVIATIONS = 4.0
+SUDDEN_ROWS = 24
+MISFIT_LIKENESS = 1.2
+ARRIVAL = 1.0
+LEAST_FORECAST_SPREAD = 0.1
+LATE_ONSET = 0.05
+ONSET_AT = 0.9
+ONSET_SD = 0.15
+ONSET_PRIOR = 20.0
+LEAD_UP_RISES = 0.4, 1.5
+WANDER_ROWS = 24
+LEAST_WANDER = 0.002
+END_SPREAD = 0.03
+BEND_SPREAD = 0.7
+DURATION_SPREAD = 0.4
+PATH_SHRINKAGE = 0.02
+CONDITION_SPREAD = 3.0
+OWN_VARIATION = 0.01
+CLEAREST_NOISE = 0.15
+STEADY = 0.4
+DISTINCT_ONSET = 10
+PATH_ALLOWANCE = 8
+PATH_DEADBAND = 0.5
+FLEET_DEVIATIONS = 3.5
+CLEARLY_ALONG = 6.0
+ASTRAY = 0.2
+WEAR_ASTRAY = 2
+CLEAR_RISE = 4.0
+WIDEST_FORECAST = 0.7
+FORECAST_LASTS = 0.03
+PATIENCE_ROWS = 20
+RECOVERED = 0.6
+NEARLY_THERE = 0.8
+RANGE_DEVIATIONS = 1.645
+BASELINE_SPAN = 32
+LASTING_WANDER = 0.3
+BASELINE_STEPS = 5
+FLEET_ROWS = 400
+FLEET_SAMPLE = 50
+FLEET_MARGIN = 1.5
+USUAL_OFFSET = 0.3
+BASELINE_ALLOWANCE = 128
+FIRST_ROWS = 12
+PROVING_ROWS = 300
+PLAINLY_OFF = 2.5
+LASTING_ROWS = 300
 
 # Delays
 

@@ -3,16 +3,28 @@
 import numpy as np
 
 from somwatch.detection.arrays import Doubles, Flags, Singles
+from somwatch.som.compiled import jit
 
 
-def ewma(values: Singles | Doubles, starts: Flags, span: float) -> Doubles:
-    """The kernels' EWMA, which is a plain mean until a run is as long as its span allows."""
-    result = np.empty(values.shape)
-    mean, age = np.zeros(values.shape[1:]), 0
-    for row, start in enumerate(starts.tolist()):
-        age = 1 if start else age + 1
-        result[row] = mean = mean + max(2 / (span + 1), 1 / age) * (values[row] - mean)
+def ewma(values: Singles | Doubles, starts: Flags, span: float, settled: bool = False) -> Doubles:
+    """The EWMA of each column, begun again at each start.
+
+    It is a plain mean until a run is as long as its span allows or, if `settled`, it sets out from zero.
+    """
+    result = values.astype(np.float64, order="C")
+    _smooth(result.reshape(len(values), int(np.prod(values.shape[1:]))), starts.copy(), float(span), settled)
     return result
+
+
+@jit
+def _smooth(values: Doubles, starts: Flags, span: float, settled: bool) -> None:
+    age = 0
+    for row in range(len(values)):
+        age = 1 if starts[row] else age + 1
+        rate = max(2 / (span + 1), 0.0 if settled else 1 / age)
+        for j in range(values.shape[1]):
+            before = values[row - 1, j] if age > 1 else 0.0
+            values[row, j] = before + rate * (values[row, j] - before)
 
 
 def independent_samples(series: Singles | Doubles) -> Doubles:

@@ -1,9 +1,20 @@
 """The optional settings of training. The defaults need no change."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictFloat, StrictStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 
 from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
@@ -21,7 +32,7 @@ def _readable(text: str) -> str:
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
     if not ends[0] < ends[1]:
         raise ValueError("it must be [lowest, highest]")
-    return ends
+    return max(ends[0], -1e30), min(ends[1], 1e30)  # JSON has no infinity
 
 
 def _for_monitoring(options: dict[str, Any]) -> dict[str, Any]:
@@ -29,6 +40,25 @@ def _for_monitoring(options: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"The setting map.{min(unwanted)} must be left out for monitoring.")
     MapOptions.from_mapping(options)
     return options
+
+
+_Number = Annotated[StrictFloat, Field(allow_inf_nan=False)]
+
+
+class SensorSettings(BaseModel):
+    """For one sensor: its own sensitivity, or off; and hard limits, past which it always alarms."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    sensitivity: Literal["off", "low", "normal", "high"] | None = None
+    low: _Number | None = None
+    high: _Number | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
 
 
 class Settings(BaseModel):
@@ -40,6 +70,10 @@ class Settings(BaseModel):
         startup_grace_s: Seconds after the run condition becomes true before readings are judged.
             By default, ten sampling periods.
         ranges: Lowest and highest possible value by sensor. A value outside is the sensor's fault.
+        conditions: Sensors that explain the others and raise no process alarm themselves, such as the
+            weather, the load and set points. By default, those whose names say so.
+        sensors: The settings of single sensors, by name.
+        keep: Times within upsets of the history that are to be learned as normal all the same.
         advice: What to check, by fault name.
         map: Options of the map, such as `shape`, `lattice` and `method`.
         seed: Seeds the map's training.
@@ -51,6 +85,9 @@ class Settings(BaseModel):
     run_condition: Annotated[StrictStr, AfterValidator(_readable)] | None = None
     startup_grace_s: Annotated[StrictFloat, Field(ge=0, allow_inf_nan=False)] | None = None
     ranges: dict[str, Annotated[tuple[StrictFloat, StrictFloat], AfterValidator(_rising)]] = {}
+    conditions: tuple[StrictStr, ...] | None = None
+    sensors: dict[str, SensorSettings] = {}
+    keep: tuple[datetime | StrictInt, ...] = ()
     advice: dict[str, StrictStr] = {}
     map: Annotated[dict[str, Any], AfterValidator(_for_monitoring)] = {}
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
@@ -66,6 +103,17 @@ class Settings(BaseModel):
         """Settings from a parsed file. Unknown keys are refused, since they are usually typing errors."""
         return cls(**values)
 
+    def of(self, sensor: str) -> SensorSettings:
+        own = self.sensors.get(sensor) or SensorSettings()
+        return own.model_copy(update={"sensitivity": own.sensitivity or self.sensitivity})
+
+    def check_names(self, sensors: Sequence[str]) -> None:
+        for name in ("ranges", "conditions", "sensors"):
+            if strangers := set(getattr(self, name) or ()) - set(sensors):
+                raise InputError(
+                    f"The setting {name} names {min(strangers)!r}, which is not one of the sensors."
+                )
+
 
 def _explained(error: ValidationError) -> InputError:
     first = error.errors()[0]
@@ -73,8 +121,7 @@ def _explained(error: ValidationError) -> InputError:
     if isinstance(cause, InputError):
         return cause
     if first["type"] == "extra_forbidden":
-        return InputError(
-            f"There is no setting {name!r}. The settings are: {', '.join(Settings.model_fields)}."
-        )
+        known = (SensorSettings if len(first["loc"]) > 1 else Settings).model_fields
+        return InputError(f"There is no setting {name!r}. The settings are: {', '.join(known)}.")
     why = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     return InputError(f"The setting {name} is {first['input']!r}; {why}.")

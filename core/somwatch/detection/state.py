@@ -2,10 +2,11 @@
 
 A state is one line of numbers, so that a fleet's states are one array. Each step of the detector has a
 part of that line, and is given the offsets of its fields: `state[at.held + sensor]`. A new asset's
-state is all zeros.
+state is all zeros, apart from the part that names its model.
 """
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, NamedTuple, get_type_hints
@@ -22,6 +23,8 @@ _CACHE_LINE = 64  # bytes
 # A field's annotation gives its shape, in numbers or in the names of `Sizes`.
 Number = Annotated[int, ()]
 PerSensor = Annotated[int, ("sensors",)]
+PerFault = Annotated[int, ("faults",)]
+PerBlock = Annotated[int, (p.TREND_BLOCKS,)]
 PerMark = Annotated[int, (p.MARK_LEVELS * p.MARKS_PER_LEVEL,)]
 PerCandidate = Annotated[int, (p.CANDIDATES,)]
 PerCandidateAndSensor = Annotated[int, (p.CANDIDATES, "sensors")]
@@ -38,6 +41,20 @@ class Sizes(NamedTuple):
     def columns(self) -> int:
         """Of a control chart: one for each sensor, and T² has two."""
         return max(self.sensors, 2)
+
+
+class ModelAt(NamedTuple):
+    """Comes first, since its sizes give the layout of the rest."""
+
+    part: Part
+    sensors: Number
+    faults: Number
+    charts: Number
+    sensor_keys: PerSensor
+    fault_keys: PerFault
+    chart_keys: Annotated[int, ("charts",)]
+    centre: PerSensor  # and scale, of the scaled values in other parts
+    scale: PerSensor
 
 
 class OrderAt(NamedTuple):
@@ -78,12 +95,15 @@ class AlarmAt(NamedTuple):
     next_rows: Number  # readings in a row that would rename the alarm so
     blind: Number  # readings in a row with no usable sensor
     conditions: Number  # the last mask
+    score: Number  # its EWMA
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
 
 
 class SensorAt(NamedTuple):
     part: Part
-    sensors_key: Number  # of the names that the other fields are for
+    baseline: PerSensor  # offsets from the fleet, in the sensors' own units
+    baseline_rows: Number  # that they were learned from; 0 if the asset has no baseline
+    baseline_key: Number  # of the record that they come from; 0 for the model's own
     seen: PerSensor
     last: PerSensor
     held: PerSensor  # periods for which it has repeated `last`
@@ -105,21 +125,27 @@ class SamplingAt(NamedTuple):
 
 class DriftAt(NamedTuple):
     part: Part
-    fault: Number  # plus 1
-    idle: Number
-    blocks: Number
-    block_rows: Number
-    rows: Number
-    time_sum: Number
-    progress_sum: Number
-    arrival: Number
-    spread: Number
-    stalled: Number
-    age: Number
-    block_times: Annotated[int, (p.TREND_BLOCKS,)]
-    block_means: Annotated[int, (p.TREND_BLOCKS,)]
-    fast: PerSensor
+    fault: Number  # the one being followed, plus 1
+    idle: Number  # readings since it was last seen
+    wearing: Number  # the fault toward which the trend has clearly risen, plus 1
+    age: Number  # readings in `slow`
+    fast: PerSensor  # EWMAs of the scaled readings
     slow: PerSensor
+    since: Number  # this and the next two are by the trend's clock: where the present rise may begin,
+    arrival: Number  # when the fault is forecast, or 0,
+    forecast_due: Number  # and when to forecast again
+    spread: Number  # of the logarithm of the time left
+    arrived: Number  # whether the drift has become its fault
+
+
+class TrendAt(NamedTuple):
+    part: Part
+    clock: Number  # seconds of operation
+    elapsed: Number  # at the last reading
+    blocks: Number  # complete ones; the next is being filled
+    rows: PerBlock
+    times: PerBlock
+    means: Annotated[int, (p.TREND_BLOCKS, "faults")]  # of progress
 
 
 class ResidualAt(NamedTuple):
@@ -130,9 +156,22 @@ class ResidualAt(NamedTuple):
     imputed: PerLagAndSensor  # how uncertain each of their values is, from 0 to 1
 
 
+class FirstAt(NamedTuple):
+    part: Part
+    rows: Number  # judged so far
+    static: PerSensor  # the mean residual of the first few
+    calm: Number  # normal readings in a row
+    proven: Number  # whether there have ever been many
+
+
 class ChartAt(NamedTuple):
     part: Part
     ewma: Annotated[int, ("charts", "columns")]
+
+
+class EvidenceAt(NamedTuple):
+    part: Part
+    ewma: PerFault
 
 
 class FeatureAt(NamedTuple):
@@ -158,23 +197,24 @@ class NamingAt(NamedTuple):
     fault_mse: PerCandidateAndSensor  # mean squared residual under the fault,
     normal_mse: PerCandidateAndSensor  # and under normal operation
     voted: Number  # readings
-    votes: Annotated[int, ("faults",)]
+    votes: PerFault
 
 
 class Offsets(NamedTuple):
-    """The parts in order, each with its precision. Offsets count numbers of that precision.
+    """The parts in order, each with its precision. Offsets count numbers of that precision."""
 
-    The parts up to `alarm` are the same for every model, and `sensor` for all with the same sensors.
-    """
-
+    model: Annotated[ModelAt, "<f8"]
     order: Annotated[OrderAt, "<f8"]
     stop: Annotated[StopAt, "<f8"]
     alarm: Annotated[AlarmAt, "<f8"]
     sensor: Annotated[SensorAt, "<f8"]
     sampling: Annotated[SamplingAt, "<f8"]
     drift: Annotated[DriftAt, "<f8"]
+    trend: Annotated[TrendAt, "<f8"]
     residual: Annotated[ResidualAt, "<f4"]
+    first: Annotated[FirstAt, "<f4"]
     chart: Annotated[ChartAt, "<f4"]
+    evidence: Annotated[EvidenceAt, "<f4"]
     feature: Annotated[FeatureAt, "<f4"]
     naming: Annotated[NamingAt, "<f4"]
 
@@ -187,6 +227,12 @@ def _declared(kind: type) -> dict[str, tuple[Any, Any]]:
 
 _PARTS = {name: (kind, precision, _declared(kind)) for name, (kind, precision) in _declared(Offsets).items()}
 FORMAT_KEY = f"{zlib.crc32(repr([(name, *part[1:]) for name, part in _PARTS.items()]).encode()):08x}"
+
+
+def dimensions() -> Iterator[tuple[str, str, tuple[str | int, ...]]]:
+    """Each field's part, name and declared shape."""
+    for part, (_, _, fields) in _PARTS.items():
+        yield from ((part, name, shape) for name, (_, shape) in fields.items())
 
 
 @dataclass(frozen=True)

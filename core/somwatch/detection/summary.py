@@ -24,6 +24,26 @@ class FaultSummary:
 
 
 @dataclass(frozen=True)
+class Upset:
+    """A stretch of the normal history that was unlike all the rest.
+
+    Attributes:
+        start: Of its first reading, in seconds since the epoch; None if the history has no times.
+        row: The same reading, counted from 1 among the normal ones that training used.
+        sensor: The one that was furthest off.
+        kept: Whether the settings had it learned as normal. Otherwise it was left out.
+    """
+
+    asset: str | None
+    start: float | None
+    end: float | None
+    row: int
+    rows: int
+    sensor: str
+    kept: bool
+
+
+@dataclass(frozen=True)
 class Summary:
     """The account of a training.
 
@@ -43,6 +63,7 @@ class Summary:
     spans: tuple[tuple[float, float], ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    upsets: tuple[Upset, ...] = ()
 
 
 @dataclass(frozen=True)

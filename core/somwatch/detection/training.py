@@ -1,30 +1,26 @@
 """Training a model from recordings."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from somwatch import recordings as reading
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles
+from somwatch.detection import remarks
 from somwatch.detection.assembly import Basis, assemble
+from somwatch.detection.cleaning import settle_history
 from somwatch.detection.diagnosis.features import Spans
 from somwatch.detection.held_out import try_faults
-from somwatch.detection.history import end_to_end, gather, label_of, time_spans
+from somwatch.detection.history import gather, time_spans
 from somwatch.detection.model import Model
+from somwatch.detection.normal.fleet import learn_fleet
 from somwatch.detection.normal.learning import FEWEST_ROWS, learn_normal
-from somwatch.detection.offline import Runs
-from somwatch.detection.sensors.profile import learn_profile
-from somwatch.detection.settings import LIMIT_SCALES, Settings
-from somwatch.detection.summary import FaultSummary, Summary
+from somwatch.detection.settings import Settings
+from somwatch.detection.summary import Summary
 from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
-from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import NORMAL
 from somwatch.som.compiled import one_blas_thread
-
-ROWS_PER_SENSOR = 20  # below this many normal rows for each sensor, the history counts as short
 
 
 def train(
@@ -62,16 +58,23 @@ def train(
 
     with one_blas_thread():
         report("Learning normal operation", 0.1)
-        values, starts, _ = end_to_end(history.normal, len(history.sensors))
-        faulty = [each for each in history.excerpts.examples if label_of(each) != NORMAL]
-        profile, notes = learn_profile(
-            history.sensors, values, starts, end_to_end(faulty, len(history.sensors))[0], settings.ranges
-        )
-        runs = Runs.validate(profile, values, starts)
-        normal, flagged, wander = learn_normal(profile, runs, LIMIT_SCALES[settings.sensitivity])
+        settled = settle_history(history, settings)
+        history, profile = settled.history, settled.profile
+        normal, flagged = learn_normal(profile, settled.runs, settled.fit)
+        if len(settled.baselines) > 1:
+            normal = replace(normal, fleet=learn_fleet(normal, profile, settled.runs, settled.baselines))
         report("Training the map", 0.5)
         spans = Spans(**{name: float(rows) for name, rows in p.SPANS.items()})
-        basis = Basis(history.sensors, settings, history.sampling, spans, profile, normal, history.excerpts)
+        basis = Basis(
+            history.sensors,
+            settings,
+            history.sampling,
+            spans,
+            profile,
+            normal,
+            history.excerpts(),
+            settled.baselines,
+        )
         detector, legend = assemble(basis)
         report("Testing on held-out time", 0.75)
         faults = try_faults(basis, detector, history.rows)
@@ -79,61 +82,21 @@ def train(
     advice = {fault: text for each in recordings for fault, text in each.advice.items()} | dict(
         settings.advice
     )
-    if strangers := sorted(set(settings.advice) - set(detector.faults)):
-        notes.append(f"There is advice for faults that the history does not have: {listed(strangers)}.")
+    units = {
+        name: unit for each in recordings for name, unit in each.units.items() if name in history.sensors
+    }
     summary = Summary(
         rows=sum(map(len, recordings)),
         normal_rows=history.rows[NORMAL],
         flagged=flagged,
         faults=faults,
         spans=time_spans(recordings, history.sampling.gap),
-        notes=tuple(dict.fromkeys(history.notes + notes)),
-        warnings=(
-            *_short_history(basis, wander),
-            *_stops(basis, values),
-            *_upsets(flagged),
-            *fault_warnings(faults),
-        ),
+        notes=(),
+        warnings=(),
+        upsets=settled.upsets,
     )
-    units = {
-        name: unit for each in recordings for name, unit in each.units.items() if name in history.sensors
-    }
+    model = Model(basis, detector, legend, summary, units, advice)
+    notes = dict.fromkeys([*history.notes, *settled.notes, *remarks.notes(model)])
+    summary = replace(summary, notes=tuple(notes), warnings=tuple(remarks.warnings(model)))
     report("Done", 1.0)
-    return Model(basis, detector, legend, summary, units, advice)
-
-
-def _short_history(basis: Basis, wander: Doubles) -> Iterator[str]:
-    judged, rows = int(np.sum(basis.profile.judged)), int(basis.normal.moments.count)
-    if rows < (wanted := max(300, ROWS_PER_SENSOR * judged)):
-        yield (
-            f"The normal history is short: {rows:,} rows for {judged} sensors. Limits are wider to allow for "
-            f"that; {wanted:,} rows or more, covering every way the plant runs, would do better."
-        )
-    if slow := [sensor for sensor, its in zip(basis.sensors, wander, strict=True) if its > 1]:
-        yield (
-            "The history is too short to show how far these sensors wander, so only large changes in them "
-            f"will be noticed: {listed(slow)}."
-        )
-
-
-def _stops(basis: Basis, normal: Doubles) -> Iterator[str]:
-    judged = basis.profile.judged
-    share = np.mean(2 * np.count_nonzero((normal == 0) & judged, axis=1) > judged.sum())
-    if share > 0.02 and not basis.settings.run_condition:
-        yield (
-            f"Most sensors read zero in {share:.0%} of the normal rows. If the machine was stopped then, "
-            "set run_condition: stops learned as normal make the limits wide."
-        )
-
-
-def _upsets(flagged: float) -> Iterator[str]:
-    if flagged > 0.05:
-        yield (
-            "Parts of the normal history are unlike the rest. If they were upsets or start-ups, exclude them "
-            "with events; if the plant often runs like that, a longer history would show it."
-        )
-
-
-def fault_warnings(faults: Sequence[FaultSummary]) -> Iterator[str]:
-    if faint := [fault.name for fault in faults if fault.found is not None and fault.found < 0.5]:
-        yield f"These faults mostly look normal; check their times and sensors: {listed(faint)}."
+    return replace(model, summary=summary)

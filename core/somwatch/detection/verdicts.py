@@ -43,6 +43,28 @@ class Reason(IntEnum):
     STARTING_UP = 5
 
 
+class Symptom(IntEnum):
+    """What is wrong with a blamed sensor. Only the first four show in one reading's own numbers."""
+
+    HIGH = 0
+    LOW = 1
+    ABOVE_LIMIT = 2  # a hard limit, which then stands in place of the expected value
+    BELOW_LIMIT = 3
+    RUNNING_HIGH = 4  # a little, for a long time
+    RUNNING_LOW = 5
+    UNSTEADY = 6
+    STANDSTILL = 7  # along with most others
+
+
+class BaselineUse(IntEnum):
+    """What an asset is judged against."""
+
+    NONE = 0  # the one machine that the model knows
+    OWN = 1
+    FLEET = 2  # the fleet's average, within limits that allow for how much its assets differ
+    NEEDED = 3  # not its own, and it has been off in this way since its first reading
+
+
 PROCESS = Condition.FAULT | Condition.UNKNOWN | Condition.DRIFT
 SKIPPED_REASONS = (Reason.REPEATED.value, Reason.LATE.value)  # such a reading changes no alarm
 NO_FAULT = -1
@@ -51,6 +73,8 @@ BLAMED = 3  # sensors named in an abnormal verdict
 
 STATE_NAMES = tuple(state.name.lower() for state in State)
 REASON_NAMES = (None, *(reason.name.lower() for reason in Reason if reason))
+SYMPTOM_NAMES = tuple(symptom.name.lower() for symptom in Symptom)
+BASELINE_NAMES = (None, *(use.name.lower() for use in BaselineUse if use))
 KINDS_BY_MASK = tuple(
     tuple(str(kind.name).lower() for kind in Condition if mask & kind) for mask in range(1 << len(Condition))
 )
@@ -67,6 +91,7 @@ class FieldKind(Enum):
     FAULT = auto()
     SENSOR = auto()
     REASON = auto()
+    BASELINE = auto()
     CONDITIONS = auto()
     BLAME = auto()
 
@@ -93,6 +118,8 @@ FIELDS = {
     "faulty_sensor": FieldKind.SENSOR,
     "reason": FieldKind.REASON,
     "blamed": FieldKind.BLAME,
+    "unfamiliar": FieldKind.SENSOR,
+    "baseline": FieldKind.BASELINE,
 }
 
 
@@ -103,6 +130,7 @@ class Blamed:
     sensor: str
     actual: float | None
     expected: float | None
+    symptom: str
 
 
 @dataclass(slots=True, eq=False)
@@ -136,6 +164,9 @@ class Verdicts:
     failed: NDArray[np.bool_]  # (rows, sensors): all of them
     reason: NDArray[np.int32]  # Reason
     blamed: NDArray[np.int32]  # (rows, BLAMED), worst first; set when abnormal or drifting
+    symptoms: NDArray[np.int32]  # (rows, BLAMED) the Symptom of each
+    unfamiliar: NDArray[np.int32]  # the condition that is furthest outside its learned range
+    baseline: NDArray[np.int32]  # BaselineUse
     actual: NDArray[np.float64]  # (rows, sensors)
     expected: NDArray[np.float64]  # (rows, sensors), under normal operation
     notes: tuple[str, ...] = ()
@@ -174,7 +205,7 @@ class Verdicts:
             return (*self.faults, "unknown", None)
         if kind is FieldKind.SENSOR:
             return (*self.sensors, None)
-        return STATE_NAMES if kind is FieldKind.STATE else REASON_NAMES
+        return _NAMES[kind]
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The public form of each verdict, ready for JSON: None where there is no value."""
@@ -192,6 +223,11 @@ class Verdicts:
         return pl.DataFrame(self.to_columns())
 
 
+_NAMES: dict[FieldKind, Sequence[str | None]] = {
+    FieldKind.STATE: STATE_NAMES,
+    FieldKind.REASON: REASON_NAMES,
+    FieldKind.BASELINE: BASELINE_NAMES,
+}
 _COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name not in ("sensors", "faults", "notes"))
 
 
@@ -217,8 +253,13 @@ def _blame(verdicts: Verdicts, blamed: NDArray[np.int32]) -> list[list[dict[str,
             _numbers(verdicts.actual[rows, sensors]),
             _numbers(verdicts.expected[rows, sensors]),
         )
-        for row, sensor, was, wanted in zip(rows.tolist(), sensors.tolist(), actual, expected, strict=True):
-            blame[row].append({"sensor": verdicts.sensors[sensor], "actual": was, "expected": wanted})
+        symptoms = map(SYMPTOM_NAMES.__getitem__, verdicts.symptoms[rows, ranks].tolist())
+        for row, sensor, was, wanted, symptom in zip(
+            rows.tolist(), sensors.tolist(), actual, expected, symptoms, strict=True
+        ):
+            blame[row].append(
+                {"sensor": verdicts.sensors[sensor], "actual": was, "expected": wanted, "symptom": symptom}
+            )
     return blame
 
 
@@ -240,6 +281,7 @@ _FORMS = {
     FieldKind.FAULT: _PublicForm(str | None, _named(FieldKind.FAULT)),
     FieldKind.SENSOR: _PublicForm(str | None, _named(FieldKind.SENSOR)),
     FieldKind.REASON: _PublicForm(str | None, _named(FieldKind.REASON)),
+    FieldKind.BASELINE: _PublicForm(str | None, _named(FieldKind.BASELINE)),
     FieldKind.CONDITIONS: _PublicForm(
         list[str], lambda _, masks: [list(KINDS_BY_MASK[m]) for m in masks.tolist()]
     ),

@@ -36,7 +36,8 @@ def wild_values(column: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def is_counter(steps: NDArray[np.float64], spread: float) -> bool:
-    """Whether a sensor only ever rises, apart from resets."""
+    """Whether a sensor keeps rising, and falls only by resets. A valve that opens once does not keep on."""
     rises, falls = steps[steps > 0], -steps[steps < 0]
     resets = falls > max(0.2 * spread, 5 * np.median(rises)) if len(rises) else falls > 0
-    return bool(len(rises) >= 5 + 10 * len(falls) and resets.all())
+    keeps_on = len(rises) >= 30 or len(np.unique(10 * np.flatnonzero(steps > 0) // len(steps))) >= 3
+    return bool(len(rises) >= 5 + 10 * len(falls) and keeps_on and resets.all())

@@ -39,9 +39,10 @@ def by_asset(recording: Recording) -> Iterator[tuple[str | None, Recording]]:
         groups = {name: np.array(own) for name, own in rows.items()}
     for asset, own in groups.items():
         times = None if recording.times is None else recording.times[own]
+        assets = None if recording.assets is None else recording.assets[own]
         yield (
             asset,
-            Recording(recording.sensors, recording.values[own], times, labels[own], name=recording.name),
+            Recording(recording.sensors, recording.values[own], times, labels[own], assets, recording.name),
         )
 
 

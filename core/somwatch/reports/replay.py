@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress
 from os import PathLike
 from statistics import median
@@ -35,7 +35,6 @@ from somwatch.reports.results import (
     Trace,
 )
 from somwatch.reports.wording import WEEK_S, percent
-from somwatch.values import switches
 
 _CONTEXT_ROWS = 36  # the least that an excerpt shows before an alarm, so that normal can be seen
 
@@ -58,7 +57,7 @@ def backtest(
         margin_s: Seconds around each of `events` that count neither way.
         sensors: Column names, when `source` is an array.
     """
-    options = replace(options or ReadOptions(), switches=switches(model))
+    options = model.read_options(options)
     history = recordings.as_recordings(source, options, sensors=sensors)
     if events is not None:
         history = recordings.label_recordings(history, events, options, margin_s)

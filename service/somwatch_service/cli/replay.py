@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +37,6 @@ def replay(
     """Feed a file to a running service, as a plant would."""
     from somwatch.recordings import read_chunks
     from somwatch.recordings.recording import DEFAULT_ASSET
-    from somwatch.values import switches
     from somwatch_service.publisher import Publisher
     from somwatch_service.running import running_redis_url
     from somwatch_service.settings import load_settings
@@ -46,7 +44,7 @@ def replay(
 
     store = Store.connect(running_redis_url(load_settings(redis_url=redis, data_dir=data_dir)))
     with suppress(NotFound, Unavailable):  # there may be no model yet, or no right to read it
-        options = replace(options, switches=switches(store.models.for_asset(asset or DEFAULT_ASSET)[1]))
+        options = store.models.for_asset(asset or DEFAULT_ASSET)[1].read_options(options)
     publisher = Publisher(store, stream)
     sent, notes = 0, list[str]()
     began = time.monotonic()

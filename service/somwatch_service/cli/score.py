@@ -27,11 +27,10 @@ def score(
     """Print a verdict on each reading, as CSV."""
     from somwatch import load
     from somwatch.recordings import read_chunks
-    from somwatch.values import switches
     from somwatch_service.cli.verdict_table import verdict_table
 
     trained = load(model)
-    scorer, options = trained.scorer(), replace(options, keep_untimed=True, switches=switches(trained))
+    scorer, options = trained.scorer(), replace(trained.read_options(options), keep_untimed=True)
     notes: dict[str, None] = {}
     for index, chunk in enumerate(_read_ahead(read_chunks(file, options))):
         verdicts = scorer.score(chunk)

@@ -1,6 +1,5 @@
 """`somwatch teach`: a candidate model from one episode, compared with the current one."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,13 +66,12 @@ def _teach_service(url: str, alarm: str, details: dict[str, str]) -> None:
 def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path) -> None:
     import somwatch
     from somwatch.reports import compare
-    from somwatch.values import switches
 
     if output.resolve() == model.resolve():
         raise InputError("Write the candidate to another file, so that the current model stays as it is.")
     check_model_output(output)
     current = somwatch.load(model)
-    episode = _episode(file, label, replace(options, switches=switches(current)))
+    episode = _episode(file, label, current.read_options(options))
     show_notes(episode.notes)
     candidate = somwatch.teach(current, episode, label, advice)
     print_comparison(compare(current, candidate))

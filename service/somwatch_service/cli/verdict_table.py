@@ -7,22 +7,26 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somwatch.detection.verdicts import FIELDS, KINDS_BY_MASK, FieldKind, Verdicts
+from somwatch.detection.verdicts import FIELDS, KINDS_BY_MASK, SYMPTOM_NAMES, FieldKind, Verdicts
 from somwatch_service.spreadsheets import as_plain_text
 
 
 def verdict_table(verdicts: Verdicts, assets: NDArray[np.object_] | None) -> pl.DataFrame:
-    """The public fields, then the asset if the readings name one, then the blamed sensors."""
-    flat = {name: kind for name, kind in FIELDS.items() if kind is not FieldKind.BLAME}
-    columns = {name: _column(verdicts, getattr(verdicts, name), kind) for name, kind in flat.items()}
+    """The public fields in order. The asset, if the readings name one, comes before the blamed sensors."""
+    names = list(FIELDS)
+    before, after = names[: names.index("blamed")], names[names.index("blamed") + 1 :]
+    columns = {name: _column(verdicts, getattr(verdicts, name), FIELDS[name]) for name in before}
     if assets is not None:
-        names = pl.Series(assets.tolist(), dtype=pl.String)
-        columns["asset"] = names.replace({name: as_plain_text(name) for name in names.unique()})
+        named = pl.Series(assets.tolist(), dtype=pl.String)
+        columns["asset"] = named.replace({name: as_plain_text(name) for name in named.unique()})
     rows = np.arange(len(verdicts))
     for rank, blamed in enumerate(verdicts.blamed.T, start=1):
         columns[f"blamed_{rank}"] = _column(verdicts, blamed, FieldKind.SENSOR)
         for name, values in (("actual", verdicts.actual), ("expected", verdicts.expected)):
             columns[f"{name}_{rank}"] = _numbers(np.where(blamed >= 0, values[rows, blamed], np.nan))
+    for rank, symptom in enumerate(np.where(verdicts.blamed >= 0, verdicts.symptoms, -1).T, start=1):
+        columns[f"symptom_{rank}"] = _names(symptom, (*SYMPTOM_NAMES, None))
+    columns |= {name: _column(verdicts, getattr(verdicts, name), FIELDS[name]) for name in after}
     return pl.DataFrame(columns)
 
 

@@ -5,7 +5,7 @@ import re
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
 
-FORMAT = 1  # of everything stored under these keys
+FORMAT = 2  # of everything stored under these keys. Those of an earlier one are migrated as they are read
 DEFAULT_STREAM = "somwatch:readings"
 MARKER = "somwatch"  # a consumer group that nobody reads from: it vanishes if the stream is deleted
 
@@ -53,8 +53,8 @@ class Keys:
 
 
 def check_format(stored: bytes | None) -> None:
-    if stored is not None and stored != b"%d" % FORMAT:
+    if stored is not None and not (stored.isdigit() and 1 <= int(stored) <= FORMAT):
         raise InputError(
             f"This Redis holds somwatch data in format {stored.decode(errors='replace')}, and this version "
-            f"reads format {FORMAT}. Use the version that wrote it, or another database."
+            f"reads up to {FORMAT}. Use the version that wrote it, or another database."
         )

@@ -75,8 +75,11 @@ class Tracker:
             self._grow(slot * 8 if slot < 1000 else slot * 2)  # room that is never written costs no memory
         self.names.append(name)
         self._ignored.append(saved.ignored)
-        if saved.state:
-            self._states[slot] = self.model.restore(saved.state_key, saved.state, saved.marks)
+        model = self.model
+        self._states[slot] = (
+            model.restore(saved.state_key, saved.state, saved.marks) if saved.state else model.new_states(1)
+        )
+        model.give_baseline(self._states[slot], name)
         self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
         self._heard[slot] = saved.heard
         rows = saved.readings + saved.skipped if stored else -1

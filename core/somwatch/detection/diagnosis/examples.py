@@ -7,8 +7,10 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags, Singles, padded
+from somwatch.detection.diagnosis.evidence import Discriminants
 from somwatch.detection.diagnosis.features import Spans
 from somwatch.detection.history import end_to_end
+from somwatch.detection.limits.charts import NO_LIMIT
 from somwatch.detection.normal.gaussian import Gaussian, Moments
 from somwatch.detection.normal.learning import Normal
 from somwatch.detection.normal.residuals import Residuals
@@ -27,22 +29,29 @@ class Examples:
     scores: Doubles  # (rows,)
     labelled: Flags  # (rows,) judged, and carrying the label
     taught: Flags  # (rows,) the rows that stand for the label: for a fault, the abnormal ones
+    evidence: Discriminants | None  # that counts toward the scores
 
     @classmethod
-    def of(cls, label: str, excerpts: Sequence[Recording], profile: Profile, normal: Normal) -> "Examples":
+    def of(
+        cls,
+        label: str,
+        excerpts: Sequence[Recording],
+        profile: Profile,
+        normal: Normal,
+        evidence: Discriminants | None = None,
+    ) -> "Examples":
         values, starts, labels = end_to_end(excerpts, len(profile.role))
         runs = Runs.validate(profile, values, starts)
-        residuals = runs.residuals(normal.gaussian)
-        scores = runs.scores(normal.limits, residuals)
+        residuals, scores = _judge(normal, evidence, runs)
         labelled = (labels == label) & runs.judged
         taught = labelled if label == NORMAL else labelled & (scores > 1)
         if taught.sum() < max(3, p.VISIBLE * labelled.sum()):
             taught = np.zeros_like(taught)
-        return cls(runs, residuals, scores, labelled, taught)
+        return cls(runs, residuals, scores, labelled, taught, evidence)
 
     def rows(self, chosen: Flags) -> tuple[Singles, Flags]:
         """Some rows' scaled readings, and where unbroken stretches of them start."""
-        return self.residuals.readings[chosen], (self.runs.starts | ~np.roll(chosen, 1))[chosen]
+        return self.residuals.temporal.readings[chosen], (self.runs.starts | ~np.roll(chosen, 1))[chosen]
 
     def settled(self) -> tuple[Singles, Flags]:
         """The rows of the later part of each example, when the control loops have responded."""
@@ -64,13 +73,15 @@ class Examples:
         single = self.runs[np.flatnonzero(self.taught)[::6]]
         single = replace(single, starts=np.ones_like(single.starts))
         in_runs = self.runs.features(spans, self.residuals, self.scores)
-        return np.vstack([in_runs[self.taught], _features(normal, spans, single)[0]])
+        return np.vstack(
+            [in_runs[self.taught], single.features(spans, *_judge(normal, self.evidence, single))]
+        )
 
     def variations(
         self, normal: Normal, spans: Spans, healthy: "Examples", offset: Doubles
     ) -> Iterator[Singles]:
         """Features of the same fault as it might also come: swinging the other way, stronger, or weaker."""
-        readings = self.residuals.readings
+        readings = self.residuals.temporal.readings
         mean = readings[self.labelled].mean(axis=0)
         mirrored = np.where(self.labelled[:, None], 2 * mean - readings, readings)
         stronger = readings + p.STRONGER * ewma(readings, self.runs.starts, 15)
@@ -81,8 +92,27 @@ class Examples:
             runs = healthy.runs[start : start + count]
             varied.append((runs, runs.scaled + share * offset, runs.judged))
         for runs, scaled, chosen in varied:
-            features, scores = _features(normal, spans, replace(runs, scaled=scaled.astype(np.float32)))
-            yield features[chosen & (scores > 1)]
+            variation = replace(runs, scaled=scaled.astype(np.float32))
+            residuals, scores = _judge(normal, self.evidence, variation)
+            yield variation.features(spans, residuals, scores)[chosen & (scores > 1)]
+
+    def envelope(self, spans: Spans, steady: bool) -> Singles:
+        """The least and most of each variance among the features, once an episode has lasted a while."""
+        sensors = self.runs.scaled.shape[1]
+        mature = self.taught & (self._places(self.taught)[0] > spans.fit)
+        if mature.sum() < spans.feature_variance:
+            return np.repeat(np.array([[-NO_LIMIT], [NO_LIMIT]], dtype=np.float32), 3 * sensors, axis=1)
+        variances = self.runs.features(spans, self.residuals, self.scores)[mature, 2 * sensors :]
+        least, most = np.quantile(variances, [0.05, 0.95], axis=0)
+        margin = p.ENVELOPE_MARGIN + p.ENVELOPE_SHARE * (most - least)
+        return np.array([least - margin - NO_LIMIT * steady * p.STEADY_FREE, most + margin], dtype=np.float32)
+
+    def least_sign(self, spans: Spans) -> float:
+        """The squared dynamic residual that the fault must show to be named, or less if it seldom does."""
+        squares = ewma(self.residuals.temporal.dynamic**2, self.runs.starts, spans.fit).max(axis=1)[
+            self.taught
+        ]
+        return min(p.LEAST_SIGN, float(np.quantile(squares, 0.1)) / 2) if len(squares) else 0.0
 
     def signature(self, normal: Normal, spans: Spans) -> tuple[Singles, Singles, list[float], float]:
         """The fault's matrices and limit, as `Signatures` holds them."""
@@ -94,12 +124,16 @@ class Examples:
             return moments.plus(normal.moments, rows / normal.moments.count).solve(normal.noise, floor)
 
         rows = self.labelled & self.taught.any()
-        moments = residuals.moments(rows)
+        moments = residuals.temporal.moments(rows)
         errors = [np.zeros(1)]
-        for block in np.array_split(np.flatnonzero(rows & residuals.complete), 4) if rows.any() else ():
+        for block in (
+            np.array_split(np.flatnonzero(rows & residuals.temporal.complete), 4) if rows.any() else ()
+        ):
             held_out = np.isin(np.arange(len(rows)), block)
-            matrix = _matrices(solve(moments.plus(residuals.moments(held_out), -1)))[0]
-            squares = (np.hstack([residuals.readings[block], residuals.lagged[block]]) @ matrix) ** 2
+            matrix = _matrices(solve(moments.plus(residuals.temporal.moments(held_out), -1)))[0]
+            squares = (
+                np.hstack([residuals.temporal.readings[block], residuals.temporal.lagged[block]]) @ matrix
+            ) ** 2
             errors.append(ewma(squares, block == block[:1], spans.fit).max(axis=1))
         limit = np.clip(2 * np.quantile(np.concatenate(errors), 0.75), *p.FIT_LIMITS)
         own = solve(moments)
@@ -110,10 +144,12 @@ class Examples:
         return *_matrices(own), [float(np.log(ratio).sum()) for ratio in ratios], float(limit)
 
 
-def _features(normal: Normal, spans: Spans, runs: Runs) -> tuple[Singles, Doubles]:
-    residuals = runs.residuals(normal.gaussian)
+def _judge(normal: Normal, evidence: Discriminants | None, runs: Runs) -> tuple[Residuals, Doubles]:
+    residuals = runs.residuals(normal.gaussian, normal.models)
     scores = runs.scores(normal.limits, residuals)
-    return runs.features(spans, residuals, scores), scores
+    if evidence and len(evidence.faults):
+        runs.weigh(evidence, residuals, scores)
+    return residuals, scores.score
 
 
 def _matrices(model: Gaussian) -> tuple[Singles, Singles]:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, SmallCodes, product
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.state import FeatureAt, state_of
 from somwatch.som.compiled import jit_fast
 
 # Per sensor: the means of its level and static residual, their variances, and the dynamic residual's.
 FEATURES = 5
+QUIETER, LOUDER = 1, 2
 
 
 class Spans(NamedTuple):
@@ -25,8 +26,14 @@ class Spans(NamedTuple):
     path: float
 
 
+class Features(NamedTuple):
+    coordinates: Singles  # (rows, axes), padded
+    ages: Codes  # (rows,) how many rows the averages reach back
+    unlike: SmallCodes  # (rows, faults) whether some sensor fluctuates less, or more, than in that fault
+
+
 @jit_fast
-def _compress(mean: np.float32) -> np.float32:
+def compress(mean: np.float32) -> np.float32:
     """Linear at first, then like a square root, so that no one sensor rules the map."""
     return np.float32(mean / np.sqrt(np.sqrt(np.float32(1) + mean * mean * np.float32(p.FEATURE_KNEE**-2))))
 
@@ -41,6 +48,7 @@ def _log_variance(variance: np.float32) -> np.float32:
 @jit_fast
 def project_features(
     projection: Singles,
+    envelope: Singles,
     spans: Spans,
     states: Singles,
     at: FeatureAt,
@@ -49,15 +57,16 @@ def project_features(
     score: Doubles,
     starts: Flags,
     trace: Singles,
-) -> tuple[Singles, Codes]:
-    """Per row: its coordinates (padded), and how many rows its averages reach back.
+) -> Features:
+    """`envelope` is (faults, 2, 3 * sensors): the least and most of each variance that a fault shows.
 
     The averages start afresh when an episode of abnormal readings begins or ends, so that a fault is
     not blurred by what came before it. The features are also written to `trace`, (rows or 1, features).
     """
-    rows, sensors = residuals.readings.shape
+    rows, sensors = residuals.temporal.readings.shape
     coordinates = np.zeros((rows, projection.shape[1]), np.float32)
     ages = np.zeros(rows, np.int32)
+    unlike = np.zeros((rows, len(envelope)), np.int8)
     zero, one = np.float32(0), np.float32(1)
     for row in range(rows):
         if np.isnan(score[row]):
@@ -75,14 +84,14 @@ def project_features(
 
         features = trace[row % len(trace)]
         for static in range(2):
-            source = residuals.static[row] if static else residuals.readings[row]
+            source = residuals.local.static[row] if static else residuals.temporal.readings[row]
             recent = state[at.static_fast if static else at.level_fast :]
             mean = state[at.static_mean if static else at.level_mean :]
             variance = state[at.static_variance if static else at.level_variance :]
             means, variances = features[static * sensors :], features[(static + 2) * sensors :]
             for j in range(sensors):
                 recent[j] = (one - fast) * recent[j] + fast * (source[j] + TINY)
-                means[j] = _compress(recent[j])
+                means[j] = compress(recent[j])
             for j in range(sensors):
                 step = source[j] + TINY - mean[j]
                 mean[j] = (one - slow) * mean[j] + slow * (source[j] + TINY)
@@ -90,8 +99,16 @@ def project_features(
                 variances[j] = _log_variance(variance[j])
         square, variances = state[at.dynamic_square :], features[4 * sensors :]
         for j in range(sensors):
-            dynamic = residuals.dynamic[row, j]
+            dynamic = residuals.temporal.dynamic[row, j]
             square[j] = (one - slow) * square[j] + slow * dynamic * dynamic + TINY
             variances[j] = _log_variance(square[j])
         product(features, projection, coordinates[row])
-    return coordinates, ages
+        if score[row] > 1 and age > spans.fit:
+            variances = features[2 * sensors :]
+            for fault in range(len(envelope)):
+                quieter = louder = False
+                for k in range(3 * sensors):
+                    quieter |= variances[k] < envelope[fault, 0, k]
+                    louder |= variances[k] > envelope[fault, 1, k]
+                unlike[row, fault] = LOUDER if louder else QUIETER if quieter else 0
+    return Features(coordinates, ages, unlike)

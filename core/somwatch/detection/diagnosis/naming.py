@@ -6,7 +6,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import TINY, Codes, Doubles, Singles, Slots, product
-from somwatch.detection.diagnosis.features import Spans
+from somwatch.detection.diagnosis.features import Features, Spans
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import NamingAt, state_of
@@ -22,6 +22,8 @@ class Signatures(NamedTuple):
     static: Singles  # (faults, sensors + 1, sensors): the same from [reading, 1]
     log_deviation: Singles  # (faults, 2) summed over those residuals, less normal operation's
     limit: Singles  # (faults,) the mean squared residual that the fault's own held-out rows stay within
+    least: Singles  # (faults,) the same under normal operation, below which there is no sign of the fault
+    envelope: Singles  # (faults, 2, 3 * sensors) the least and most of each variance among the features
 
 
 class Diagnosis(NamedTuple):
@@ -63,7 +65,9 @@ def _test_fit(
     under_normal: Singles,
     tolerance: Singles,
     limit: float,
+    least: float,
     log_deviation: float,
+    unlike: bool,
 ) -> bool:
     """Add one row's residuals to a candidate's record. Whether its fault explains the readings."""
     sensors = len(under_normal)
@@ -88,6 +92,8 @@ def _test_fit(
     )
     if state[at.wins + place] >= p.CONFIRMING_ROWS:
         fits = fits or left < min(p.GROWTH * state[at.usual + place], p.GROWN_UNEXPLAINED * whole)
+    if whole < least or (unlike and left > p.BEYOND_DOUBT * whole):
+        return False
     if fits:
         state[at.usual + place] = keep * state[at.usual + place] + rate * left
     return bool(fits)
@@ -129,12 +135,13 @@ def name_faults(
     residuals: Residuals,
     valid: Validated,
     score: Doubles,
-    ages: Codes,
+    features: Features,
+    shown: Codes,
     units: Slots,
 ) -> Diagnosis:
     """The fault of each abnormal row. For an unknown one, the runner-up is the nearest taught fault."""
     rows, sensors = valid.tolerance.shape
-    faults = signatures.votes.shape[1]
+    faults, ages = signatures.votes.shape[1], features.ages
     found = Diagnosis(
         np.full(rows, NO_FAULT, np.int32),
         np.full(rows, np.nan),
@@ -159,7 +166,7 @@ def name_faults(
         confirmed = -1
         for place in range(p.CANDIDATES):
             confirmed = place if state[at.wins + place] >= p.CONFIRMING_ROWS else confirmed
-        if valid.standstill[row] > 1 and confirmed < 0:
+        if valid.standstill[row] > 1 and confirmed < 0 and shown[row] < 0:
             continue
         tripped = valid.standstill[row] > 0 and confirmed >= 0  # which says nothing new about why
         if not tripped:
@@ -170,11 +177,11 @@ def name_faults(
             for _ in range(p.CANDIDATES if state[at.voted] == 1 else 1):
                 _shortlist(state, at, votes)
 
-        static = int(not residuals.complete[row])
+        static = int(not residuals.temporal.complete[row])
         for j in range(sensors):
-            window[j] = residuals.readings[row, j]
-        for k in range(residuals.lagged.shape[1]):
-            window[sensors + k] = 1 if static else residuals.lagged[row, k]
+            window[j] = residuals.temporal.readings[row, j]
+        for k in range(residuals.temporal.lagged.shape[1]):
+            window[sensors + k] = 1 if static else residuals.temporal.lagged[row, k]
         best, unopposed = -1, False
         for turn in range(p.CANDIDATES):
             place = (max(confirmed, 0) + turn) % p.CANDIDATES  # the confirmed one first
@@ -194,10 +201,12 @@ def name_faults(
                     place,
                     spans.fit,
                     under_fault,
-                    residuals.dynamic[row],
+                    residuals.temporal.dynamic[row],
                     valid.tolerance[row],
                     signatures.limit[fault],
+                    signatures.least[fault],
                     signatures.log_deviation[fault, static],
+                    features.unlike[row, fault] > 0,
                 )
             if place == confirmed and fits and (tripped or votes[fault] > p.DECISIVE_VOTE):
                 best, unopposed = place, True
@@ -207,4 +216,7 @@ def name_faults(
             if eligible and (best < 0 or posterior[place] > posterior[best]):
                 best = place
         _report(found, row, state, at, posterior, best, confirmed)
+        if best < 0 and shown[row] >= 0:
+            found.fault[row], found.confidence[row] = shown[row], 1
+            found.runner_up[row], found.runner_up_confidence[row] = NO_FAULT, np.nan
     return found

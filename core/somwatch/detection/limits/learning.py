@@ -1,90 +1,114 @@
 """Control limits, from residuals of time that each fit did not see."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Singles
-from somwatch.detection.limits.charts import ControlLimits, Statistic
+from somwatch.detection.limits.charts import NO_LIMIT, ControlLimits, Statistic
 from somwatch.detection.normal.gaussian import Gaussian
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.offline import Runs
+from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.series import independent_samples
 
 
-def open_limits(sensors: int) -> ControlLimits:
-    """The charts, with limits that nothing reaches."""
-    charts = [(Statistic[name], span) for name, spans in p.CHART_SPANS.items() for span in spans]
-    statistic, span = np.array(charts, dtype=np.float64).T.copy()
-    centre = np.zeros((len(charts), max(sensors, 2)), dtype=np.float32)
-    centre[statistic >= Statistic.SQUARE] = 1
-    ones = np.ones(sensors, dtype=np.float32)
-    return ControlLimits(statistic.astype(np.int32), span, centre, np.full_like(centre, 1e15), ones, ones)
+def familiar_range(profile: Profile) -> Singles:
+    ends = (np.array([profile.low, profile.high]) - profile.centre) / profile.scale
+    return np.where(profile.judged & ~profile.watched, ends, [[-NO_LIMIT], [NO_LIMIT]]).astype(np.float32)
 
 
 def chart_statistics(limits: ControlLimits, runs: Runs, residuals: Residuals) -> Singles:
     """(rows, charts, columns): the statistics, as they would run with no limit."""
     trace = np.zeros((len(runs), *limits.centre.shape), dtype=np.float32)
-    runs.scores(limits._replace(width=np.full_like(limits.width, 1e15)), residuals, trace)
+    width, shewhart = np.full_like(limits.width, NO_LIMIT), np.full_like(limits.shewhart, NO_LIMIT)
+    runs.scores(limits._replace(width=width, shewhart=shewhart), residuals, trace)
     return trace
 
 
 def learn_limits(
-    runs: Runs, residuals: Residuals, gaussian: Gaussian, wander: Doubles, noise: Doubles
+    profile: Profile, runs: Runs, residuals: Residuals, gaussian: Gaussian, wander: Doubles
 ) -> ControlLimits:
     """Each chart's limit: a multiple of its held-out spread, wider where that was sampled less."""
-    sensors, warm = len(wander), residuals.complete
-    tail = max(5 / warm.sum(), 0.002)
-
-    def extreme(series: Singles) -> Doubles:
-        """The tail quantile, but no more than the second-worst block bears out: one upset sets no limit."""
-        blocks = [np.quantile(block, 1 - tail, axis=0) for block in np.array_split(series, p.BLOCKS)]
-        return np.asarray(
-            np.minimum(np.quantile(series, 1 - tail, axis=0), p.UPSET * np.sort(blocks, axis=0)[-2])
-        )
-
-    def spread(series: Singles) -> Doubles:
-        """The deviation about zero, or that of a Gaussian with the same tail if that is larger."""
-        from_tail = extreme(np.abs(series)) / NormalDist().inv_cdf(1 - tail / 2)
-        return np.asarray(np.maximum(np.sqrt(np.mean(series**2, axis=0, dtype=np.float64)), from_tail))
-
-    unseen = {Statistic.RESIDUAL: wander / gaussian.static_deviation, Statistic.LEVEL: wander}
-    limits = open_limits(sensors)
+    sensors, warm = len(wander), residuals.temporal.complete
+    charts = [(Statistic[name], span) for name, spans in p.CHART_SPANS.items() for span in spans]
+    kinds, spans = np.array(charts, dtype=np.float64).T.copy()
+    centres = np.outer(kinds >= Statistic.SQUARE, np.ones(max(sensors, 2))).astype(np.float32)
+    widths, ones = np.ones_like(centres), np.ones(sensors, dtype=np.float32)
+    limits = ControlLimits(
+        kinds.astype(np.int32), spans, centres, widths, ones, ones, familiar_range(profile)
+    )
     trace = chart_statistics(limits, runs, residuals)
-    centres, widths = np.zeros_like(limits.centre), np.ones_like(limits.width)
-    for chart, (kind, span) in enumerate(zip(map(Statistic, limits.statistic), limits.span, strict=True)):
-        columns = 2 if kind == Statistic.T2 else sensors
-        series = trace[warm, chart, :columns]
-        samples, multiple = independent_samples(series), p.CHART_WIDTHS[kind.name]
-        if kind < Statistic.SQUARE:
-            least = np.sqrt((1 + noise * (kind == Statistic.LEVEL)) / span)
-            deviation = np.hypot(np.maximum(spread(series), least), 0.5 * unseen[kind])
-            widths[chart, :columns] = multiple * deviation * (1 + p.MEAN_ALLOWANCE / samples)
-            continue
-        centre = np.maximum(np.median(series, axis=0), 0.9)
-        deviation = (extreme(series) - centre) / NormalDist().inv_cdf(1 - tail)
-        deviation = np.maximum(
-            deviation, centre * np.sqrt(0.5 / span / (sensors if kind == Statistic.T2 else 1))
-        )
-        width = multiple * deviation * (1 + p.SQUARE_ALLOWANCE / samples)
-        if kind != Statistic.T2:
-            width = np.hypot(width, 0.5 * p.CHART_WIDTHS["RESIDUAL"] * wander / gaussian.dynamic_deviation)
-        centres[chart, :columns], widths[chart, :columns] = centre, width
-    static, dynamic = (np.maximum(spread(each[warm]), 1) for each in (residuals.static, residuals.dynamic))
-    shewhart = p.SHEWHART_WIDTH * np.hypot(static, 0.5 * unseen[Statistic.RESIDUAL])
+
+    # Deviations of each statistic for one deviation of a sensor's level.
+    per_static = np.median(1 / residuals.local.deviation[warm], axis=0)
+    gain: dict[Statistic, Any] = {
+        Statistic.LEVEL: 1.0,
+        Statistic.RESIDUAL: per_static,
+        Statistic.STUDENTIZED: per_static,
+    }
+    for chart, (kind, span) in enumerate(charts):
+        columns = slice(2 if kind == Statistic.T2 else sensors)
+        series = trace[warm, chart, columns]
+        multiple, allowance = p.CHART_WIDTHS[kind.name], p.CHART_ALLOWANCES[kind.name]
+        unseen = p.UNSEEN_WANDER * wander * gain.get(kind, 1 / gaussian.dynamic_deviation)
+        if kind == Statistic.STUDENTIZED:
+            usual = np.quantile(np.abs(series), p.BULK, axis=0) / NormalDist().inv_cdf((1 + p.BULK) / 2)
+            deviation = np.maximum(usual, p.TAIL_WEIGHT * _spread(series))
+            deviation = np.maximum(deviation, span**-0.5) * (sensors / 10) ** p.MANY_SENSORS
+            deviation *= 1 + (p.SPANS_SEEN * span / len(series)) ** 2
+            unseen = np.hypot(p.STU_UNSEEN * unseen, p.LEAST_CHANGE * per_static)
+        elif kind < Statistic.SQUARE:
+            deviation = np.maximum(_spread(series), span**-0.5)
+        else:
+            centres[chart, columns] = centre = np.maximum(np.median(series, axis=0), 0.9)
+            least = centre * np.sqrt(0.5 / span / (sensors if kind == Statistic.T2 else 1))
+            deviation = np.maximum(
+                (_extreme(series) - centre) / NormalDist().inv_cdf(1 - _tail(series)), least
+            )
+        width = multiple * deviation * (1 + allowance / independent_samples(series))
+        if kind == Statistic.T2:
+            widths[chart, columns] = width * np.median(profile.limit_scale[profile.watched])
+        else:
+            widths[chart, columns] = np.minimum(np.hypot(width, unseen) * profile.limit_scale, NO_LIMIT)
+    static, dynamic = (
+        np.maximum(_spread(each[warm]), 1) for each in (residuals.local.static, residuals.temporal.dynamic)
+    )
+    shewhart = (
+        np.hypot(p.SHEWHART_WIDTH * static, p.UNSEEN_WANDER * 0.7 * wander * per_static) * profile.limit_scale
+    )
     return limits._replace(
-        centre=centres,
-        width=widths,
-        shewhart=shewhart.astype(np.float32),
+        shewhart=np.minimum(shewhart, NO_LIMIT).astype(np.float32),
         static_scale=np.minimum(dynamic / static, 1).astype(np.float32),
     )
+
+
+def _tail(series: Singles) -> float:
+    """The smallest share of a series that is more than a few of its rows."""
+    return max(5 / len(series), p.TAIL)
+
+
+def _extreme(series: Singles) -> Doubles:
+    """The tail quantile, but no more than the second-worst block bears out: one upset sets no limit."""
+    level = 1 - _tail(series)
+    blocks = np.sort(
+        [np.quantile(block, level, axis=0) for block in np.array_split(series, p.BLOCKS)], axis=0
+    )
+    return np.asarray(np.minimum(np.quantile(series, level, axis=0), p.ONE_BLOCK * blocks[-2]))
+
+
+def _spread(series: Singles) -> Doubles:
+    """The deviation about zero, or that of a Gaussian with the same tail if that is larger."""
+    from_tail = _extreme(np.abs(series)) / NormalDist().inv_cdf(1 - _tail(series) / 2)
+    return np.asarray(np.maximum(np.sqrt(np.mean(series**2, axis=0, dtype=np.float64)), from_tail))
 
 
 def widen_limits(limits: ControlLimits, episode: Runs, residuals: Residuals) -> ControlLimits:
     """Limits that an episode stays within."""
     seen = np.abs(chart_statistics(limits, episode, residuals)[episode.judged])
-    shewhart = p.TAUGHT_NORMAL_MARGIN * np.quantile(np.abs(residuals.static), 0.99, axis=0)
+    shewhart = p.TAUGHT_NORMAL_MARGIN * np.quantile(np.abs(residuals.local.static), 0.99, axis=0)
     width = p.TAUGHT_NORMAL_MARGIN * (np.quantile(seen, 0.99, axis=0) - limits.centre)
     return limits._replace(
         width=np.maximum(limits.width, width).astype(np.float32),

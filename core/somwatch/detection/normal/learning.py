@@ -1,15 +1,20 @@
-"""Learning normal operation: its Gaussian, and limits from blocks of time that each fit did not see."""
+"""Learning normal operation, and its limits from blocks of time that each fit did not see."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles, Flags, Singles
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles
 from somwatch.detection.limits.charts import ControlLimits
-from somwatch.detection.limits.learning import learn_limits, widen_limits
+from somwatch.detection.limits.learning import familiar_range, learn_limits, widen_limits
+from somwatch.detection.normal.baselines import FleetSpread
 from somwatch.detection.normal.gaussian import Gaussian, Moments, first_guess
+from somwatch.detection.normal.local_models import LocalModels, Mixture
+from somwatch.detection.normal.operating_map import OperatingMap, learn_operating_map, with_unit
+from somwatch.detection.normal.residuals import Innovations, Residuals
 from somwatch.detection.offline import Runs
 from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.series import independent_samples
@@ -25,7 +30,13 @@ class Normal:
     moments: Moments
     noise: Doubles  # (sensors,) variance added to each sensor: its wander, and a floor
     gaussian: Gaussian
+    models: LocalModels
     limits: ControlLimits
+    fleet: FleetSpread
+
+    @property
+    def floor(self) -> Doubles:
+        return _floor(self.noise, self.gaussian)
 
     @property
     def margin(self) -> float:
@@ -34,47 +45,77 @@ class Normal:
         return float(p.ALARM_MARGIN + min(most, extra / self.moments.count**0.5))
 
 
-def learn_normal(profile: Profile, runs: Runs, limit_scale: float) -> tuple[Normal, float, Doubles]:
-    """Normal operation, the share of held-out rows past its limits, and each sensor's wander."""
-    residuals = runs.residuals(first_guess(len(profile.role)))
-    usable = residuals.complete.copy()
-    if usable.sum() < FEWEST_ROWS - p.LAGS:
+class Fit(NamedTuple):
+    """Normal operation before it has limits."""
+
+    readings: Singles  # (rows, sensors) scaled, with the holes filled
+    blocks: Codes  # (rows,) of time
+    parts: list[Moments]  # by block
+    wander: Doubles  # (sensors,) deviations
+    noise: Doubles
+    floor: Doubles
+    map: OperatingMap
+
+
+def fit_normal(profile: Profile, runs: Runs, seed: int) -> Fit:
+    temporal = runs.innovations(first_guess(len(profile.role)))
+    usable = np.flatnonzero(temporal.complete)
+    if len(usable) < FEWEST_ROWS - p.LAGS:
         raise InputError(
-            f"Only {usable.sum()} normal readings follow two others without a gap; "
+            f"Only {len(usable)} normal readings follow two others without a gap; "
             f"training needs {FEWEST_ROWS - p.LAGS}."
         )
-    wander, noise = _wander(profile, residuals.readings[runs.judged], np.isinf(runs.tolerance[runs.judged]))
+    wander, noise = _wander(profile, temporal.readings[runs.judged], np.isinf(runs.tolerance[runs.judged]))
     # Filling the holes from the other sensors, and fitting again, blurs the relations less each time.
     for _ in range(int(np.ceil(min(3, 20 * np.isinf(runs.tolerance).mean(axis=0).max())))):
-        residuals = runs.residuals(residuals.moments(usable).solve(noise))
+        temporal = runs.innovations(temporal.moments(runs.judged).solve(noise))
 
-    cuts = np.flatnonzero(usable)[np.linspace(0, usable.sum(), p.BLOCKS, endpoint=False, dtype=int)]
-    blocks = list(pairwise([0, *cuts[1:].tolist(), len(usable)]))
-    rows = np.arange(len(usable))
-    parts = [residuals.moments((rows >= start) & (rows < stop)) for start, stop in blocks]
-    moments = Moments(np.sum([part.sums for part in parts], axis=0))
-    for (start, stop), part in zip(blocks, parts, strict=True):
-        lead = min(start, p.LAGS)
-        held_out = runs[start - lead : stop].residuals(moments.plus(part, -1).solve(noise))
-        for whole, block in zip(residuals, held_out, strict=True):
-            whole[start:stop] = block[lead:]
-
-    gaussian = moments.solve(noise)
-    limits = learn_limits(runs, residuals, gaussian, wander, noise)
-    limits = limits._replace(width=limits.width * limit_scale, shewhart=limits.shewhart * limit_scale)
-    flagged = float(np.mean(runs.scores(limits, residuals)[runs.judged] > 1))
-    return Normal(moments, noise, gaussian, limits), flagged, wander
+    cuts = usable[np.linspace(0, len(usable), p.BLOCKS, endpoint=False, dtype=int)][1:]
+    blocks = np.searchsorted(cuts, np.arange(len(runs)), side="right").astype(np.int32)
+    parts = [temporal.moments(blocks == block) for block in range(p.BLOCKS)]
+    floor = _floor(noise, _total(parts).solve(noise))
+    found = learn_operating_map(temporal.readings[runs.judged], blocks[runs.judged], floor, seed)
+    return Fit(temporal.readings, blocks, parts, wander, noise, floor, found)
 
 
-def extend_normal(normal: Normal, episode: Runs) -> Normal:
-    """Normal operation widened to include an episode."""
-    added = episode.residuals(normal.gaussian).moments(episode.judged)
+def learn_normal(profile: Profile, runs: Runs, fit: Fit) -> tuple[Normal, float]:
+    """Normal operation, and the share of held-out rows past its limits."""
+    moments = _total(fit.parts)
+    gaussian, pieces = moments.solve(fit.noise), []
+    for block, (start, stop) in enumerate(pairwise(np.searchsorted(fit.blocks, range(p.BLOCKS + 1)))):
+        lead, others = min(start, p.LAGS), moments.plus(fit.parts[block], -1).solve(fit.noise)
+        temporal, local = runs[start - lead : stop].residuals(others, fit.map.held_out[block])
+        pieces.append([column[lead:] for column in (*temporal, *local)])
+    columns, split = list(map(np.concatenate, zip(*pieces, strict=True))), len(Innovations._fields)
+    held_out = Residuals(Innovations._make(columns[:split]), Mixture._make(columns[split:]))
+    limits = learn_limits(profile, runs, held_out, gaussian, fit.wander)
+    flagged = float(np.mean(runs.scores(limits, held_out).score[runs.judged] > 1))
+    return Normal(
+        moments, fit.noise, gaussian, fit.map.models, limits, FleetSpread.of_one(len(fit.noise))
+    ), flagged
+
+
+def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
+    """Normal operation with a new unit for an episode. The other units stay as sharp as they were."""
+    temporal = episode.innovations(normal.gaussian)
+    added = temporal.moments(episode.judged)
     # However long the history was, the episode must count enough to become part of the relations.
     weight = max(1.0, p.TAUGHT_NORMAL_SHARE * normal.moments.count / max(added.count, 1))
     moments = normal.moments.plus(added, weight)
     gaussian = moments.solve(normal.noise)
-    limits = widen_limits(normal.limits, episode, episode.residuals(gaussian))
-    return replace(normal, moments=moments, gaussian=gaussian, limits=limits)
+    models = with_unit(normal.models, temporal.readings[episode.judged], normal.floor)
+    limits = normal.limits._replace(familiar=familiar_range(profile))
+    limits = widen_limits(limits, episode, episode.residuals(gaussian, models))
+    return replace(normal, moments=moments, gaussian=gaussian, models=models, limits=limits)
+
+
+def _total(parts: list[Moments]) -> Moments:
+    return Moments(np.sum([part.sums for part in parts], axis=0))
+
+
+def _floor(noise: Doubles, gaussian: Gaussian) -> Doubles:
+    """(sensors,) the variance added to each sensor in a local model."""
+    return noise + p.RESIDUAL_FLOOR * np.diag(gaussian.covariance(dynamic=True))
 
 
 def _wander(profile: Profile, readings: Singles, missing: Flags) -> tuple[Doubles, Doubles]:
@@ -85,8 +126,8 @@ def _wander(profile: Profile, readings: Singles, missing: Flags) -> tuple[Double
     """
     sensors = readings.shape[1]
     covariance = np.atleast_2d(np.cov(readings, rowvar=False))
-    unexplained = readings @ np.linalg.inv(covariance + 0.02 * np.eye(sensors)).astype(np.float32)
-    samples = independent_samples(np.where(missing, 0, unexplained))
+    precision = np.linalg.inv(covariance + p.WANDER_RIDGE * np.eye(sensors))
+    samples = independent_samples(np.where(missing, 0, readings @ precision.astype(np.float32)))
     noise = np.full(sensors, p.NOISE_FLOOR**2)
     for j in range(sensors):
         steps = np.diff(readings[:, j])
@@ -98,5 +139,10 @@ def _wander(profile: Profile, readings: Singles, missing: Flags) -> tuple[Double
         samples[j] = min(samples[j], 1 + np.count_nonzero(np.diff(np.sign(steps))))
         if profile.role[j] == Role.SPARSE:
             samples[j], noise[j] = np.inf, np.mean(steps**2) + 4 / len(steps)
-    wander = p.WANDER * np.maximum(1 / samples - 1 / p.ENOUGH_SAMPLES, 0)
-    return wander, noise + wander**2
+    wander = (
+        p.WANDER
+        * np.maximum(1 / samples**p.WANDER_POWER - 1 / p.ENOUGH_SAMPLES**p.WANDER_POWER, 0)
+        * profile.watched
+    )
+    wander *= np.diag(precision) ** (-p.WANDER_OWN / 2)
+    return wander, noise + (p.WANDER_NOISE * wander) ** 2

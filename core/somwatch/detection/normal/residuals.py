@@ -7,44 +7,32 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Flags, Singles, Slots, product
 from somwatch.detection.normal.gaussian import Gaussian, Moments
+from somwatch.detection.normal.local_models import Mixture, impute
 from somwatch.detection.state import ResidualAt, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit_fast
 
 
-class Residuals(NamedTuple):
+class Innovations(NamedTuple):
+    """How each reading departs from what the readings before it led one to expect."""
+
     readings: Singles  # (rows, sensors) scaled, with values that were left out imputed
     lagged: Singles  # (rows, LAGS * sensors + 1) the readings before each, and a 1
-    complete: Flags  # (rows,) whether there were LAGS of those; if not, `dynamic` is a static residual
-    dynamic: Singles  # (rows, sensors) given the other sensors and the past, in deviations
-    static: Singles  # (rows, sensors) the same without the past
-    t2: Singles  # (rows, 2) Hotelling's T² per sensor, dynamic and static
+    complete: Flags  # (rows,) whether there were LAGS of those; if not, the past is left out of the rest
+    dynamic: Singles  # (rows, sensors) the residual given the other sensors and the past, in deviations
+    t2: Singles  # (rows,) Hotelling's T² per sensor
 
     def moments(self, rows: Flags) -> Moments:
         return Moments.of(self.readings, self.lagged, rows & self.complete)
 
 
-@jit_fast
-def _impute(
-    precision: Singles, gradient: Singles, value: Singles, given: Singles, tolerance: Singles
-) -> None:
-    """Move uncertain values, within their tolerance, to where the others expect them (Gauss-Seidel)."""
-    for _ in range(30):
-        largest = 0.0
-        for j in range(len(value)):
-            if tolerance[j] > 0:
-                wanted = value[j] - gradient[j] / precision[j, j]
-                move = min(max(wanted, given[j] - tolerance[j]), given[j] + tolerance[j]) - value[j]
-                value[j] += move
-                for k in range(len(gradient)):
-                    gradient[k] += move * precision[j, k]
-                largest = max(largest, move * move * precision[j, j])
-        if largest < 1e-3:
-            break
+class Residuals(NamedTuple):
+    temporal: Innovations
+    local: Mixture
 
 
 @jit_fast
-def find_residuals(
+def find_innovations(
     model: Gaussian,
     states: Singles,
     at: ResidualAt,
@@ -53,7 +41,7 @@ def find_residuals(
     tolerance: Singles,
     reason: Codes,
     starts: Flags,
-) -> Residuals:
+) -> Innovations:
     """Compare each judged row with the model, given its asset's past."""
     rows, sensors = scaled.shape
     width = p.LAGS * sensors
@@ -61,8 +49,7 @@ def find_residuals(
     lagged = np.zeros((rows, width + 1), np.float32)
     complete = np.zeros(rows, np.bool_)
     dynamic = np.zeros((rows, sensors), np.float32)
-    static = np.zeros((rows, sensors), np.float32)
-    t2 = np.zeros((rows, 2), np.float32)
+    t2 = np.zeros(rows, np.float32)
     expected = np.zeros(model.predictor.shape[1], np.float32)
     gradient = np.zeros_like(expected)  # precision @ error
     error = np.zeros_like(expected)
@@ -93,21 +80,12 @@ def find_residuals(
         deviation = model.dynamic_deviation if warm else model.static_deviation
         product(error, precision, gradient)
         if uncertain:
-            _impute(precision, gradient, value, scaled[row], tolerance[row])
+            impute(precision, gradient, value, scaled[row], tolerance[row])
         total = np.float32(0)
         for j in range(sensors):
             dynamic[row, j] = gradient[j] * deviation[j]
             total += gradient[j] * (value[j] - expected[j])
-            error[j] = value[j] - model.mean[j]
-        t2[row, 0] = total / sensors
-
-        product(error, model.static_precision, gradient)
-        total = np.float32(0)
-        for j in range(sensors):
-            left_out = tolerance[row, j] == np.inf
-            static[row, j] = np.float32(0) if left_out else gradient[j] * model.static_deviation[j]
-            total += gradient[j] * error[j]
-        t2[row, 1] = total / sensors
+        t2[row] = total / sensors
 
         if uncertain or state[at.imputed_rows]:  # a prediction from imputed values is less sure
             imputed = state[at.imputed :]
@@ -126,4 +104,4 @@ def find_residuals(
         for j in range(sensors):
             past[j] = value[j]
         state[at.depth] = min(depth + 1, p.LAGS)
-    return Residuals(readings, lagged, complete, dynamic, static, t2)
+    return Innovations(readings, lagged, complete, dynamic, t2)

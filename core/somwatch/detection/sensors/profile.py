@@ -1,6 +1,6 @@
 """Each sensor's habits, learned from normal history: for validation and for scaling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
+from somwatch.detection.sensors.conditions import infer_conditions
+from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.errors import InputError
 from somwatch.recordings.habits import is_counter, stretches, wild_values
 from somwatch.recordings.notes import listed
 
-_LARGEST = 1e30  # historians write bad values as numbers this large
+NEVER = 1e30  # no limit: historians write bad values as numbers this large
 
 
 class Role(IntEnum):
@@ -21,6 +23,7 @@ class Role(IntEnum):
     CONSTANT = 2
     COUNTER = 3
     EMPTY = 4
+    OFF = 5  # by the settings
 
 
 class Profile(NamedTuple):
@@ -38,11 +41,19 @@ class Profile(NamedTuple):
     suspect_hold: Doubles  # repeats after which a value is left out
     frozen_hold: Doubles  # repeats after which the sensor has failed
     longest_gap: Doubles  # rows without a value after which it has failed
+    limit_scale: Doubles  # of its control limits, by its sensitivity; NEVER for a condition
+    low_limit: Doubles  # hard limits, as given in the settings
+    high_limit: Doubles
 
     @property
     def judged(self) -> Flags:
         """The sensors whose values count toward the score."""
         return self.role <= Role.SPARSE
+
+    @property
+    def watched(self) -> Flags:
+        """Those of them that can raise a process alarm: all but the conditions."""
+        return self.judged & (self.limit_scale < NEVER)
 
 
 _ROLE_NOTES = {
@@ -50,6 +61,7 @@ _ROLE_NOTES = {
     Role.CONSTANT: "Constant in the history, so only a change is reported",
     Role.COUNTER: "Counters, which are not judged",
     Role.EMPTY: "Without values in normal operation, so not used",
+    Role.OFF: "Switched off in the settings",
 }
 
 
@@ -57,32 +69,52 @@ def learn_profile(
     sensors: Sequence[str],
     normal: Doubles,
     starts: Flags,
+    follows: Flags,
     faulty: Doubles,
-    ranges: Mapping[str, tuple[float, float]],
+    settings: Settings,
+    as_read: Doubles,
 ) -> tuple[Profile, list[str]]:
     """The profile, and notes for the user. Wild values in `normal` are replaced by NaN, in place.
 
     Args:
         normal: (rows, sensors) normal readings.
         starts: (rows,) true where a run begins.
+        follows: (rows,) true where that run is the same asset's as the one before it, and later.
         faulty: (rows, sensors) readings of taught faults.
+        as_read: The same as `normal`, before baselines were taken from it.
     """
-    if strangers := set(ranges) - set(sensors):
-        raise InputError(f"The setting ranges names {min(strangers)!r}, which is not one of the sensors.")
+    settings.check_names(sensors)
+    conditions = infer_conditions(sensors) if settings.conditions is None else settings.conditions
     fields, wild = [], {}
     for j, sensor in enumerate(sensors):
-        floor, ceiling = np.clip(ranges.get(sensor, (-np.inf, np.inf)), -_LARGEST, _LARGEST)
+        floor, ceiling = np.clip(settings.ranges.get(sensor, (-np.inf, np.inf)), -NEVER, NEVER)
         column = normal[:, j].copy()
-        bad = (column < floor) | (column > ceiling)
+        bad = (as_read[:, j] < floor) | (as_read[:, j] > ceiling)
         column[bad] = np.nan
         bad |= wild_values(column)
         if bad.any():
             column[bad] = normal[bad, j] = np.nan
             wild[sensor] = int(bad.sum())
-        fields.append({"floor": floor, "ceiling": ceiling, **_habits(column, starts, faulty[:, j])})
+        own = settings.of(sensor)
+        fields.append(
+            {
+                "floor": floor,
+                "ceiling": ceiling,
+                "limit_scale": NEVER
+                if sensor in conditions
+                else LIMIT_SCALES.get(str(own.sensitivity), NEVER),
+                "low_limit": -NEVER if own.low is None else own.low,
+                "high_limit": NEVER if own.high is None else own.high,
+                **_habits(column, as_read[:, j], starts, follows, faulty[:, j]),
+                **({"role": Role.OFF} if own.sensitivity == "off" else {}),
+            }
+        )
     profile = Profile(*(np.array([each[name] for each in fields], dtype=float) for name in Profile._fields))
-    if not profile.judged.any():
-        raise InputError("No sensor varies in the normal rows, so there is nothing to learn from.")
+    if not profile.watched.any():
+        apart = (
+            " apart from conditions and those that are off" if (profile.limit_scale == NEVER).any() else ""
+        )
+        raise InputError(f"No sensor varies in the normal rows{apart}, so there is nothing to learn from.")
     notes = (
         [f"{sum(wild.values()):,} wild or impossible values were left out, in {listed(wild)}."]
         if wild
@@ -94,9 +126,11 @@ def learn_profile(
     return profile, notes
 
 
-def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]:
+def _habits(
+    column: Doubles, as_read: Doubles, starts: Flags, follows: Flags, faulty: Doubles
+) -> dict[str, float]:
     habits = dict.fromkeys(("centre", "low", "high"), 0.0) | dict.fromkeys(("scale", "grid"), 1.0)
-    habits |= dict.fromkeys(("wild", "suspect_hold", "frozen_hold", "longest_gap"), _LARGEST)
+    habits |= dict.fromkeys(("wild", "suspect_hold", "frozen_hold", "longest_gap"), NEVER)
     present = np.isfinite(column)
     known = column[present]
     if len(known) < 2:
@@ -105,7 +139,7 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
     size = max(abs(low), abs(high))
     habits |= {"centre": known.mean(), "low": low, "high": high}
     if high - low <= 1e-13 * size:
-        moves = np.abs(faulty[np.abs(faulty) < _LARGEST] - low)
+        moves = np.abs(faulty[np.abs(faulty) < NEVER] - low)
         tolerance = p.CONSTANT_TOLERANCE * size + 1e-12  # the live feed may round it differently
         if moves.max(initial=0) <= tolerance:
             return habits | {"role": Role.CONSTANT, "scale": tolerance}
@@ -113,16 +147,20 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
         return habits | {
             "role": Role.MEASURED,
             "scale": scale,
-            "grid": _LARGEST,
+            "grid": NEVER,
             "longest_gap": p.MISSING_ROWS,
         }
 
     steps = np.diff(known)[np.diff(np.cumsum(starts)[present]) == 0]
-    if is_counter(steps, high - low):
+    # What falls back between most runs, as a damper does overnight, only rose because the plant did.
+    between = np.diff(known)[np.diff(np.cumsum(follows)[present]) > 0]
+    if is_counter(steps, high - low) and np.count_nonzero(between < 0) <= max(1, len(between) / 2):
         return habits | {"role": Role.COUNTER}
     scale = known.std()
     if np.isin(known, (0, 1)).all() and np.isin(faulty[np.isfinite(faulty)], (0, 1)).all():
         habits |= {"floor": 0, "ceiling": 1}  # a status: any other value is reported
+    # No leap is wild that only goes where a taught fault does.
+    taught = np.quantile(np.abs(np.append(faulty[np.abs(faulty) < NEVER], low) - low), 0.99)
     first, last = stretches(~present)
     # Many gaps mean a slow logger; a few long ones are outages, which should raise an alarm next time.
     gap = float(np.quantile(last - first, 0.9)) if len(first) >= min(5, len(known) - 1) else 0.0
@@ -132,8 +170,8 @@ def _habits(column: Doubles, starts: Flags, faulty: Doubles) -> dict[str, float]
     return habits | {
         "role": Role.SPARSE if sparse else Role.MEASURED,
         "scale": scale,
-        "wild": max(p.WILD_RANGES * (high - low), p.WILD_SIZES * size),
-        "grid": _coarser_grid(known, scale),
+        "wild": max(p.WILD_RANGES * (high - low), p.WILD_SIZES * size, 2 * taught),
+        "grid": _coarser_grid(as_read[present], scale),
         "suspect_hold": 1 if (steps == 0).sum() < p.LIVELY_REPEATS * len(steps) else 2 * hold + 1,
         "frozen_hold": max(p.FROZEN_ROWS, p.FROZEN_HOLDS * hold),
         "longest_gap": max(p.MISSING_ROWS, min(p.MISSING_GAPS * gap, np.inf if sparse else p.LONGEST_OUTAGE)),

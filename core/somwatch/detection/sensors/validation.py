@@ -13,6 +13,16 @@ from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
 FARTHEST = 1e4  # deviations; beyond this a value only overflows single precision
+# As a factor and a zero: °C to °F and to K, bar to psi, psi to kPa, and decimal prefixes.
+_CONVERSIONS = (
+    (1.8, 32.0),
+    (1.0, 273.15),
+    (14.5038, 0.0),
+    (6.89476, 0.0),
+    (10.0, 0.0),
+    (100.0, 0.0),
+    (1000.0, 0.0),
+)
 
 
 class Cause(IntEnum):
@@ -22,6 +32,7 @@ class Cause(IntEnum):
     IMPOSSIBLE = 3
     CHANGED = 4  # constant throughout the history, and now different
     STUCK = 5  # leapt out of its range and stays there exactly, which a process fault can also do
+    WRONG_UNIT = 6  # far out of its range, and within it once converted
 
 
 class Validated(NamedTuple):
@@ -31,6 +42,8 @@ class Validated(NamedTuple):
     tolerance: Singles
     causes: SmallCodes  # (rows, sensors) the Cause of each failed sensor
     standstill: Doubles  # (rows,) above 0 while most sensors stand still, and 1 when that becomes abnormal
+    past_limit: Codes  # (rows,) a sensor that is past a hard limit, else -1
+    baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
 
 
 @jit
@@ -47,6 +60,20 @@ def _rounding(value: float, finest: float, coarsest: float) -> float:
         if 10 * step <= coarsest and _on_grid(value, 10 * step):
             step *= 10
     return step
+
+
+@jit
+def _in_another_unit(value: float, last: float, low: float, high: float) -> bool:
+    """Whether a value leapt far out of its range, to just where another unit would put that range."""
+    reach = p.WRONG_UNIT_RANGES * (high - low)
+    if low - reach <= value <= high + reach or not low - reach / 8 <= last <= high + reach / 8:
+        return False
+    for factor, zero in _CONVERSIONS:
+        if low > (0 if zero else high / 2):  # some conversion maps almost any value into a range near zero
+            for other in (value * factor + zero, (value - zero) / factor):
+                if low - reach / 8 <= other <= high + reach / 8:
+                    return True
+    return False
 
 
 @jit
@@ -67,10 +94,12 @@ def validate(
     standstill = np.zeros(rows)
     found = np.zeros(sensors, np.int8)
     suspect = np.zeros(sensors, np.bool_)
-    role, centre, scale, low, high, floor, ceiling, wild, grid, suspect_hold, frozen_hold, longest_gap = (
-        profile
-    )
+    baseline_rows = np.zeros(rows)
+    past_limit = np.full(rows, -1, np.int32)
+    role, centre, scale, low, high, floor, ceiling, wild, grid = profile[:9]
+    suspect_hold, frozen_hold, longest_gap, _, low_limit, high_limit = profile[9:]
     for row in range(rows):
+        baseline_rows[row] = states[max(slots[row], ~slots[row]), at.part[0] + at.baseline_rows]
         if reason[row] != Reason.NONE.value:
             continue
         state = state_of(states, slots, row, at.part)
@@ -82,34 +111,40 @@ def validate(
         usable = lively = still = 0
         for j in range(sensors):
             found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
+            offset = state[at.baseline + j]
+            middle, least, most = centre[j] + offset, low[j] + offset, high[j] + offset
+            if (value < low_limit[j] or value > high_limit[j]) and floor[j] <= value <= ceiling[j]:
+                past_limit[row] = j
             if role[j] > Role.SPARSE.value or not present:
-                if role[j] == Role.CONSTANT.value and abs(value - centre[j]) > scale[j]:
+                if role[j] == Role.CONSTANT.value and abs(value - middle) > scale[j]:
                     found[j] = Cause.CHANGED.value
                 continue
 
             seen = state[at.seen + j]
-            last = state[at.last + j] if seen else centre[j]
+            last = state[at.last + j] if seen else middle
             leap = abs(value - last)
-            runaway = leap > wild[j] and abs(value - centre[j]) > p.RUNAWAY * abs(last - centre[j])
-            if not (floor[j] <= value <= ceiling[j]) or runaway:
+            runaway = leap > wild[j] and abs(value - middle) > p.RUNAWAY * abs(last - middle)
+            converted = leap > most - least and _in_another_unit(value, last, least, most)
+            if not (floor[j] <= value <= ceiling[j]) or runaway or converted:
                 state[at.absent + j] += length
                 if state[at.absent + j] >= longest_gap[j]:
                     found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
+                    found[j] = Cause.WRONG_UNIT.value if converted else found[j]
                 elif role[j] == Role.SPARSE.value and seen:
-                    scaled[row, j] = min(max((last - centre[j]) / scale[j], -FARTHEST), FARTHEST)
+                    scaled[row, j] = min(max((last - middle) / scale[j], -FARTHEST), FARTHEST)
                     continue
                 tolerance[row, j] = np.inf
                 continue
             usable += 1
             state[at.absent + j] = 0
-            scaled[row, j] = min(max((value - centre[j]) / scale[j], -FARTHEST), FARTHEST)
+            scaled[row, j] = min(max((value - middle) / scale[j], -FARTHEST), FARTHEST)
 
             held, rounding, unproven = 0.0, state[at.rounding + j], state[at.unproven + j]
             if leap == 0 and seen:
                 held = state[at.held + j] + length
             else:
                 state[at.seen + j], state[at.last + j] = 1, value
-                state[at.leapt + j] = leap > high[j] - low[j]
+                state[at.leapt + j] = leap > most - least
                 if not _on_grid(value, grid[j]):
                     rounding, unproven = 0.0, p.ROUNDING_PROOF
                 elif value != 0 and grid[j] <= p.COARSEST_ROUNDING * scale[j]:
@@ -123,7 +158,7 @@ def validate(
                 held = 0 if tolerance[row, j] > 0.5 else held / (1 + p.ROUNDED_HOLD * tolerance[row, j])
             if held >= suspect_hold[j]:
                 still += 1
-                inside = low[j] <= value <= high[j]
+                inside = least <= value <= most
                 # A value that crept out of its range and stays there is a saturated valve or gauge: real.
                 suspect[j] = inside or state[at.leapt + j] == 1
                 if suspect[j] and held >= frozen_hold[j]:
@@ -134,7 +169,7 @@ def validate(
         if present:
             state[at.standstill] = state[at.standstill] + length if tripped else 0
             standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
-        if usable == 0:
+        if usable == 0 and past_limit[row] < 0:
             reason[row] = Reason.NO_USABLE_SENSOR.value
         for j in range(sensors):
             if suspect[j] and tripped:
@@ -148,4 +183,4 @@ def validate(
                 if state[at.recovery + j] <= 0 or role[j] == Role.SPARSE.value:
                     state[at.cause + j] = Cause.NONE.value
             causes[row, j] = state[at.cause + j]
-    return Validated(scaled, tolerance, causes, standstill)
+    return Validated(scaled, tolerance, causes, standstill, past_limit, baseline_rows)

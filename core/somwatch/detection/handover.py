@@ -1,0 +1,111 @@
+"""An asset's state as a model begins it, and as one model takes it over from another."""
+
+from typing import Any
+
+import numpy as np
+
+from somwatch.detection.arrays import Doubles, Slots
+from somwatch.detection.detector import Detector
+from somwatch.detection.limits.charts import Statistic
+from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.state import Sizes, StateLayout, dimensions, name_key
+from somwatch.detection.verdicts import UNKNOWN_FAULT, Condition
+
+# These hold what only one model can read, and refill within a few readings.
+_BEGUN_AGAIN = ("model", "residual", "naming")
+# These describe the machine as its baseline made it look.
+_BY_BASELINE = ("drift", "trend", "residual", "first", "chart", "evidence", "feature", "naming")
+
+
+def new_state(detector: Detector) -> Doubles:
+    """It says which model it is for, so that another can take it over."""
+    state = np.zeros(detector.layout.size)
+    own, limits = detector.layout.fields(state)["model"], detector.limits
+    own["sensors"], own["faults"], own["charts"] = detector.layout.sizes
+    own["sensor_keys"], own["fault_keys"] = list(map(name_key, detector.sensors)), detector.fault_keys
+    # T²'s columns are not sensors, so its chart is given a key that matches nothing.
+    own["chart_keys"] = np.where(
+        limits.statistic == Statistic.T2, np.nan, limits.span * 100 + limits.statistic
+    )
+    own["centre"], own["scale"] = detector.profile.centre, detector.profile.scale
+    return state
+
+
+def set_baseline(
+    detector: Detector, state: Doubles, baseline: Baseline | None, key: int, afresh: bool
+) -> None:
+    """`afresh` also forgets the averages and trends, as is right when the machine itself has changed."""
+    fields = detector.layout.fields(state)
+    sensor = fields["sensor"]
+    sensor["baseline"], sensor["baseline_rows"] = baseline or (0, 0)
+    sensor["baseline_key"] = key
+    for part in _BY_BASELINE if afresh else ():
+        fields[part] = 0
+
+
+def adopt(detector: Detector, stored: Doubles) -> Doubles:
+    """Sensors, faults and charts are matched by name, and what this model lacks is dropped."""
+    state = new_state(detector)
+    old, new = (
+        StateLayout.of(Sizes(*stored[:3].astype(int).tolist())).fields(stored),
+        detector.layout.fields(state),
+    )
+    matches: dict[Any, Any] = {
+        size: np.nonzero(new["model"][keys][:, None] == old["model"][keys])
+        for size, keys in (("sensors", "sensor_keys"), ("faults", "fault_keys"), ("charts", "chart_keys"))
+    }
+    matches["columns"] = matches["sensors"]
+    for part, name, shape in dimensions():
+        if part in _BEGUN_AGAIN:
+            continue
+        if not shape:
+            new[part][name] = old[part][name]
+            continue
+        places = [
+            matches.get(size, (np.arange(length),) * 2)
+            for size, length in zip(shape, new[part][name].shape, strict=True)
+        ]
+        here, there = zip(*places, strict=True)
+        new[part][name][np.ix_(*here)] = old[part][name][np.ix_(*there)]
+    _renumber(
+        new,
+        {
+            size: dict(zip(there.tolist(), here.tolist(), strict=True))
+            for size, (here, there) in matches.items()
+        },
+    )
+    _rescale(detector, new, old["model"], *matches["sensors"])
+    return state
+
+
+def _renumber(new: Any, numbers: dict[str, dict[int, int]]) -> None:
+    alarm, drift = new["alarm"], new["drift"]
+    alarm["culprit"] = numbers["sensors"].get(int(alarm["culprit"]), -1)
+    for name in ("fault", "wearing"):
+        drift[name] = numbers["faults"].get(int(drift[name]) - 1, -1) + 1
+    alarm["next_rows"] = 0
+    if alarm["kind"] and alarm["fault"] >= 0:
+        same = np.flatnonzero(new["model"]["fault_keys"] == alarm["fault_key"])
+        alarm["kind"], alarm["fault"] = (
+            (alarm["kind"], same[0]) if len(same) else (Condition.UNKNOWN, UNKNOWN_FAULT)
+        )
+
+
+def _rescale(detector: Detector, new: Any, old: Any, here: Slots, there: Slots) -> None:
+    """Positions into this model's deviations, and each trend to its measure of progress."""
+    profile, drift, trend = detector.profile, new["drift"], new["trend"]
+    for position in (
+        drift["fast"],
+        drift["slow"],
+        new["feature"]["level_fast"],
+        new["feature"]["level_mean"],
+    ):
+        raw = old["centre"][there] + old["scale"][there] * position[here]
+        position[here] = (raw - profile.centre[here]) / profile.scale[here] * profile.judged[here]
+    if trend["blocks"]:
+        # The recent blocks, weighted as the slow average weighs them, must end where that average is.
+        age = np.cumsum(trend["rows"][::-1])[::-1]
+        kept = 1 - 2 / (detector.spans.path + 1)
+        weights = kept ** (age - trend["rows"]) - kept**age
+        now = (np.append(drift["slow"], 1) @ detector.paths.direction)[: len(detector.faults)]
+        trend["means"] += now - weights @ trend["means"] / weights.sum()

@@ -1,0 +1,124 @@
+"""Learning the baselines of a history's assets, and of one more asset for a model that exists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Doubles, Flags, Singles, Slots
+from somwatch.detection.history import asset_of
+from somwatch.detection.limits.charts import ControlLimits, Statistic
+from somwatch.detection.limits.learning import chart_statistics
+from somwatch.detection.normal.baselines import Baseline, FleetSpread, departures, refine, shrink, wander_of
+from somwatch.detection.normal.learning import Normal
+from somwatch.detection.normal.local_models import LocalModels
+from somwatch.detection.offline import Runs
+from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.recordings.recording import Recording, rows_by_asset
+
+Baselines = dict[str, Baseline]
+
+
+def without_baselines(runs: Sequence[Recording], baselines: Mapping[str, Baseline]) -> list[Recording]:
+    """The readings as the fleet's average machine would have given them."""
+    offsets = (baselines.get(asset_of(run)) for run in runs)
+    return [
+        replace(run, values=run.values - own.offset) if own else run
+        for run, own in zip(runs, offsets, strict=True)
+    ]
+
+
+def learn_baselines(normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs) -> Baselines:
+    """From the runs of several assets. `values` are theirs end to end, and the profile is of all together."""
+    groups = _rows_by_asset(normal)
+    known = np.ma.masked_where(
+        np.isinf(runs.tolerance) | ~runs.judged[:, None] | ~np.isfinite(values), values
+    )
+    means = np.ma.vstack([known[rows].mean(axis=0) for rows in groups.values()])
+    apart = (means - means.mean(axis=0)).filled(0) / profile.scale
+    errors = np.zeros(values.shape)
+    for rows, mean in zip(groups.values(), means, strict=True):
+        errors[rows] = (known[rows] - mean).filled(0) / profile.scale
+    within = errors.std(axis=0)
+    wander, usual = wander_of(errors, runs.starts), _usual(profile) * within
+    offsets = np.array(
+        [shrink(mean, len(rows), wander, usual) for mean, rows in zip(apart, groups.values(), strict=True)]
+    )
+    offsets = np.where(
+        (within < 1e-9) & (profile.role == Role.MEASURED), apart, offsets
+    )  # each has its constant
+    offsets = (offsets - offsets.mean(axis=0)) * profile.scale
+    return {
+        asset: Baseline(offset, len(rows))
+        for (asset, rows), offset in zip(groups.items(), offsets, strict=True)
+    }
+
+
+def refine_baselines(
+    baselines: Baselines,
+    normal: Sequence[Recording],
+    profile: Profile,
+    runs: Runs,
+    readings: Singles,
+    models: LocalModels,
+) -> Baselines:
+    """The same, measured from the local models of `readings`, from which `baselines` have been taken."""
+    wander = wander_of(departures(models, readings)[0] * runs.judged[:, None], runs.starts)
+    refined, movable = dict(baselines), _usual(profile) > 0
+    for asset, rows in _rows_by_asset(normal).items():
+        if len(rows := rows[runs.judged[rows]]):
+            before = baselines[asset].offset / profile.scale * movable
+            after = refine(models, readings[rows] + before, before, wander, _usual(profile))
+            refined[asset] = Baseline(baselines[asset].offset + (after - before) * profile.scale, len(rows))
+    return refined
+
+
+def learn_baseline(
+    normal: Normal, profile: Profile, healthy: Runs, values: Doubles, starts: Flags
+) -> Baseline:
+    """Of one asset, from its healthy readings. `healthy` is a sample of the model's own normal history."""
+    known = np.where((profile.floor <= values) & (values <= profile.ceiling), values, np.nan)
+    known[:, np.isnan(known).all(axis=0)] = profile.centre[np.isnan(known).all(axis=0)]
+    rough = np.nanmedian(known, axis=0) - profile.centre  # so that no offset is taken for a wild leap
+    runs = Runs.validate(profile, values - rough * (_usual(profile) > 0), starts)
+    usual, constant = _usual(profile), profile.role == Role.CONSTANT
+    own = runs.innovations(normal.gaussian).readings[runs.judged] + (rough / profile.scale * (usual > 0))
+    usual *= np.isfinite(runs.tolerance[runs.judged]).any(axis=0)
+    sample = healthy.innovations(normal.gaussian).readings
+    wander = wander_of((sample - normal.gaussian.mean) * healthy.judged[:, None], healthy.starts)
+    offset = shrink(own.mean(axis=0) - normal.gaussian.mean, len(own), wander, usual)
+    if len(normal.models.mean) > 1:
+        wander = wander_of(departures(normal.models, sample)[0] * healthy.judged[:, None], healthy.starts)
+        offset = refine(normal.models, own, offset, wander, usual)
+    return Baseline(np.where(constant, rough, offset * profile.scale), len(own))
+
+
+def learn_fleet(normal: Normal, profile: Profile, runs: Runs, baselines: Baselines) -> FleetSpread:
+    """Limits are loosened until each asset of the history would have stayed within them, with no baseline."""
+    offsets = np.array([each.offset for each in baselines.values()]) / profile.scale * profile.judged
+    sample = runs[: p.FLEET_ROWS]
+    sample = replace(sample, starts=np.arange(len(sample)) == 0)
+    limits, most = normal.limits, np.zeros(normal.limits.width.shape)
+    for offset in offsets[np.linspace(0, len(offsets) - 1, min(len(offsets), p.FLEET_SAMPLE)).astype(int)]:
+        shifted = replace(sample, scaled=(sample.scaled + offset).astype(np.float32))
+        seen = chart_statistics(limits, shifted, shifted.residuals(normal.gaussian, normal.models))
+        most = np.maximum(most, np.abs(seen[shifted.judged]).mean(axis=0))
+    return FleetSpread(offsets.T @ offsets / (len(offsets) - 1), _looseness(limits, most, len(profile.role)))
+
+
+def _looseness(limits: ControlLimits, most: Doubles, sensors: int) -> Singles:
+    shares = 1 + p.FLEET_MARGIN * np.maximum(most - limits.centre, 0) / (limits.centre + limits.width)
+    overall = limits.statistic == Statistic.T2
+    return np.append(shares[~overall, :sensors].max(axis=0), shares[overall, :2].max()).astype(np.float32)
+
+
+def _usual(profile: Profile) -> Doubles:
+    """A common offset, in deviations. A condition or a switch has none."""
+    switch = (profile.floor == 0) & (profile.ceiling == 1) & (profile.low == 0) & (profile.high == 1)
+    return np.asarray(p.USUAL_OFFSET * (profile.watched & ~switch))
+
+
+def _rows_by_asset(runs: Sequence[Recording]) -> dict[str, Slots]:
+    assets = np.repeat(np.array([asset_of(run) for run in runs], dtype=object), list(map(len, runs)))
+    return {asset: np.arange(len(assets))[rows] for asset, rows in rows_by_asset(assets).items()}

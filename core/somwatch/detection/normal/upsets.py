@@ -1,0 +1,53 @@
+"""Upsets that nobody labelled: stretches of the normal history that are far from all the rest of it."""
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles
+from somwatch.detection.normal.local_models import LocalModels, mix_units
+from somwatch.detection.normal.operating_map import held_out_models
+from somwatch.detection.offline import Runs
+from somwatch.detection.series import ewma
+from somwatch.recordings.habits import stretches
+
+
+def find_upsets(
+    runs: Runs, readings: Singles, models: LocalModels, noise: Doubles, watched: Flags
+) -> list[tuple[slice, int]]:
+    """The rows of each upset, and the sensor that was furthest off.
+
+    A state that comes again at another time is learned from that time, and so is no upset.
+    """
+    if len(runs) < p.UPSET_SEGMENTS * p.UPSET_SPAN * 2:
+        return []
+    cuts = np.linspace(0, len(runs), p.UPSET_SEGMENTS + 1).astype(int)
+    segments = np.repeat(np.arange(p.UPSET_SEGMENTS, dtype=np.int32), np.diff(cuts))
+    # Its neighbours are held out with a segment, or an upset that runs on into one would excuse itself.
+    unseen = [range(segment - 1, segment + 2) for segment in range(p.UPSET_SEGMENTS)]
+    others = held_out_models(models, readings[runs.judged], segments[runs.judged], unseen, noise)
+    sizes = np.zeros_like(readings)
+    units = mix_units(models, readings, runs.scaled, runs.tolerance, runs.reason).unit
+    for rest, rows in zip(others, map(slice, cuts, cuts[1:]), strict=True):
+        part = runs[rows]
+        sizes[rows] = np.abs(mix_units(rest, readings[rows], part.scaled, part.tolerance, part.reason).static)
+    sizes *= watched
+    smooth = ewma(sizes, runs.starts, p.UPSET_SPAN)
+    usual_peak = np.maximum(np.quantile(np.maximum.reduceat(smooth, cuts[:-1]), p.UPSET_PEAKS, axis=0), 1)
+    excess, own_excess = (smooth / usual_peak).max(axis=1), (sizes / usual_peak).max(axis=1)
+
+    upsets = []
+    for start, stop in zip(*stretches(excess > 1), strict=True):
+        far = start + np.flatnonzero(np.minimum(excess, own_excess)[start:stop] > p.UPSET_EXCESS)
+        if len(far) >= p.UPSET_SPAN:
+            # The average lags: it rises a little late, and falls long after a large upset has ended.
+            rows = slice(max(start - p.UPSET_SPAN // 2, 0), min(far[-1] + p.UPSET_SPAN, stop))
+            if not _changes_mode(units, rows, cuts[1]):
+                upsets.append((rows, int((sizes[far] / usual_peak).mean(axis=0).argmax())))
+    return upsets
+
+
+def _changes_mode(units: Codes, rows: slice, reach: int) -> bool:
+    """After an upset the plant is back on the units that it left. After a change of mode it is not."""
+    sides = units[max(rows.start - reach, 0) : rows.start], units[rows.stop : rows.stop + reach]
+    before, after = (np.bincount(side, minlength=units.max() + 1) / max(len(side), 1) for side in sides)
+    return all(map(len, sides)) and bool(np.minimum(before, after).sum() < p.SAME_MODE)
