@@ -82,6 +82,11 @@ class Model:
         profile = self.basis.profile
         return tuple(compress(self.sensors, profile.judged & ~profile.watched))
 
+    @property
+    def local_models(self) -> int:
+        """How many operating states have a model of their own."""
+        return len(self.detector.models.mean)
+
     @cached_property
     def smallest_change(self) -> Mapping[str, float | None]:
         """By sensor, in its own unit: the lasting offset that raises an alarm about half the time."""

@@ -31,12 +31,11 @@ def inspect(
 
 def _inspect_model(path: Path, timezone: str, as_json: bool) -> None:
     from somwatch import load
-    from somwatch_service.cli.model_report import print_regions, print_summary
+    from somwatch_service.cli.model_report import model_facts, print_regions, print_summary
 
     model = load(path)
     if as_json:
-        facts = ("sensors", "units", "faults", "advice", "period_s", "settings", "summary", "digest")
-        _print_json({name: getattr(model, name) for name in facts} | {"regions": model.regions()})
+        _print_json(model_facts(model))
     else:
         print_summary(model, timezone)
         print_regions(model)

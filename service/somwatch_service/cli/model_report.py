@@ -1,12 +1,38 @@
 """What `somwatch train` and `somwatch inspect` say about a model."""
 
+from dataclasses import asdict
+
 import typer
 
 from somwatch import Model
-from somwatch.detection.summary import Difference, FaultSummary
+from somwatch.detection.summary import Difference, FaultSummary, Upset
+from somwatch.detection.verdicts import iso_time
 from somwatch.recordings.notes import counted
 from somwatch.reports.wording import clock, duration, percent
 from somwatch_service.cli.remote import print_table
+
+_ATTRIBUTES = (
+    "sensors", "units", "faults", "advice", "period_s", "settings", "summary", "digest",
+    "smallest_change", "unwatched", "conditions",
+)  # fmt: skip
+
+
+def model_facts(model: Model) -> dict[str, object]:
+    """What `inspect --json` gives."""
+    return {name: getattr(model, name) for name in _ATTRIBUTES} | {
+        "regions": model.regions(),
+        "local_models": model.local_models,
+        "upsets": [_with_iso_times(upset) for upset in model.summary.upsets],
+        "baselines": {
+            asset: {"rows": own.rows, "offset": dict(zip(model.sensors, own.offset.tolist(), strict=True))}
+            for asset, own in model.baselines.items()
+        },
+    }
+
+
+def _with_iso_times(upset: Upset) -> dict[str, object]:
+    ends = {"start": upset.start, "end": upset.end}
+    return asdict(upset) | {name: iso_time(time) for name, time in ends.items() if time is not None}
 
 
 def print_summary(model: Model, timezone: str) -> None:
