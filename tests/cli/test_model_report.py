@@ -1,10 +1,12 @@
 """What `train` and `inspect` say that a model can see."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from somwatch import train
@@ -49,3 +51,48 @@ def test_a_model_of_the_first_release_says_so_too(somwatch):
     facts = json.loads(somwatch("inspect", RELEASED, "--json").out)
     assert any(facts["smallest_change"].values())
     assert (facts["local_models"], facts["upsets"], facts["baselines"]) == (1, [], {})
+    assert "SMALLEST CHANGE" in somwatch("inspect", RELEASED).out
+
+
+def test_text_gives_each_change_in_its_unit_or_says_why_there_is_none(somwatch, sisters):
+    sisters.save("model.som")
+    text = somwatch("inspect", "model.som").out
+    assert re.search(rf"^s2 +{sisters.smallest_change['s2']:g} bar +\d+%", text, re.M)
+    assert re.search(r"^ambient_temp +- +- +condition", text, re.M)
+    assert re.search(r"^fixed +- +- +constant", text, re.M)
+    assert "Assets with a baseline: 'A', 'B'." in text
+
+
+def test_training_on_many_sensors_lists_the_weakest_and_inspect_all(somwatch):
+    values = np.random.default_rng(0).normal(size=(700, 30))
+    values[:, 17] = values[:, 17].cumsum()  # it wanders, so nothing says where it should be
+    pl.from_numpy(values, [f"tag{j}" for j in range(30)]).write_csv("run.csv")
+    texts = somwatch("train", "run.csv", "-o", "model.som").out, somwatch("inspect", "model.som").out
+    for text, count in zip(texts, (20, 30), strict=True):
+        rows = re.findall(r"^tag\d+ .*", text, re.M)
+        assert len(rows) == count
+        assert re.fullmatch("tag17 .* in effect unwatched", rows[0])
+        assert re.search("Warning: These sensors are in effect unwatched.*'tag17'", text)
+
+
+def test_score_counts_unfamiliar_time_and_names_assets_without_a_baseline(somwatch, sisters):
+    sisters.save("model.som")
+    runs = {asset: plant.readings(200, 5) for asset in ("A", "new", "odd")}
+    runs["A"][50:, 0] += 30
+    runs["odd"][:, 3] += 30
+    frames = [
+        pl.from_numpy(values, list(NAMES)).with_columns(fixed=5, asset=pl.lit(asset))
+        for asset, values in runs.items()
+    ]
+    pl.concat(frames).write_csv("run.csv")
+    said = somwatch("score", "model.som", "run.csv").err
+    assert "Warning: 25% of the judged readings were in unfamiliar conditions ('ambient_temp')" in said
+    assert "Warning: These assets need a baseline: 'odd'." in said
+    assert "against the fleet's, with wider limits: 'new'." in said
+    coverage = json.loads(somwatch("backtest", "model.som", "run.csv", "--json").out)["coverage"]
+    assert coverage == {
+        "unfamiliar_share": 0.25,
+        "unfamiliar": {"ambient_temp": 0.25},
+        "need_baseline": ["odd"],
+        "fleet_baseline": ["new"],
+    }

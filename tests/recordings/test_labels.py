@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from somwatch.recordings import read_events
+from somwatch.recordings import Recording, read_events
+from somwatch.recordings.labels import with_one_spelling
 from tests.recordings.checks import noted
 
 
@@ -30,3 +32,14 @@ def test_events_are_spelled_by_the_same_rules(write):
 
 def test_labels_under_another_name_are_pointed_out(parse):
     assert noted(parse("a,state\n1.5,NORMAL\n2.5,BROKEN\n"), "'state' looks like labels")
+
+
+def test_a_fault_spelled_two_ways_in_two_recordings_is_one():
+    first, second = (
+        Recording(("a",), np.zeros((2, 1)), labels=np.array(labels, object), advice={labels[1]: "Look."})
+        for labels in (["", "seal_leak"], ["Normal", "Seal leak"])
+    )
+    _, respelled = with_one_spelling([first, second])
+    assert (respelled.labels.tolist(), respelled.advice) == (["normal", "seal_leak"], {"seal_leak": "Look."})
+    assert "The label 'Seal leak' was read as 'seal_leak'." in respelled.notes
+    assert second.labels[1] == "Seal leak"

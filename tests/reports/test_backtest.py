@@ -52,6 +52,14 @@ def test_a_wrong_name_is_caught_but_not_right(plant_model):
     assert (event.somwatch.caught, event.named, event.named_right) == (True, "cavitation", False)
 
 
+def test_a_fault_is_known_however_its_name_is_typed(plant_model):
+    run = replace(unseen("motor_overheating"), labels=None)
+    result = backtest(plant_model, run, events=[Event(run.times[ONSET], run.times[-1], "Motor overheating")])
+    (event,) = result.events
+    assert (event.label, event.taught, event.named_right) == ("motor_overheating", True, True)
+    assert set(result.confusion) == {"normal", "motor_overheating"}
+
+
 def test_false_alarms_are_rated_by_running_time_not_by_the_calendar(plant_model):
     run = unseen("cavitation", label="normal")
     times = run.times + 30 * 86_400 * (np.arange(len(run)) >= 50)
@@ -135,7 +143,8 @@ def test_a_real_historian_export(shared_data, tmp_path):
     model = train(export, options=ReadOptions(until="2018-01-01"))
     result = backtest(model, export, options=ReadOptions(since="2018-01-01"), events=events)
     (event,) = result.events
-    assert (result.readings, result.warnings) == (865, ())
+    assert result.readings == 865
+    assert not any("overlap" in warning for warning in result.warnings)
     assert event.somwatch.caught
     assert "tag102" in [blame.sensor for blame in event.blamed]
     assert result.somwatch.healthy_share_in_alarm < result.baseline.healthy_share_in_alarm

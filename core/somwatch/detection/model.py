@@ -115,10 +115,11 @@ class Model:
 
     def read_options(self, options: "reading.ReadOptions | None" = None) -> "reading.ReadOptions":
         """Options under which words such as On and Off are read as this model's history had them."""
-        return replace(options or reading.ReadOptions(), switches=self._switches)
+        return replace(options or reading.ReadOptions(), switches=self.switches)
 
     @cached_property
-    def _switches(self) -> dict[str, bool]:
+    def switches(self) -> Mapping[str, bool]:
+        """By sensor, whether its only normal values are 0 and 1."""
         return switches(self)
 
     def scorer(self) -> "Scorer":

@@ -35,11 +35,7 @@ def warnings(model: Model) -> Iterator[str]:
             f"The normal history is short: {rows:,} rows for {judged.sum()} sensors. Limits are wider to "
             f"allow for that; {wanted:,} rows or more, covering every way the plant runs, would do better."
         )
-    if model.unwatched:
-        yield (
-            "These sensors are in effect unwatched: each could move by more than its whole normal range "
-            f"without an alarm. A longer history or hard limits would help: {listed(model.unwatched, 20)}."
-        )
+    yield from unwatched_warnings(model)
     share = np.mean(2 * np.count_nonzero((model.normal_sample == 0) & judged, axis=1) > judged.sum())
     if share > 0.02 and not model.settings.run_condition:
         yield (
@@ -56,6 +52,14 @@ def warnings(model: Model) -> Iterator[str]:
             "with events; if the plant often runs like that, a longer history would show it."
         )
     yield from fault_warnings(model.summary.faults)
+
+
+def unwatched_warnings(model: Model) -> Iterator[str]:
+    if model.unwatched:
+        yield (
+            "These sensors are in effect unwatched: each could move by more than its whole normal range "
+            f"without an alarm. A longer history or hard limits would help: {listed(model.unwatched, 20)}."
+        )
 
 
 def fault_warnings(faults: Sequence[FaultSummary]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Summary
 from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
+from somwatch.recordings.labels import with_one_spelling
 from somwatch.recordings.recording import NORMAL
 from somwatch.som.compiled import one_blas_thread
 
@@ -47,6 +48,7 @@ def train(
     recordings = reading.as_recordings(source, options, sensors=sensors)
     if events is not None:
         recordings = reading.label_recordings(recordings, events, options)
+    recordings = list(with_one_spelling(recordings))
     history = gather(recordings, parse_condition(settings.run_condition), settings.startup_grace_s)
     if not history.normal:
         raise InputError("No row is normal. Label healthy rows 'normal', or add a recording without labels.")

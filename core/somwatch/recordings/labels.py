@@ -1,11 +1,13 @@
 """What a cell in a column of labels means, however it was typed."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from somwatch.recordings.names import plain_name
+from somwatch.recordings.names import as_known, plain_name
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.patterns import key
-from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.recording import NORMAL, Recording
 
 _EMPTY = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null")  # what programs write for no value
 
@@ -34,3 +36,23 @@ class Spellings:
         if first != text:
             self._notes.add(f"the label {quoted(text)} was read as {quoted(first)}.")
         return first
+
+
+def with_one_spelling(recordings: Iterable[Recording], faults: Sequence[str] = ()) -> Iterator[Recording]:
+    """The recordings with each fault spelled as in `faults`, or else as first seen."""
+    known: dict[str, list[str]] = {}
+    for name in (NORMAL, *faults):
+        known.setdefault(plain_name(name), []).append(name)
+
+    def spelled(name: str) -> str:
+        return as_known(name, known.setdefault(plain_name(name), [name]))
+
+    for recording in recordings:
+        labels, notes = recording.labels, list(recording.notes)
+        for label in () if labels is None else dict.fromkeys(labels.tolist()):
+            if labels is not None and spelled(label) != label:
+                labels = labels.copy()
+                labels[labels == label] = spelled(label)
+                notes.append(f"The label {quoted(label)} was read as {quoted(spelled(label))}.")
+        advice = {spelled(fault): text for fault, text in recording.advice.items()}
+        yield replace(recording, labels=labels, advice=advice, notes=tuple(notes))

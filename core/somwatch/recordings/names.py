@@ -1,11 +1,18 @@
 """When two names are the same one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 
 def plain_name(name: str) -> str:
     """A name without its letter case and spacing, with `_` as a space."""
     return " ".join(name.casefold().replace("_", " ").split())
+
+
+def as_known(name: str, known: Collection[str]) -> str:
+    """A name as `known` spells it, or else as it is."""
+    return (
+        name if name in known else next((old for old in known if plain_name(old) == plain_name(name)), name)
+    )
 
 
 def find_columns(have: Sequence[str], wanted: Sequence[str]) -> list[int]:

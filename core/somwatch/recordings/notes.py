@@ -48,6 +48,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+
+
 def quoted(text: object) -> str:
     """A user's text for a message: short, and with control characters escaped."""
     text = str(text)

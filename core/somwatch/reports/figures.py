@@ -25,7 +25,7 @@ from somwatch.som import plots
 Floats = NDArray[np.float64]
 
 INK, GREY, PALE = "#1f2933", "#7b8794", "#dbe7f3"
-RED, AMBER, BLUE, VIOLET = "#c62828", "#e8a100", "#2b6cb0", "#7b5ea7"
+RED, AMBER, BLUE, VIOLET, SAND = "#c62828", "#e8a100", "#2b6cb0", "#7b5ea7", "#d8d2c2"
 _ALARM = Condition.FAULT | Condition.UNKNOWN
 _WIDTH = 9.6  # inches
 _COLUMNS = 600  # about one per point of a plot's width
@@ -174,6 +174,7 @@ def _draw_lanes(axes: Axes, axis: _TimeAxis, trace: Trace) -> None:
 
     # A warning's bar is thinner than an alarm's, so that they differ in more than colour.
     for lane, active, colour, height in (
+        (0, trace.unfamiliar, SAND, 1),
         (0, holds(Condition.DRIFT), AMBER, 0.35),
         (0, holds(_ALARM), RED, 0.7),
         (1, holds(Condition.SENSOR), VIOLET, 0.7),
@@ -197,11 +198,12 @@ def _finish(figure: Figure, axis: _TimeAxis, trace: Trace, keys: list[Line2D]) -
     conditions = int(np.bitwise_or.reduce(trace.conditions[axis.rows]))
     marks = (
         (PALE, "Logged event", bars),
+        (SAND, "Unfamiliar conditions", trace.unfamiliar[axis.rows].any()),
         (AMBER, "Drift warning", conditions & Condition.DRIFT),
         (RED, "Fault alarm", conditions & _ALARM),
     )
     patches = [Patch(color=colour, label=name) for colour, name, shown in marks if shown]
-    figure.legend(handles=[*keys, *patches], loc="upper right", ncols=5, frameon=False, borderpad=0)
+    figure.legend(handles=[*keys, *patches], loc="upper right", ncols=6, frameon=False, borderpad=0)
 
 
 def _svg(figure: Figure) -> str:

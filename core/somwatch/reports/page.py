@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from importlib.resources import files
 
-from somwatch.reports import wording
+from somwatch.reports import sight, wording
 from somwatch.reports.results import Backtest, EventResult, FalseAlarm
 
 # The tables list every event. Pictures are limited, since each takes time to draw and to read.
@@ -18,6 +18,9 @@ _METHOD = (
     "if it stood without a break, and for no more than half of the healthy time since the event before. "
     "Any other alarm in healthy time is false. Unlabelled time, such as the margin around a logged event, "
     "counts neither way.",
+    "Changes were added, one at a time, to stretches of healthy readings in which no alarm had stood. One is "
+    "caught when it raises an alarm before it ends. For the baseline, any reading in alarm that had not "
+    "been counts. Conditions, counters, constants and switches are left unchanged.",
     "The baseline is the usual alternative: principal components that hold 90% of the variance in a sample "
     "of the same normal history, with T² and Q limits at 99%. Three readings in a row raise or clear its "
     "alarm.",
@@ -61,6 +64,14 @@ def _timelines(result: Backtest) -> Iterator[str]:
         yield _figure(heading, picture, f"The score and the alarms over time for {trace.source}")
 
 
+def _sight(result: Backtest) -> Iterator[str]:
+    yield from _table(sight.added_changes(result))
+    shown, whole = sight.sensors(result, sight.LISTED_SENSORS), sight.sensors(result)
+    yield from _table(shown)
+    if len(shown.rows) < len(whole.rows):
+        yield f"<details>{_tag('summary', f'All {len(whole.rows):,} sensors')}{_grid(whole)}</details>"
+
+
 def _events(result: Backtest) -> Iterator[str]:
     yield from _table(wording.events(result))
     events = sorted(result.events, key=lambda event: (event.somwatch.caught, event.named_right))
@@ -93,12 +104,12 @@ def _details(result: Backtest) -> Iterator[str]:
     yield _figure(lead, figures.landings(result), "The map's regions, and where the readings landed")
     yield _tag("h2", "How this was measured")
     yield _list([wording.model_line(result), *_METHOD])
-    if notes := (*result.model.summary.warnings, *result.notes):
+    if notes := [n for n in (*result.model.summary.warnings, *result.notes) if n not in result.warnings]:
         yield _tag("h2", "Notes on the data")
         yield _list(notes)
 
 
-_SECTIONS = (_summary, _timelines, _events, _false_alarms, _details)
+_SECTIONS = (_summary, _timelines, _events, _sight, _false_alarms, _details)
 
 
 def _episode(result: Backtest, episode: EventResult | FalseAlarm, title: str, story: str) -> str:
@@ -129,11 +140,15 @@ def _shown(shown: int, total: int, what: str) -> Iterator[str]:
 
 def _table(table: wording.ReportTable) -> Iterator[str]:
     if table.rows:
-        header = "".join(_tag("th", cell) for cell in table.header)
-        rows = "\n".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
         yield _tag("h2", table.title)
-        yield f'<div class="wide"><table><thead><tr>{header}</tr></thead>\n{rows}</table></div>'
+        yield _grid(table)
         yield _tag("p", table.note, "note")
+
+
+def _grid(table: wording.ReportTable) -> str:
+    header = "".join(_tag("th", cell) for cell in table.header)
+    rows = "\n".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
+    return f'<div class="wide"><table><thead><tr>{header}</tr></thead>\n{rows}</table></div>'
 
 
 def _figure(lead: list[str], svg: str, description: str) -> str:

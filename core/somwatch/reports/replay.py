@@ -14,13 +14,17 @@ from somwatch import recordings
 from somwatch.alarms.alarm import PROCESS_KINDS, Blame, Kind
 from somwatch.alarms.replay import replay_alarms
 from somwatch.detection.model import Model
+from somwatch.detection.remarks import unwatched_warnings
 from somwatch.detection.sensors.profile import Role
 from somwatch.detection.verdicts import State, Verdicts
 from somwatch.errors import InputError
-from somwatch.recordings.notes import counted
+from somwatch.recordings.labels import with_one_spelling
+from somwatch.recordings.notes import counted, percent
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.reports import sight
 from somwatch.reports.baseline import PcaMonitor
+from somwatch.reports.coverage import CoverageTally
 from somwatch.reports.episodes import Matching, by_asset, covering, match, runs, spans
 from somwatch.reports.naming import most_blamed, standing_faults, standing_name
 from somwatch.reports.results import (
@@ -34,7 +38,9 @@ from somwatch.reports.results import (
     Totals,
     Trace,
 )
-from somwatch.reports.wording import WEEK_S, percent
+from somwatch.reports.trials import Ground, try_changes
+from somwatch.reports.wording import WEEK_S
+from somwatch.som.compiled import one_blas_thread
 
 _CONTEXT_ROWS = 36  # the least that an excerpt shows before an alarm, so that normal can be seen
 
@@ -61,7 +67,7 @@ def backtest(
     history = recordings.as_recordings(source, options, sensors=sensors)
     if events is not None:
         history = recordings.label_recordings(history, events, options, margin_s)
-    history = [recording for recording in history if len(recording)]
+    history = [recording for recording in with_one_spelling(history, model.faults) if len(recording)]
     if not history:
         raise InputError("There are no readings to backtest. Check the files and the time range.")
     # Counters are kept from the baseline, as from somwatch: their steady rise would be an unfair handicap.
@@ -121,6 +127,8 @@ class _Replay:
         self.false_alarms: list[FalseAlarm] = []
         self.sensor_alarms: list[SensorAlarm] = []
         self.confusion: dict[str, Counter[str]] = {}
+        self.coverage = CoverageTally()
+        self.grounds: list[Ground] = []
         self.notes: list[str] = []
         self.judged_rows = self.healthy_rows = 0
         self.healthy_s = 0.0
@@ -139,11 +147,13 @@ class _Replay:
             score=verdicts.score,
             bmu=verdicts.bmu,
             conditions=verdicts.alarms,
+            unfamiliar=judged & (verdicts.unfamiliar >= 0),
             baseline_alarm=self.baseline.alarms(verdicts.actual, judged),
             events=[rows for rows in labelled if labels[rows.start] != NORMAL],
         )
         alarms = replay_alarms(verdicts)
-        matching = self.own_record.add(trace, healthy, [a.rows for a in alarms if a.kind in PROCESS_KINDS])
+        process_alarms = [alarm.rows for alarm in alarms if alarm.kind in PROCESS_KINDS]
+        matching = self.own_record.add(trace, healthy, process_alarms)
         self.baseline_record.add(trace, healthy, spans(trace.baseline_alarm))
 
         for rows in trace.events:
@@ -161,6 +171,10 @@ class _Replay:
             ):
                 row_counts[verdicts.fault_name(fault) or NORMAL] += int(number)
 
+        calm = spans((labels == NORMAL) & ~covering(process_alarms, len(labels)))
+        quiet = [rows.start + np.flatnonzero(judged[rows]) for rows in calm]
+        self.grounds.append(Ground(readings, np.flatnonzero(healthy), quiet, _period_s(readings.times)))
+        self.coverage.add(verdicts, readings.assets)
         self.traces.append(trace)
         self.notes += verdicts.notes
         self.judged_rows += int(judged.sum())
@@ -184,6 +198,15 @@ class _Replay:
                 f"Only {percent(self.judged_rows / readings)} of the readings could be judged. "
                 "The rest were stopped, repeated or without data."
             )
+        with one_blas_thread():
+            added = try_changes(self.model, self.baseline, self.grounds)
+        coverage = self.coverage.result()
+        warnings += [
+            *coverage.warnings(),
+            *unwatched_warnings(self.model),
+            *sight.warnings(added, len(self.events)),
+        ]
+        self.notes += coverage.notes()
         if not timed:
             self.notes.append("The readings have no times, so overlap with training cannot be checked.")
         return Backtest(
@@ -199,6 +222,10 @@ class _Replay:
             false_alarms=tuple(self.false_alarms),
             sensor_alarms=tuple(self.sensor_alarms),
             confusion={label: dict(row_counts) for label, row_counts in self.confusion.items()},
+            smallest_change=dict(self.model.smallest_change),
+            unwatched=self.model.unwatched,
+            coverage=coverage,
+            added_changes=added,
             warnings=tuple(warnings),
             notes=tuple(dict.fromkeys(self.notes)),
             timezone=timezone,

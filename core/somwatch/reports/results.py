@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from somwatch.alarms import Blame
 from somwatch.detection.verdicts import iso_time
+from somwatch.reports.coverage import Coverage
 
 if TYPE_CHECKING:
     from somwatch.detection.model import Model
@@ -34,6 +35,7 @@ class Trace:
     score: NDArray[np.float64]
     bmu: NDArray[np.int32]
     conditions: NDArray[np.int32]
+    unfamiliar: NDArray[np.bool_]
     baseline_alarm: NDArray[np.bool_]
     events: list[slice]
 
@@ -131,6 +133,51 @@ class Totals:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """The trials of one kind of change. Delays run from its start to the alarm, over those caught."""
+
+    tried: int
+    caught: int
+    median_delay_s: float | None
+    median_delay_rows: int | None
+    baseline_caught: int
+
+    @property
+    def share(self) -> float:
+        return self.caught / self.tried
+
+
+@dataclass(frozen=True)
+class SensorTrials:
+    usual_variation: float  # in the sensor's unit
+    changes: dict[str, Tally]
+
+
+@dataclass(frozen=True)
+class AddedChanges:
+    """What came of adding changes to healthy readings. Tallies are by the names in `changes.CHANGES`.
+
+    Attributes:
+        rows: How many readings each change lasted.
+        stretches: How many stretches of the readings were used.
+        sensors: Those that were tried.
+        blind: Sensors in which most large steps were missed.
+        overstated: Sensors in which most steps of twice the stated smallest change were missed.
+        stated_holds: Whether at least half the steps of a quarter more than stated were caught. None, and
+            no sensor is `overstated`, if the changes were shorter than the stated figures assume.
+    """
+
+    rows: int
+    lasts_s: float | None
+    stretches: int
+    totals: dict[str, Tally]
+    sensors: dict[str, SensorTrials]
+    blind: tuple[str, ...]
+    overstated: tuple[str, ...]
+    stated_holds: bool | None
+
+
+@dataclass(frozen=True)
 class Backtest:
     """A model's record on a history.
 
@@ -138,6 +185,9 @@ class Backtest:
         judged_readings: Those that got a verdict: not stopped, repeated or without data.
         healthy_s: Time judged and labelled normal, summed over assets.
         confusion: Judged readings by label, then by the alarm standing (`normal` for none).
+        smallest_change: The model's own figure for each sensor.
+        unwatched: The sensors in which that is more than the whole normal range.
+        added_changes: None if there was no quiet stretch to add them to.
         warnings: Reasons to distrust the figures, such as overlap with the training period.
         notes: What the reader and the detector noticed.
         timezone: The zone in which tables and pictures show times. JSON is always UTC.
@@ -155,6 +205,10 @@ class Backtest:
     false_alarms: tuple[FalseAlarm, ...]
     sensor_alarms: tuple[SensorAlarm, ...]
     confusion: dict[str, dict[str, int]]
+    smallest_change: dict[str, float | None]
+    unwatched: tuple[str, ...]
+    coverage: Coverage
+    added_changes: AddedChanges | None
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     timezone: str

@@ -7,7 +7,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from somwatch.alarms import Blame
-from somwatch.recordings.notes import counted
+from somwatch.recordings.notes import counted, percent
 from somwatch.recordings.recording import NORMAL
 from somwatch.reports.results import (
     Backtest,
@@ -29,10 +29,6 @@ class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
 
 
 def duration(seconds: float) -> str:
@@ -102,8 +98,17 @@ def scope(result: Backtest) -> str:
 
 
 def headline(result: Backtest) -> str:
-    """The finding in one sentence."""
-    return f"somwatch {_record(result, result.somwatch)}."
+    """The finding. Without events, quiet alone would read as a clean bill of health."""
+    found = f"somwatch {_record(result, result.somwatch)}."
+    if result.events:
+        return found
+    if result.added_changes is None:
+        return f"{found} Whether it would catch a fault was not tested."
+    step, large = (result.added_changes.totals[change].share for change in ("step", "large_step"))
+    return (
+        f"{found} With no event to catch, steps were added to the readings: it caught {step:.0%} of those as "
+        f"large as a sensor's usual variation, and {large:.0%} of those three times as large."
+    )
 
 
 def baseline_line(result: Backtest) -> str:
@@ -155,6 +160,8 @@ def overview(result: Backtest) -> ReportTable:
     rows.append(row("False alarms", lambda totals: f"{totals.false_alarms:,}"))
     rows.append(row("False alarms per week", lambda totals: _figure(totals.false_alarms_per_week)))
     rows.append(row("Healthy time in alarm", lambda totals: percent(totals.healthy_share_in_alarm)))
+    if result.model.conditions:
+        rows.append(("Time in unfamiliar conditions", percent(result.coverage.unfamiliar_share), "-"))
     if result.sensor_alarms:
         rows.append(("Sensor alarms", f"{len(result.sensor_alarms):,}", "gives none"))
     note = ""
@@ -207,7 +214,7 @@ def confusion(result: Backtest) -> ReportTable:
     """One line per label, since a square of twenty faults fits neither a terminal nor a page."""
     rows = []
     for label, counts in sorted(result.confusion.items(), key=lambda item: (item[0] != NORMAL, item[0])):
-        if total := sum(counts.values()):
+        if result.events and (total := sum(counts.values())):
             named = {
                 name: number for name, number in counts.items() if name not in (NORMAL, label, "unknown")
             }

@@ -8,7 +8,13 @@ import typer
 
 from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
-from somwatch_service.cli.reading import EventsOption, MarginOption, reads_recordings, show_notes
+from somwatch_service.cli.reading import (
+    EventsOption,
+    MarginOption,
+    reads_recordings,
+    show_notes,
+    show_warnings,
+)
 
 if TYPE_CHECKING:
     from somwatch.reports import ModelComparison
@@ -34,7 +40,7 @@ def backtest(
     """Replay history through a model: events caught, how early, and false alarms."""
     from somwatch import load, reports
     from somwatch.files import write_atomically
-    from somwatch.reports import wording
+    from somwatch.reports import sight, wording
 
     # Otherwise `--report *.csv`, with the report's name forgotten, would overwrite a recording.
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -47,10 +53,10 @@ def backtest(
         print(reports.to_json(result))
     else:
         typer.echo(f"{wording.scope(result)}\n{wording.headline(result)}")
-        for table in wording.tables(result):
+        tables = sight.added_changes(result), sight.sensors(result, sight.LISTED_SENSORS)
+        for table in (*wording.tables(result), *(table for table in tables if table.rows)):
             _print_table(table)
-    for warning in result.warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    show_warnings(result.warnings)
     if report:
         write_atomically(report, reports.to_html(result).encode())
         typer.echo(f"Wrote {report}", err=True)

@@ -37,7 +37,7 @@ def _inspect_model(path: Path, timezone: str, as_json: bool) -> None:
     if as_json:
         _print_json(model_facts(model))
     else:
-        print_summary(model, timezone)
+        print_summary(model, timezone, every_sensor=True)
         print_regions(model)
         show_notes(model.summary.notes)
 

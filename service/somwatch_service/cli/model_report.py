@@ -5,10 +5,12 @@ from dataclasses import asdict
 import typer
 
 from somwatch import Model
+from somwatch.detection.remarks import unwatched_warnings
 from somwatch.detection.summary import Difference, FaultSummary, Upset
 from somwatch.detection.verdicts import iso_time
-from somwatch.recordings.notes import counted
-from somwatch.reports.wording import clock, duration, percent
+from somwatch.recordings.notes import counted, listed, percent
+from somwatch.reports import sight
+from somwatch.reports.wording import clock, duration
 from somwatch_service.cli.remote import print_table
 
 _ATTRIBUTES = (
@@ -35,8 +37,8 @@ def _with_iso_times(upset: Upset) -> dict[str, object]:
     return asdict(upset) | {name: iso_time(time) for name, time in ends.items() if time is not None}
 
 
-def print_summary(model: Model, timezone: str) -> None:
-    """What was learned, and how well it did on time that was held out."""
+def print_summary(model: Model, timezone: str, every_sensor: bool = False) -> None:
+    """What was learned, how well it did on time that was held out, and what it can see."""
     summary = model.summary
     every = f", one every {duration(model.period_s)}" if model.period_s else ""
     typer.echo(
@@ -55,7 +57,12 @@ def print_summary(model: Model, timezone: str) -> None:
         print_table(headings, map(_fault_row, summary.faults))
     else:
         typer.echo("No faults were labelled, so whatever is abnormal will be called unknown.")
-    for warning in summary.warnings:
+    table = sight.smallest_changes(model, None if every_sensor else sight.LISTED_SENSORS)
+    typer.echo(f"\n{table.title}:")
+    print_table([heading.upper() for heading in table.header], table.rows)
+    rest = " `somwatch inspect MODEL` lists every sensor." if len(table.rows) < len(model.sensors) else ""
+    typer.echo(table.note + rest)
+    for warning in dict.fromkeys([*summary.warnings, *unwatched_warnings(model)]):
         typer.echo(f"\nWarning: {warning}")
 
 
@@ -74,7 +81,10 @@ def print_regions(model: Model) -> None:
         print_table(("FAULT", "ADVICE"), model.advice.items())
     settings = model.settings
     running = f"; running when {settings.run_condition}" if settings.run_condition else ""
-    typer.echo(f"\nSensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
+    typer.echo(f"\nNormal operation has {counted(model.local_models, 'local model')}.")
+    if model.baselines:
+        typer.echo(f"Assets with a baseline: {listed(model.baselines, 20)}.")
+    typer.echo(f"Sensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
 
 
 def _fault_row(fault: FaultSummary) -> tuple[str, ...]:

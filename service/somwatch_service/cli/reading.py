@@ -115,3 +115,8 @@ def show_notes(notes: Iterable[str]) -> None:
     """Print each distinct note once, on stderr, so that stdout holds only a command's result."""
     for note in dict.fromkeys(notes):
         typer.echo(f"Note: {note}", err=True)
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)

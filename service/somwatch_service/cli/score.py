@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from somwatch.recordings.options import ReadOptions
-from somwatch_service.cli.reading import reads_recordings, show_notes
+from somwatch_service.cli.reading import reads_recordings, show_notes, show_warnings
 
 Chunk = TypeVar("Chunk")
 
@@ -27,19 +27,24 @@ def score(
     """Print a verdict on each reading, as CSV."""
     from somwatch import load
     from somwatch.recordings import read_chunks
+    from somwatch.reports.coverage import CoverageTally
     from somwatch_service.cli.verdict_table import verdict_table
 
     trained = load(model)
     scorer, options = trained.scorer(), replace(trained.read_options(options), keep_untimed=True)
     notes: dict[str, None] = {}
+    tally = CoverageTally()
     for index, chunk in enumerate(_read_ahead(read_chunks(file, options))):
         verdicts = scorer.score(chunk)
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()
         )
         notes |= dict.fromkeys(verdicts.notes)
+        tally.add(verdicts, chunk.assets)
     sys.stdout.flush()
-    show_notes(notes)
+    coverage = tally.result()
+    show_notes([*notes, *coverage.notes()])
+    show_warnings(coverage.warnings())
 
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
