@@ -175,15 +175,8 @@ def _in_order(recording: Recording) -> Recording:
     steps = _steps(recording)
     if recording.times is None or np.count_nonzero(steps < 0) <= 0.1 * len(steps):
         return recording
-    order = np.argsort(recording.times, kind="stable")
-    return replace(
-        recording,
-        values=recording.values[order],
-        times=recording.times[order],
-        labels=_labels(recording)[order],
-        assets=None if recording.assets is None else recording.assets[order],
-        notes=(*recording.notes, f"{recording.name} was sorted by time."),
-    )
+    in_order = recording.take(np.argsort(recording.times, kind="stable"))
+    return replace(in_order, notes=(*recording.notes, f"{recording.name} was sorted by time."))
 
 
 def _stretches(

@@ -28,7 +28,10 @@ from somwatch.detection.summary import Difference, Region, Summary
 from somwatch.detection.verdicts import Reason, Verdicts
 from somwatch.errors import InputError, ModelFileError
 from somwatch.files import write_atomically
+from somwatch.recordings.names import match_names
+from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
+from somwatch.recordings.tags import TagMap
 from somwatch.som import Map
 from somwatch.som.compiled import one_blas_thread
 from somwatch.values import switches
@@ -114,8 +117,20 @@ class Model:
         return Verdicts.join([self.scorer().score(recording) for recording in recordings])
 
     def read_options(self, options: "reading.ReadOptions | None" = None) -> "reading.ReadOptions":
-        """Options under which words such as On and Off are read as this model's history had them."""
-        return replace(options or reading.ReadOptions(), switches=self.switches)
+        """Options under which tags, and words such as On and Off, are read as this model knows them."""
+        return replace(self.settings.read_options(options), switches=self.switches)
+
+    @property
+    def tags(self) -> TagMap:
+        return self.settings.tags
+
+    def with_tags(self, tags: TagMap) -> "Model":
+        """A copy that also has this mapping, as `TagMap.plus` joins them. Its verdicts are the same."""
+        named = {sensor for _, sensor, _ in tags.lines()}
+        if named and not match_names(list(named), self.sensors):
+            raise InputError(f"The table names none of the model's sensors: {listed(self.sensors)}.")
+        settings = self.settings.model_copy(update={"tags": self.tags.plus(tags)})
+        return replace(self, basis=replace(self.basis, settings=settings))
 
     @cached_property
     def switches(self) -> Mapping[str, bool]:
@@ -130,7 +145,7 @@ class Model:
         """Verdicts on one reading or a window, by name or in the order of `sensors`, with no history."""
         if isinstance(values, Mapping):
             [named] = reading.as_recordings([values], replace(self.read_options(), keep_untimed=True))
-            return self.score(named if times is None else replace(named, times=np.atleast_1d(times)))
+            return self.score(named if times is None else replace(named, times=np.full(len(named), times)))
         rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
         times = np.full(len(rows), np.nan) if times is None else np.atleast_1d(times)
         return self.advance(self.new_states(1), np.zeros(len(rows), dtype=np.int64), times, rows)

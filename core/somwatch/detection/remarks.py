@@ -1,5 +1,6 @@
 """What training has to tell the engineer: what it decided, and reasons to trust the model less."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from somwatch.detection.model import Model
 from somwatch.detection.summary import FaultSummary, Upset
 from somwatch.detection.verdicts import iso_time
+from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import counted, listed, quoted
 
 ROWS_PER_SENSOR = 20  # below this many normal rows for each sensor, the history counts as short
@@ -26,6 +28,17 @@ def notes(model: Model) -> Iterator[str]:
         yield f"There is advice for faults that the history does not have: {listed(strangers)}."
     if model.settings.keep and not any(upset.kept for upset in model.summary.upsets):
         yield "The setting keep names no time that lies in an upset."
+    yield from tag_notes(model)
+
+
+def tag_notes(model: Model) -> Iterator[str]:
+    known, lines = set(map(plain_name, model.sensors)), list(model.tags.lines())
+    if unused := [tag for _, sensor, tag in lines if plain_name(sensor) not in known]:
+        yield f"These tags map to none of the model's sensors: {listed(unused, 20)}."
+    if hidden := [tag for _, _, tag in lines if plain_name(tag) in known]:
+        yield f"These tags have the names of sensors, so they are read as those: {listed(hidden, 20)}."
+    if shared := [tag for tag, assets in Counter(tag for _, _, tag in lines).items() if assets > 1]:
+        yield f"These tags are each shared by several assets: {listed(shared, 20)}."
 
 
 def warnings(model: Model) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The optional settings of training. The defaults need no change."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +19,8 @@ from pydantic import (
 
 from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
+from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.tags import TagMap
 from somwatch.som.options import MapOptions
 
 LIMIT_SCALES = {"low": 1.5, "normal": 1.0, "high": 0.75}
@@ -74,6 +77,7 @@ class Settings(BaseModel):
             weather, the load and set points. By default, those whose names say so.
         sensors: The settings of single sensors, by name.
         keep: Times within upsets of the history that are to be learned as normal all the same.
+        tags: A pattern or a table that maps names such as `GT3.TAT` to assets and sensors.
         advice: What to check, by fault name.
         map: Options of the map, such as `shape`, `lattice` and `method`.
         seed: Seeds the map's training.
@@ -88,6 +92,7 @@ class Settings(BaseModel):
     conditions: tuple[StrictStr, ...] | None = None
     sensors: dict[str, SensorSettings] = {}
     keep: tuple[datetime | StrictInt, ...] = ()
+    tags: TagMap = Field(default_factory=TagMap)
     advice: dict[str, StrictStr] = {}
     map: Annotated[dict[str, Any], AfterValidator(_for_monitoring)] = {}
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
@@ -107,6 +112,11 @@ class Settings(BaseModel):
         own = self.sensors.get(sensor) or SensorSettings()
         return own.model_copy(update={"sensitivity": own.sensitivity or self.sensitivity})
 
+    def read_options(self, options: ReadOptions | None = None) -> ReadOptions:
+        """Options that map tags as these settings do, where they do not say otherwise themselves."""
+        options = options or ReadOptions()
+        return replace(options, tags=self.tags.plus(options.tags))
+
     def check_names(self, sensors: Sequence[str]) -> None:
         for name in ("ranges", "conditions", "sensors"):
             if strangers := set(getattr(self, name) or ()) - set(sensors):
@@ -120,8 +130,9 @@ def _explained(error: ValidationError) -> InputError:
     name, cause = ".".join(map(str, first["loc"])), first.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return cause
-    if first["type"] == "extra_forbidden":
-        known = (SensorSettings if len(first["loc"]) > 1 else Settings).model_fields
+    if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        part = Settings if len(first["loc"]) == 1 else TagMap if first["loc"][0] == "tags" else SensorSettings
+        known = part.__annotations__
         return InputError(f"There is no setting {name!r}. The settings are: {', '.join(known)}.")
     why = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     return InputError(f"The setting {name} is {first['input']!r}; {why}.")

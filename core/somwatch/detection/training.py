@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from somwatch import recordings as reading
@@ -21,6 +22,7 @@ from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
 from somwatch.recordings.labels import with_one_spelling
 from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.tags import TagMap
 from somwatch.som.compiled import one_blas_thread
 
 
@@ -45,7 +47,10 @@ def train(
     settings = settings if isinstance(settings, Settings) else Settings.from_mapping(settings or {})
     report = progress or (lambda step, share: None)
     report("Reading", 0.0)
+    options = settings.read_options(options)
     recordings = reading.as_recordings(source, options, sensors=sensors)
+    tags = reduce(TagMap.plus, (each.tags for each in recordings if each.tags), options.tags)
+    settings = settings.model_copy(update={"tags": tags})
     if events is not None:
         recordings = reading.label_recordings(recordings, events, options)
     recordings = list(with_one_spelling(recordings))

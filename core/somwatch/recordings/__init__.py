@@ -12,18 +12,22 @@ if TYPE_CHECKING:
     from somwatch.recordings.recording import Recording
     from somwatch.recordings.sources import Source, as_recordings
     from somwatch.recordings.surveying import survey
+    from somwatch.recordings.tag_file import read_tags
+    from somwatch.recordings.tags import TagMap
 
 __all__ = [
     "Event",
     "ReadOptions",
     "Recording",
     "Source",
+    "TagMap",
     "apply_events",
     "as_recordings",
     "label_recordings",
     "read",
     "read_chunks",
     "read_events",
+    "read_tags",
     "survey",
 ]
 
@@ -33,12 +37,14 @@ _HOMES = {
     "ReadOptions": "options",
     "Recording": "recording",
     "Source": "sources",
+    "TagMap": "tags",
     "apply_events": "events",
     "as_recordings": "sources",
     "label_recordings": "events",
     "read": "reader",
     "read_chunks": "reader",
     "read_events": "event_file",
+    "read_tags": "tag_file",
     "survey": "surveying",
 }
 __getattr__ = on_first_use(__name__, _HOMES)

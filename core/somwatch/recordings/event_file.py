@@ -9,14 +9,16 @@ import polars as pl
 from somwatch.recordings.events import EXCLUDE, Event
 from somwatch.recordings.files import open_table
 from somwatch.recordings.labels import Spellings
-from somwatch.recordings.notes import listed, quoted
+from somwatch.recordings.listing import read_listing
+from somwatch.recordings.notes import quoted
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.patterns import EVENT_NAMES, key
-from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.patterns import EVENT_NAMES
+from somwatch.recordings.table import ROW
 from somwatch.recordings.times import TimeReader
 
 MAX_EVENTS = 10_000
 
+_NEEDED = ("start", "end", "label")
 _EXCLUDING = (EXCLUDE, "excluded", "ignore")
 
 
@@ -28,7 +30,7 @@ def read_events(path: str | PathLike[str], options: ReadOptions | None = None) -
 def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list[str]]:
     """The events, and the notes on reading them."""
     with open_table(path, None) as table:
-        cells = _cells(table)
+        cells = read_listing(table, "events", EVENT_NAMES, _NEEDED, MAX_EVENTS, "Use a label column instead.")
     notes = table.notes
     # A pattern is given for an export's unusual times; a list typed by hand need not share it.
     typed = ReadOptions(options.timezone, options.day_first)
@@ -55,27 +57,3 @@ def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list
             raise notes.error(f"it is empty. Write a fault's name, or {EXCLUDE}.", row[ROW], "label")
         events.append(Event(start, end, label, row.get("asset") or None, row.get("advice", "")))
     return events, list(notes.sentences())
-
-
-def _cells(table: Table) -> pl.DataFrame:
-    """The filled rows as text, under the standard names."""
-    by_key = {key(name): name for name in reversed(table.columns)}
-    found = {role: next((by_key[k] for k in keys if k in by_key), None) for role, keys in EVENT_NAMES.items()}
-    if lacking := [role for role in ("start", "end", "label") if found[role] is None]:
-        problem = (
-            f"events need the columns start, end and label; {listed(table.columns)} has no {lacking[0]}."
-        )
-        raise table.notes.error(problem)
-    if unused := [name for name in table.columns if name not in found.values() and table.sample(name)]:
-        table.notes.add(f"not used: {listed(unused)}.")
-    parts = []
-    for block in table.blocks():
-        part = pl.DataFrame({role: as_text(block[name]) for role, name in found.items() if name})
-        filled = part.select(pl.any_horizontal(pl.all() != "")).to_series()
-        parts.append(part.hstack([block[ROW]]).filter(filled))
-        if sum(map(len, parts)) > MAX_EVENTS:
-            raise table.notes.error(f"it has more than {MAX_EVENTS:,} events. Use a label column instead.")
-    cells = pl.concat(parts)
-    if cells.is_empty():
-        raise table.notes.error("it has no events.")
-    return cells

@@ -17,6 +17,7 @@ from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
 from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.tag_columns import group_names, placement_notes, status_by_sensor, units_by_sensor
 from somwatch.recordings.wide_form import note_status, unit_of
 from somwatch.values import switch_word
 
@@ -38,9 +39,15 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
     if dead := [tag for tag, alive in tags if not alive and not is_ignored(tag, options)]:
         notes.add(f"left out for having no good value: {listed(dead)}.")
     sensors = [tag for tag, alive in tags if alive and not is_ignored(tag, options)]
+    entries = entries.filter(pl.col("tag").cast(pl.String).is_in(sensors))
+    renamed, has_assets = dict(zip(sensors, sensors, strict=True)), bool(roles.asset)
+    if options.tags and sensors:
+        entries, renamed = _mapped(entries, options, notes)
+        sensors = list(dict.fromkeys(renamed.values()))
+        has_assets |= (entries["asset"] != "").any()
     if not 0 < len(sensors) <= MAX_COLUMNS:
         raise notes.error(f"it has {len(sensors):,} tags with good values; 1 to {MAX_COLUMNS:,} can be read.")
-    entries = _without_repeats(entries.filter(pl.col("tag").cast(pl.String).is_in(sensors)), notes)
+    entries = _without_repeats(entries, notes)
 
     since, until = time_range(options)
     machines = entries.partition_by("asset", maintain_order=True)
@@ -69,18 +76,22 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
             labels[rows] = read_labels(own["label"].gather(latest).alias(roles.label), spellings)
     if held:
         notes.add(f"logged less often than the rows, so held between their values: {listed(held)}.")
-    status = {tag: reader.status[tag] for tag in sensors if reader.status.get(tag)}
+    status = status_by_sensor(reader.status, renamed)
+    units, unit_notes = units_by_sensor({tag: unit for tag, unit in reader.units.items() if unit}, renamed)
+    for note in unit_notes:
+        notes.add(note)
     note_status(status, notes)
     return Recording(
         tuple(sensors),
         values,
         times,
         labels if roles.label else None,
-        read_assets(pl.Series(assets.tolist(), dtype=pl.String)) if roles.asset else None,
+        read_assets(pl.Series(assets.tolist(), dtype=pl.String)) if has_assets else None,
         notes.source,
-        {tag: reader.units[tag] for tag in sensors if reader.units.get(tag)},
+        units,
         notes=notes.sentences(),
         status=status,
+        tags=options.tags or None,
     )
 
 
@@ -150,6 +161,22 @@ def _with_switches(
         status[tag] = Counter({word: n for word, n in counts.items() if switch_word(word) is None})
     state = pl.when(pl.col("tag").is_in(switches)).then("switch")
     return entries.with_columns(value=pl.coalesce(state, "value")).drop("switch")
+
+
+def _mapped(entries: pl.DataFrame, options: ReadOptions, notes: Notes) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The entries under their assets and sensors, and the sensor of each tag that is used."""
+    entries = entries.with_columns(pl.col("asset", "tag").cast(pl.String))
+    tags = entries.group_by("asset", maintain_order=True).agg(pl.col("tag").unique(maintain_order=True))
+    groups, placements = group_names(notes.source, dict(tags.rows()), options.place_tags)
+    for note in placement_notes(placements, options, tags["tag"][0].to_list()):
+        notes.add(note)
+    lines = [
+        (own, tag, asset or own, sensor) for own, asset, found in groups for sensor, tag in found.items()
+    ]
+    mapping = pl.DataFrame(lines, ["asset", "tag", "whose", "sensor"], orient="row")
+    mapped = entries.join(mapping, ["asset", "tag"], maintain_order="left_right")
+    renamed = {tag: sensor for _, tag, _, sensor in lines}
+    return mapped.with_columns(asset="whose", tag="sensor").drop("whose", "sensor"), renamed
 
 
 def _without_repeats(entries: pl.DataFrame, notes: Notes) -> pl.DataFrame:

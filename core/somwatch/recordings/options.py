@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names
+from somwatch.recordings.tags import Placement, TagMap, place_tags
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ReadOptions:
         until: Keep readings before this time (ISO 8601).
         step_s: Seconds between the rows built from a long file. None uses the tags' usual interval.
         sheet: The worksheet to read. None takes the longest.
+        tags: Maps names such as `GT3.TAT` to assets and sensors.
         keep_untimed: Keep a wide table's readings that have no readable time, with the time NaN.
             For scoring, which owes each reading a verdict; training and events need the times.
         switches: For each sensor of the model that the readings are for, whether words such as On and Off
@@ -50,6 +52,7 @@ class ReadOptions:
     sheet: str | None = None
     keep_untimed: bool = False
     switches: Mapping[str, bool] = field(default_factory=dict, hash=False)
+    tags: TagMap = field(default_factory=TagMap, hash=False)
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC":
@@ -66,13 +69,22 @@ class ReadOptions:
         for limit in (self.since, self.until):
             if not isinstance(limit, str | None):
                 raise InputError(f"since and until take text such as '2025-03-13T06:00', not {limit!r}.")
+        if not isinstance(self.tags, TagMap):
+            raise InputError("tags takes a TagMap, such as TagMap('{asset}.{sensor}') or read_tags(path).")
         if isinstance(self.ignore, str):
             raise InputError(f"ignore takes a sequence of names: write ({self.ignore!r},).")
 
     def switches_among(self, names: Sequence[str]) -> dict[str, bool]:
         """`switches`, for those of a file's names that stand for one of the model's sensors."""
         spelled = match_names(names, list(self.switches))
-        return {name: self.switches[sensor] for sensor, name in spelled.items()}
+        placement = self.place_tags(None, names) if self.tags and self.switches else None
+        found = [spelled, *(placement.assets.values() if placement else ())]
+        return {name: self.switches[sensor] for each in found for sensor, name in each.items()}
+
+    def place_tags(self, own: str | None, names: Sequence[str]) -> Placement | None:
+        """Where these names belong, in readings of the asset `own`. None if none of them is a tag."""
+        sensors = tuple(self.switches) or None
+        return place_tags([self.tags], names, own, lambda _: sensors)
 
     def no_readings(self, source: str) -> InputError:
         """The error for a source that has nothing in the time asked for."""

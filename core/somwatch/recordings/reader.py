@@ -13,6 +13,7 @@ from somwatch.recordings.long_form import read_long
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.table import Table
+from somwatch.recordings.tag_columns import with_tags_mapped
 from somwatch.recordings.wide_form import read_wide
 
 
@@ -44,7 +45,7 @@ def table_chunks(table: Table, options: ReadOptions) -> Iterator[Recording]:
     if roles.tag or roles.own_times:
         yield read_long(table, roles, options)
     else:
-        yield from read_wide(table, roles, options)
+        yield from (with_tags_mapped(chunk, options) for chunk in read_wide(table, roles, options))
 
 
 def join_chunks(chunks: Iterator[Recording], progress: Callable[[str, int], None] | None = None) -> Recording:

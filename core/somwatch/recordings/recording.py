@@ -1,10 +1,13 @@
 """Named and timed columns: what every reader gives, and what training and scoring take."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from somwatch.recordings.tags import TagMap
 
 NORMAL = "normal"
 DEFAULT_ASSET = "default"
@@ -26,6 +29,7 @@ class Recording:
         advice: What to check, by fault name.
         notes: What the reader decided or noticed, one sentence each, to be shown to the user.
         status: By sensor, how often each text (such as "Bad") stood in for a value.
+        tags: The mapping by which its tags have become assets and sensors, if any.
     """
 
     sensors: tuple[str, ...]
@@ -38,9 +42,15 @@ class Recording:
     advice: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     status: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    tags: TagMap | None = None
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: NDArray[Any] | slice) -> "Recording":
+        """Some of its rows."""
+        columns = {name: getattr(self, name) for name in ("values", "times", "labels", "assets")}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
 
 
 def rows_by_asset(assets: NDArray[np.object_] | None) -> dict[str, NDArray[np.intp] | slice]:

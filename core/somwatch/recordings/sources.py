@@ -14,6 +14,7 @@ from somwatch.errors import InputError
 from somwatch.recordings.notes import counted, listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.tag_columns import with_tags_mapped
 
 # A path, folder, Recording, 2-D array, polars or pandas frame, dict of columns or list of dicts; or several.
 Source = Any
@@ -50,13 +51,13 @@ def _recordings(
 ) -> Iterator[Recording]:
     first = source[0] if isinstance(source, list | tuple) and source else None
     if isinstance(source, Recording):
-        yield _selected(source, options)
+        yield with_tags_mapped(_selected(source, options), options)
     elif isinstance(source, str | PathLike):
         yield from _from_path(Path(source), options, progress)
     elif isinstance(source, np.ndarray) and source.dtype.names:
         yield from _recordings({name: source[name] for name in source.dtype.names}, options, None, None)
     elif isinstance(source, np.ndarray) or _is_number(first) or _is_row(first):
-        yield _selected(_from_array(source, sensors), options)
+        yield with_tags_mapped(_selected(_from_array(source, sensors), options), options)
     elif (
         isinstance(source, Mapping)
         or _is_reading(first)
@@ -101,10 +102,8 @@ def _selected(recording: Recording, options: ReadOptions) -> Recording:
     outside = (recording.times < since) | (recording.times >= until)
     if not outside.any():
         return recording
-    columns = {name: getattr(recording, name) for name in ("values", "times", "labels", "assets")}
-    inside = {name: column[~outside] for name, column in columns.items() if column is not None}
     note = f"{recording.name}: outside the time asked for: {counted(int(outside.sum()), 'row')}."
-    return replace(recording, notes=(*recording.notes, note), **inside)
+    return replace(recording.take(~outside), notes=(*recording.notes, note))
 
 
 def _is_number(item: object) -> bool:

@@ -84,7 +84,16 @@ def print_regions(model: Model) -> None:
     typer.echo(f"\nNormal operation has {counted(model.local_models, 'local model')}.")
     if model.baselines:
         typer.echo(f"Assets with a baseline: {listed(model.baselines, 20)}.")
+    print_tags(model)
     typer.echo(f"Sensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
+
+
+def print_tags(model: Model) -> None:
+    if model.tags.table:
+        tags = counted(len({tag for _, _, tag in model.tags.lines()}), "tag")
+        typer.echo(f"A table maps {tags} of {listed(model.tags.table, 20)}.")
+    if model.tags.pattern:
+        typer.echo(f"Tags follow the pattern {model.tags.pattern!r}.")
 
 
 def _fault_row(fault: FaultSummary) -> tuple[str, ...]:

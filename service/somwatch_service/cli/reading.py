@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.tags import TagMap
 
 _SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -34,6 +36,17 @@ MarginOption = Annotated[
         show_default="half the event, at most a day",
     ),
 ]
+
+
+TAGS_HELP = "A pattern such as '{asset}.{sensor}', or a file with the columns tag, asset and sensor."
+
+
+def parse_tags(text: str) -> TagMap:
+    if "{" in text and not os.path.isfile(text):  # noqa: PTH113 (a Path raises for a name that is too long)
+        return TagMap(text)
+    from somwatch.recordings import read_tags
+
+    return read_tags(text)
 
 
 def _from_command_line(
@@ -65,6 +78,7 @@ def _from_command_line(
         list[str] | None,
         typer.Option(metavar="NAME", help="Column that is not a sensor. Repeat it, or use * as a wildcard."),
     ] = None,
+    tags: Annotated[str | None, typer.Option("--tags", metavar="TAGS", help=TAGS_HELP)] = None,
     since: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="Use readings from this time on.")
     ] = None,
@@ -88,6 +102,7 @@ def _from_command_line(
         tag_column=tag_column,
         value_column=value_column,
         ignore=tuple(ignore or ()),
+        tags=parse_tags(tags) if tags else TagMap(),
         since=since,
         until=until,
         step_s=step_s,

@@ -37,6 +37,7 @@ def replay(
     """Feed a file to a running service, as a plant would."""
     from somwatch.recordings import read_chunks
     from somwatch.recordings.recording import DEFAULT_ASSET
+    from somwatch.recordings.tag_columns import of_one_asset
     from somwatch_service.publisher import Publisher
     from somwatch_service.running import running_redis_url
     from somwatch_service.settings import load_settings
@@ -50,6 +51,7 @@ def replay(
     began = time.monotonic()
     for chunk in read_chunks(file, options):
         notes += chunk.notes
+        chunk = of_one_asset(chunk, asset) if asset else chunk
         step = max(1, int(rate / 10) if rate else len(chunk))  # when paced, at most ten sends a second
         for start in range(0, len(chunk), step):
             rows = slice(start, start + step)

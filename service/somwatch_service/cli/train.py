@@ -35,7 +35,8 @@ def train(
 
     # The small things are checked first, so that a slip does not cost the time of reading a large history.
     check_model_output(output)
-    chosen = _read_settings(settings) if settings else None
+    chosen = _read_settings(settings) if settings else somwatch.Settings()
+    options = chosen.read_options(options)
     if events:
         read_events(events, options)
     with show_progress() as report:
