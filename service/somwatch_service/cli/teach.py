@@ -36,6 +36,10 @@ def teach(
     alarm: Annotated[
         str | None, typer.Option(metavar="ID", help="Teach from this alarm of a running service instead.")
     ] = None,
+    asset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose episode it is, in a file of several machines' tags."),
+    ] = None,
     by: ByOption,
     url: UrlOption = LOCAL_URL,
     options: ReadOptions,
@@ -47,7 +51,7 @@ def teach(
     if alarm and not (model or output):
         _teach_service(url, alarm, {"label": label, "advice": advice, "by": by})
     elif model and episode and output and not alarm:
-        _teach_file(model, episode, options, label, advice, output)
+        _teach_file(model, episode, options, label, advice, output, asset)
     else:
         raise InputError("Give either MODEL EPISODE -o CANDIDATE, or --alarm ID for a running service.")
 
@@ -63,15 +67,18 @@ def _teach_service(url: str, alarm: str, details: dict[str, str]) -> None:
     typer.echo(f"Stored as version {version} of {name}. To use it: somwatch models activate {name} {version}")
 
 
-def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path) -> None:
+def _teach_file(
+    model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path, asset: str | None
+) -> None:
     import somwatch
+    from somwatch.recordings.tag_columns import of_one_asset
     from somwatch.reports import compare
 
     if output.resolve() == model.resolve():
         raise InputError("Write the candidate to another file, so that the current model stays as it is.")
     check_model_output(output)
     current = somwatch.load(model)
-    episode = _episode(file, label, current.read_options(options))
+    episode = of_one_asset(_episode(file, label, current.read_options(options)), asset)
     show_notes(episode.notes)
     candidate = somwatch.teach(current, episode, label, advice)
     print_comparison(compare(current, candidate))

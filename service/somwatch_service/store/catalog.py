@@ -50,6 +50,13 @@ class Routing:
     def resolve(self, asset: str) -> ModelVersion:
         return self.serving[_assigned(self.assignments, asset) or self.default]
 
+    def sensors_of(self, asset: str) -> tuple[str, ...]:
+        return self.resolve(asset).sensors
+
+    def by_precedence(self) -> list[ModelVersion]:
+        """The order in which the models' mappings of tags are tried: the default's, then by name."""
+        return sorted(self.serving.values(), key=lambda version: (version.name != self.default, version.name))
+
 
 @dataclass
 class Catalog:

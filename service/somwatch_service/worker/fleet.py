@@ -10,6 +10,7 @@ from somwatch.alarms import Alarm, Kind
 from somwatch.errors import InputError
 from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows, InputLayout
 from somwatch_service.ingest.intake import Intake
+from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.store import Store
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
@@ -51,6 +52,8 @@ class TrackedAssets:
     ) -> None:
         self.active, self._options = active, options
         self.now = 0.0
+        maps = (active.models[version.digest].tags for version in active.routing.by_precedence())
+        self.tags = TagRouter(maps, active.routing.sensors_of)
         self.trackers: list[Tracker] = []
         self.layouts: list[InputLayout] = []
         self.places: dict[str, int] = {}
