@@ -16,6 +16,7 @@ from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.json_readings import parse_request
 from somwatch_service.ingest.readings import Sensors, parse_time
+from somwatch_service.ingest.tags import TagRouter
 from tests.test_values import SUCCEEDED, UNCERTAIN
 
 NAN = math.nan
@@ -25,10 +26,11 @@ SENSORS = ("flow", "temp °C", "speed")
 class Directory:
     """Assets named `fan...` use the second layout. `speed` is a switch."""
 
-    def __init__(self, period_s=10.0, sensors=SENSORS, fans=True):
+    def __init__(self, period_s=10.0, sensors=SENSORS, fans=True, tags=()):
         models = [sensors, ("speed", "load")][: 1 + fans]
         self.layouts = [InputLayout(Sensors(names, frozenset({"speed"})), period_s, 30.0) for names in models]
         self.places, self.intakes = {}, {}
+        self.tags = TagRouter(tags, lambda asset: self.layouts[self.layout_of(asset)].sensors.names)
 
     def layout_of(self, asset):
         return int(asset.startswith("fan") and len(self.layouts) > 1)

@@ -13,6 +13,7 @@ from somwatch_service.api import alarms, assets, classify, errors, health, histo
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
 from somwatch_service.api.policy import policy_finder, public
+from somwatch_service.api.tags import ServedTags
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Store
 
@@ -57,7 +58,8 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     )
     app.state.store = store
     app.state.settings = settings
-    app.state.classifier = classify.Classifier(store)
+    app.state.tags = ServedTags(store)
+    app.state.classifier = classify.Classifier(store, app.state.tags)
     app.state.stopping = stopping or threading.Event()
     errors.handle_errors(app)
 

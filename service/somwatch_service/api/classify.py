@@ -28,8 +28,10 @@ from somwatch_service.api.context import RawBody
 from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, encode
+from somwatch_service.api.tags import ServedTags, by_sensor
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
+from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.ingest.window import as_recording, window_columns, window_times
 from somwatch_service.names import asset_name
 from somwatch_service.settings import AccessRole
@@ -51,8 +53,15 @@ _Row = msgspec.defstruct("Row", list(FIELDS), gc=False)
 
 @dataclass(frozen=True)
 class Classified:
+    """`assets` is there only if the readings had tags. It says whose each result is."""
+
     results: list[Verdict]  # type: ignore[valid-type]
     notes: tuple[str, ...]
+    assets: tuple[str, ...] = ()
+
+
+def _reply(results: list[Any], notes: Sequence[str] = (), **more: object) -> bytes:
+    return encode({"results": results, "notes": notes, **more})
 
 
 def _rows(verdicts: Verdicts) -> list[Any]:
@@ -75,6 +84,7 @@ class _PlainReader:
         self.model = model
         self._waiting: list[_Window] = []  # used on the event loop only
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
+        self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(model.sensors))))
 
@@ -96,7 +106,7 @@ class _PlainReader:
         values = np.frombuffer(packed).reshape(len(slots), -1)
         rows = iter(_rows(self.model.advance(self.model.new_states(len(windows)), slots, times, values)))
         for window in windows:
-            window.reply = encode(Classified(list(islice(rows, len(window.times))), ()))
+            window.reply = _reply(list(islice(rows, len(window.times))))
 
     async def answer_in_micro_batch(self, window: _Window) -> None:
         """Answer a window along with the others that the event loop has ready. It waits for no more."""
@@ -113,8 +123,8 @@ _plain_reader = lru_cache(maxsize=16)(_PlainReader)
 class Classifier:
     """Finds the model for a request. It remembers the default one, so as not to ask Redis every time."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, tags: ServedTags) -> None:
+        self._store, self._tags = store, tags
         self._default: _PlainReader | None = None
         self._recheck_at = 0.0
 
@@ -130,7 +140,10 @@ class Classifier:
             reader.answer([window])
             return window.reply
         if not (readings := parse_readings(body)):
-            return encode(Classified([], ()))
+            return _reply([])
+        tags = reader.tags if name else self._served_tags(reader)
+        split = by_sensor(tags, readings) if tags else None
+        readings, notes = split or (readings, [])
         assets = [asset_name(reading.get("asset")) for reading in readings]
         if not name and set(assets) != {DEFAULT_ASSET}:
             reader = _plain_reader(self._model_of(set(assets)))
@@ -139,8 +152,16 @@ class Classifier:
         if len(readings) * max(len(columns), len(reader.model.sensors)) > limits.VALUES:
             detail = f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
             raise HTTPException(413, detail)
-        verdicts = reader.model.score(as_recording(matched, assets, columns))
-        return encode(Classified(_rows(verdicts), verdicts.notes))
+        recording = as_recording(matched, assets, columns)
+        verdicts = reader.model.scorer().score(recording)
+        whose = {"assets": recording.assets} if split else {}
+        return _reply(_rows(verdicts), [*notes, *verdicts.notes], **whose)
+
+    def _served_tags(self, default: _PlainReader) -> TagRouter | None:
+        try:
+            return self._tags.router()
+        except Unavailable:  # as for the model itself
+            return default.tags
 
     def _default_reader(self) -> _PlainReader:
         # Set first, so that while Redis hangs only a few requests wait for it.

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Request
 
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody, TheStore
 from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json
+from somwatch_service.api.tags import by_tag
 from somwatch_service.ingest import telegraf
 from somwatch_service.ingest.json_readings import parse_request
 from somwatch_service.settings import AccessRole
@@ -68,7 +69,10 @@ def parse_readings(body: bytes) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Accepted:
+    """`notes` is there only if some names were left out when tags were mapped."""
+
     accepted: int
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,15 @@ class DeadLetters:
     openapi_extra=request_body({"anyOf": [READINGS_SCHEMA, _TELEGRAF_SCHEMA]}),
 )
 @Policy(AccessRole.OPERATE, limits.READINGS_BYTES, Lane.READINGS)
-def append_readings(store: TheStore, body: RawBody, stream: str | None = None) -> Json:
+def append_readings(request: Request, store: TheStore, body: RawBody, stream: str | None = None) -> Json:
     """Append readings to their assets' streams. If any reading is malformed, none is written.
 
     Also takes the JSON of Telegraf's HTTP output.
     """
-    return Json(Accepted(store.append(parse_readings(body), stream)))
+    readings, tags = parse_readings(body), request.app.state.tags.router()
+    split, notes = by_tag(tags, readings) if tags else (readings, [])
+    store.append(split, stream)
+    return Json({"accepted": len(readings)} | ({"notes": notes} if notes else {}))
 
 
 @router.get("/dead-letters", response_model=DeadLetters)

@@ -25,10 +25,12 @@ from somwatch_service.ingest.frames import Frame
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.json_readings import ABSENT, plain_json
 from somwatch_service.ingest.readings import Reading, Sensors, field_roles
+from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.names import asset_name
 
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
+PROBLEMS_SHOWN = 5  # of one entry, in its dead letter
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Directory(Protocol):
     def layouts(self) -> Sequence[InputLayout]: ...
     @property
     def places(self) -> Mapping[str, int]: ...
+    @property
+    def tags(self) -> TagRouter: ...
 
     def intake(self, asset: str) -> Intake:
         """What is remembered of a known asset, about to be changed."""
@@ -72,8 +76,8 @@ def decode(
 ) -> tuple[dict[int, DecodedRows], list[tuple[Entry, str]]]:
     """The readings by layout, in the order they were sent, and the entries that were refused, with why."""
     parts: dict[int, list[DecodedRows]] = defaultdict(list)
-    waiting = np.ones(len(entries), bool)
-    if len(entries) >= FEWEST and directory.places:
+    waiting, mapped = np.ones(len(entries), bool), bool(directory.tags)
+    if len(entries) >= FEWEST and directory.places and not mapped:  # any field could be a tag
         for table in tables(entries):
             with suppress(UnicodeError):  # in an asset's name
                 for layout, rows in _fast_path(entries, table, directory):
@@ -85,19 +89,40 @@ def decode(
     for index in np.flatnonzero(waiting).tolist():
         try:
             parsed = parse_entry(entries[index])
-            if isinstance(parsed, Frame):
-                for layout, rows in _frame_rows(index, parsed, directory):
-                    parts[layout].append(rows)
-            else:
-                vectors = _vectors(parsed, directory)
-                place = directory.places[parsed.asset]
-                for time, values in vectors:
-                    singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
+            found, problems = _by_asset(parsed, directory.tags) if mapped else ((parsed,), [])
         except InputError as error:
-            rejected.append((entries[index], str(error)))
-    for layout, found in singles.items():
-        parts[layout].append(DecodedRows(*map(np.array, zip(*found, strict=True))))
+            found, problems = (), [str(error)]
+        for parsed in found:
+            try:  # each apart, so that one machine's bad values cost the others nothing
+                if isinstance(parsed, Frame):
+                    for layout, rows in _frame_rows(index, parsed, directory):
+                        parts[layout].append(rows)
+                else:
+                    vectors = _vectors(parsed, directory)
+                    place = directory.places[parsed.asset]
+                    for time, values in vectors:
+                        singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
+            except InputError as error:
+                whose = f"{parsed.asset!r}: " if len(found) > 1 and isinstance(parsed, Message) else ""
+                problems.append(f"{whose}{error}")
+        if problems:
+            rejected.append((entries[index], " ".join(problems[:PROBLEMS_SHOWN])))
+    for layout, own in singles.items():
+        parts[layout].append(DecodedRows(*map(np.array, zip(*own, strict=True))))
     return {layout: _merge(rows) for layout, rows in parts.items()}, rejected
+
+
+def _by_asset(parsed: Message | Frame, tags: TagRouter) -> tuple[Sequence[Message | Frame], list[str]]:
+    """An entry with its tags mapped, and what there is to report of names that were left out."""
+    if isinstance(parsed, Frame):
+        frame, placements = tags.frame(parsed)
+        return [frame], [text for placement in placements for text in tags.news(placement)]
+    if not (split := tags.parts(parsed.asset, parsed.fields)):
+        return [parsed], []
+    parts, placement = split
+    if not parts:
+        raise InputError(f"No tag can be used; {' '.join(placement.sentences())}")
+    return [Message(part.asset, parsed.time, part.by_sensor) for part in parts], list(tags.news(placement))
 
 
 def _merge(parts: list[DecodedRows]) -> DecodedRows:

@@ -1,0 +1,83 @@
+"""Tags in a request's readings, by the mappings of the models in service."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from fastapi import HTTPException
+
+from somwatch.errors import InputError, ModelFileError
+from somwatch.recordings.tags import Placement, TagMap
+from somwatch_service.api import limits
+from somwatch_service.ingest.tags import Part, TagRouter
+from somwatch_service.names import asset_name
+from somwatch_service.store import NotFound, Store
+from somwatch_service.store.catalog import Catalog
+
+Reading = dict[str, Any]
+_Split = tuple[Reading, list[Part], Placement | None]
+
+
+class ServedTags:
+    """The router for the catalog as it is now. Each model is opened only once to find its mapping."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._maps: dict[str, TagMap] = {}  # by digest
+        self._latest: tuple[Catalog, TagRouter | None] = Catalog(), None
+
+    def router(self) -> TagRouter | None:
+        catalog, (known, router) = self._store.models.catalog(), self._latest
+        if catalog is known:
+            return router
+        routing, maps = catalog.routing(), {}
+        for digest in (version.digest for version in routing.by_precedence()) if routing else ():
+            with suppress(ModelFileError, NotFound):  # its readings must still reach the stream
+                known_map = self._maps.get(digest)
+                maps[digest] = self._store.models.by_digest(digest).tags if known_map is None else known_map
+        router = TagRouter(maps.values(), routing.sensors_of) if routing else None
+        self._maps, self._latest = maps, (catalog, router)
+        return router
+
+
+def by_sensor(router: TagRouter, readings: Sequence[Reading]) -> tuple[list[Reading], list[str]] | None:
+    """A reading for each asset, under the sensors' names, and notes. None if there are no tags."""
+    found = list(_split(router, readings))
+    if not any(placement for _, _, placement in found):
+        return None
+    split = [[part.by_sensor for part in parts] or [reading] for reading, parts, _ in found]
+    return list(chain.from_iterable(split)), _notes(found)
+
+
+def by_tag(router: TagRouter, readings: Sequence[Reading]) -> tuple[list[Reading], list[str]]:
+    """A reading for each asset, so that each can go to its own stream, and notes.
+
+    The tags keep their names, and the unknown ones go along, so that the worker reports them too: a sender
+    such as Telegraf never shows the reply.
+    """
+    found, split = list(_split(router, readings)), []
+    for reading, parts, placement in found:
+        if placement and parts:
+            parts[0].by_tag.update((name, reading[name]) for name in placement.unknown if name in reading)
+        split += [part.by_tag for part in parts] or [reading]
+    return split, _notes(found)
+
+
+def _split(router: TagRouter, readings: Sequence[Reading]) -> Iterator[_Split]:
+    total = 0
+    for number, reading in enumerate(readings, 1):
+        try:
+            parts, placement = router.parts(asset_name(reading.get("asset")), reading) or ([], None)
+        except InputError as error:
+            raise InputError(f"Reading {number}: {error}") from None
+        if (total := total + max(len(parts), 1)) > limits.READINGS:
+            detail = f"These tags make more than {limits.READINGS:,} readings of assets. Send them in parts."
+            raise HTTPException(413, detail)
+        yield reading, parts, placement
+
+
+def _notes(found: Sequence[_Split]) -> list[str]:
+    placements = {id(placement): placement for _, _, placement in found if placement}.values()
+    remarks = {name: why for placement in placements for name, why in placement.remarks.items()}
+    return [f"Some names were {sentence}" for sentence in Placement({}, (), remarks).sentences()]
