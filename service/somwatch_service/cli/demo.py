@@ -40,7 +40,7 @@ def demo(
         feed.start()
         stack.callback(feed.join)
         stack.callback(stop.set)
-        typer.echo(f"Dashboard: {url}\nKeep an eye on Pump 3. Ctrl-C ends the demo.")
+        typer.echo(f"Dashboard: {url}\nKeep an eye on Pump 3. Pump 4 wears slowly. Ctrl-C ends the demo.")
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
@@ -57,9 +57,9 @@ def demo(
                 "No redis-server or valkey-server is installed, so the demo uses fakeredis, in memory."
             )
             store = Store.in_memory()
-        typer.echo(f"Training on a simulated cooling skid with {len(demo_plant.FAULTS)} faults.")
+        typer.echo(f"Training on simulated sister pumps with {len(demo_plant.FAULTS)} faults.")
         typer.echo("The first run also compiles the detector, which takes longer.")
-        store.models.seed(DEFAULT_MODEL, somwatch.train(demo_plant.history()).to_bytes())
+        store.models.seed(DEFAULT_MODEL, somwatch.train(demo_plant.fleet_history()).to_bytes())
         stack.enter_context(Worker(store, settings))
         running.serve_http(store, settings, listener, started)
 

@@ -1,7 +1,7 @@
 """A simulated cooling skid with seven faults, for the demo and for tests."""
 
 from somwatch_service.demo_plant.runs import LIVE_START, Run, history, simulate
-from somwatch_service.demo_plant.script import ASSETS, TICKS_PER_SECOND, fleet
+from somwatch_service.demo_plant.script import ASSETS, TICKS_PER_SECOND, fleet, fleet_history
 from somwatch_service.demo_plant.skid import ADVICE, FAULTS, PERIOD_S, SENSORS, UNITS
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "UNITS",
     "Run",
     "fleet",
+    "fleet_history",
     "history",
     "simulate",
 ]

@@ -78,9 +78,9 @@ def simulate(
     return Run(recording, severity)
 
 
-def history(seed: int = 0) -> list[Recording]:
-    """Give four healthy days and three episodes of each fault, every run on a day of its own."""
-    plan: list[tuple[str | None, int, int]] = [(None, 1440, 0)] * 4
+def history(seed: int = 0, healthy_days: int = 4) -> list[Recording]:
+    """Give one skid's healthy days and three episodes of each fault, every run on a day of its own."""
+    plan: list[tuple[str | None, int, int]] = [(None, 1440, 0)] * healthy_days
     plan += [(fault, ramp + 240, ramp) for ramp in (150, 210, 300) for fault in FAULTS]
     starts = HISTORY_START + 2 * DAY_S * np.arange(len(plan))
     return [

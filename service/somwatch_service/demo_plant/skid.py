@@ -54,6 +54,13 @@ _LEVEL_SETPOINT = 65.0  # %
 _LOAD_HOLD_ROWS = 90  # mean time between changes of demand
 _SETTLE_ROWS = 120
 
+_CALIBRATION = 3.0  # the deviation of an instrument's zero error, in deviations of its noise
+
+
+def calibration(skids: int) -> NDArray[np.float64]:
+    """The (skids, sensors) offsets by which each skid's instruments read wrong. No two skids' are alike."""
+    return np.round(np.random.default_rng(0).normal(0, _CALIBRATION * _NOISE, (skids, len(SENSORS))), 3)
+
 
 class Skid:
     """One skid, already warmed up. Each call of `run` carries on where the last one ended."""
