@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import somwatch
+from somwatch_service import demo_plant
 from tests import servers
 
 
@@ -37,20 +38,29 @@ def redis_url(tmp_path_factory):
         yield url
 
 
-@pytest.fixture(scope="session")
-def plant_model_path(tmp_path_factory):
-    """A model file of the demo plant, trained once for all of a run's processes."""
-    from somwatch_service import demo_plant
-
+def trained_once(tmp_path_factory, history):
+    """The path of a model of this history, trained once for all of a run's processes."""
     folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent
-    path = folder / "plant.som"
-    with (folder / "plant.lock").open("w") as lock:
+    path = folder / f"{history.__name__}.som"
+    with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not path.exists():
-            somwatch.train(demo_plant.history()).save(path)
+            somwatch.train(history()).save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def plant_model_path(tmp_path_factory):
+    """A model file of one skid of the demo plant."""
+    return trained_once(tmp_path_factory, demo_plant.history)
+
+
+@pytest.fixture(scope="session")
+def demo_model_path(tmp_path_factory):
+    """The demo's own, with a baseline for each of its sisters."""
+    return trained_once(tmp_path_factory, demo_plant.fleet_history)
 
 
 @pytest.fixture(scope="session")

@@ -4,14 +4,21 @@ import re
 import signal
 from itertools import islice
 
+import pytest
 from playwright.sync_api import expect
 
 from somwatch_service.demo_plant import ASSETS, fleet, simulate
 from tests.dashboard.site import running_site
 
 
-def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(site, page, excuse):
-    ticks = fleet()
+@pytest.fixture
+def demo_site(tmp_path, demo_model_path):
+    with running_site(tmp_path, demo_model_path) as (site, _):
+        yield site
+
+
+def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(demo_site, page, excuse):
+    site, ticks = demo_site, fleet()
 
     def play(minutes):
         for tick in islice(ticks, minutes):
