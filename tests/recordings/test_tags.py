@@ -95,6 +95,7 @@ def test_what_is_left_out_is_named(parse):
     ):
         assert noted(recording, words)
     assert noted(parse("a,b\n1,2\n", tags=DOTTED), "matches none of 'a', 'b'")
+    assert noted(parse("GT1.a,gt1.b\n1,2\n", tags=DOTTED), "separate assets: 'GT1', 'gt1'")
 
 
 def test_a_sensor_s_own_name_is_never_a_tag_and_stays_with_the_row_s_asset(parse):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.errors import InputError
+from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording, rows_by_asset
@@ -58,7 +59,12 @@ def of_one_asset(recording: Recording, asset: str | None) -> Recording:
 def placement_notes(placements: Sequence[Placement], options: ReadOptions, names: Sequence[str]) -> list[str]:
     if not placements and not options.switches_among(names):
         return [f"the pattern or table of tags matches none of {listed(names)}."]
-    return list(dict.fromkeys(sentence for each in placements for sentence in each.sentences()))
+    notes = list(dict.fromkeys(sentence for each in placements for sentence in each.sentences()))
+    assets = dict.fromkeys(asset for each in placements for asset in each.assets if asset)
+    spellings = Counter(map(plain_name, assets))
+    if alike := [asset for asset in assets if spellings[plain_name(asset)] > 1]:
+        notes.append(f"these differ only in case or spacing, but are separate assets: {listed(alike)}.")
+    return notes
 
 
 def group_names(

@@ -46,7 +46,7 @@ class TagMap:
         sensors: dict[str, str] = {}
         used: dict[tuple[str, str], str] = {}
         for asset, sensor, tag in self.lines():
-            if not all(name.strip() and name.isprintable() for name in (asset, sensor, tag)):
+            if not all(name.strip() for name in (asset, sensor, tag)):
                 raise InputError(f"A tag, asset and sensor each need a name: {listed([tag, asset, sensor])}.")
             if self._owners[asset, plain_name(sensor)] != tag:
                 raise one_sensor([tag, self._owners[asset, plain_name(sensor)]], asset, sensor)

@@ -47,6 +47,7 @@ def _summary(result: Backtest) -> Iterator[str]:
     yield _tag("p", wording.headline(result), "finding")
     yield _tag("p", wording.baseline_line(result))
     yield from _table(wording.overview(result))
+    yield from _table(sight.added_changes(result))
 
 
 def _timelines(result: Backtest) -> Iterator[str]:
@@ -65,7 +66,6 @@ def _timelines(result: Backtest) -> Iterator[str]:
 
 
 def _sight(result: Backtest) -> Iterator[str]:
-    yield from _table(sight.added_changes(result))
     shown, whole = sight.sensors(result, sight.LISTED_SENSORS), sight.sensors(result)
     yield from _table(shown)
     if len(shown.rows) < len(whole.rows):

@@ -73,8 +73,8 @@ def sensors(result: Backtest, most: int | None = None) -> ReportTable:
             (sensor, stated, at_stated, usual, *steps, delay, "; ".join(filter(None, [remark, *found])))
         )
     caught, *steps = _SHOWN_CHANGES.values()
-    header = ("Sensor", "Smallest change", caught, "Usual variation", *steps, "After", "Remarks")
-    note = f"{_MEANING} Steps are in usual variations, and the median time to alarm is that of the largest."
+    header = ("Sensor", "Smallest change", caught, "Usual variation", *steps, "Time to alarm", "Remarks")
+    note = f"{_MEANING} Steps are in usual variations, and the time to alarm is the largest's median."
     return ReportTable(_title("What it can see", len(rows), model), header, rows, note)
 
 

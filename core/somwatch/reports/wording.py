@@ -104,10 +104,11 @@ def headline(result: Backtest) -> str:
         return found
     if result.added_changes is None:
         return f"{found} Whether it would catch a fault was not tested."
+    tried, sensors = len(result.added_changes.sensors), counted(len(result.model.sensors), "sensor")
     step, large = (result.added_changes.totals[change].share for change in ("step", "large_step"))
     return (
-        f"{found} With no event to catch, steps were added to the readings: it caught {step:.0%} of those as "
-        f"large as a sensor's usual variation, and {large:.0%} of those three times as large."
+        f"{found} With no event to catch, steps were added to {tried} of {sensors}: it caught {step:.0%} of "
+        f"those as large as a sensor's usual variation, and {large:.0%} of those three times as large."
     )
 
 
