@@ -45,7 +45,7 @@ class Ground:
     period_s: float  # 0 without times
 
 
-class _Stretch(NamedTuple):
+class _QuietStretch(NamedTuple):
     ground: int
     rows: Indices
 
@@ -80,7 +80,7 @@ def try_changes(model: Model, baseline: PcaMonitor, grounds: Sequence[Ground]) -
 
     outcomes: list[_Outcome] = []
     for number, own in groupby(sorted(plan), key=lambda index: stretches[index].ground):
-        replay = _Replay(model, baseline, variation, grounds[number].readings)
+        replay = _Rerun(model, baseline, variation, grounds[number].readings)
         for index in own:
             outcomes += replay.try_on(stretches[index].rows, plan[index])
     if not outcomes:
@@ -118,10 +118,10 @@ def _samples(model: Model, grounds: Sequence[Ground]) -> Iterator[Floats]:
     return map(np.concatenate, by_asset.values())
 
 
-def _stretches(grounds: Sequence[Ground], rows: int) -> list[_Stretch]:
+def _stretches(grounds: Sequence[Ground], rows: int) -> list[_QuietStretch]:
     """Stretches that do not overlap, spread evenly over all that there are, in order."""
     found = [
-        _Stretch(number, run[start : start + rows])
+        _QuietStretch(number, run[start : start + rows])
         for number, ground in enumerate(grounds)
         for run in ground.quiet
         for start in range(len(run) % rows, len(run), rows)  # the spare rows first, as a warm-up
@@ -142,7 +142,7 @@ def _plan(sensors: Indices, stretches: int, most: int) -> dict[int, list[_Trial]
     return plan
 
 
-class _Replay:
+class _Rerun:
     """One asset's readings again, pausing at each stretch. They must be given in order."""
 
     def __init__(self, model: Model, baseline: PcaMonitor, variation: Variation, readings: Recording) -> None:

@@ -10,13 +10,13 @@ from fastapi import HTTPException
 from somwatch.errors import InputError, ModelFileError
 from somwatch.recordings.tags import Placement, TagMap
 from somwatch_service.api import limits
-from somwatch_service.ingest.tags import Part, TagRouter
+from somwatch_service.ingest.tags import AssetPart, TagRouter
 from somwatch_service.names import asset_name
 from somwatch_service.store import NotFound, Store
 from somwatch_service.store.catalog import Catalog
 
 Reading = dict[str, Any]
-_Split = tuple[Reading, list[Part], Placement | None]
+_Split = tuple[Reading, list[AssetPart], Placement | None]
 
 
 class ServedTags:

@@ -15,7 +15,7 @@ from somwatch_service.demo_plant.skid import FAULTS, PERIOD_S, SENSORS, UNITS, S
 TICKS_PER_SECOND = 5.0  # the pace at which the first fault plays out within a minute
 
 
-class Part(NamedTuple):
+class Mishap(NamedTuple):
     """An asset's first fault, the row at which it sets in, and the rows that each fault takes to develop."""
 
     fault: str
@@ -26,10 +26,10 @@ class Part(NamedTuple):
 # None stays healthy.
 CAST = {
     "Pump 1": None,
-    "Pump 2": Part("exchanger_fouling", 700),
-    "Pump 3": Part("cavitation", 35),
-    "Pump 4": Part("impeller_wear", 60, ramp=2880),  # over two days
-    "Pump 5": Part("bearing_wear", 260),
+    "Pump 2": Mishap("exchanger_fouling", 700),
+    "Pump 3": Mishap("cavitation", 35),
+    "Pump 4": Mishap("impeller_wear", 60, ramp=2880),  # over two days
+    "Pump 5": Mishap("bearing_wear", 260),
     "Pump 6": None,
 }
 ASSETS = tuple(CAST)
@@ -58,7 +58,7 @@ def fleet(seed: int = 0, start: float = LIVE_START) -> Iterator[Recording]:
         yield Recording(SENSORS, _OFFSETS + readings, times, assets=assets, name="demo plant", units=UNITS)
 
 
-def _life(skid: Skid, part: Part | None) -> Iterator[NDArray[np.float64]]:
+def _life(skid: Skid, part: Mishap | None) -> Iterator[NDArray[np.float64]]:
     while part is None:
         yield from skid.run(None, np.zeros(_HEALTHY_ROWS))
     first, onset, ramp = part

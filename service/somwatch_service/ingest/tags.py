@@ -16,7 +16,7 @@ from somwatch_service.names import asset_name
 MOST_NAMED = 10_000  # names whose being left out is remembered; any more are reported every time
 
 
-class Part(NamedTuple):
+class AssetPart(NamedTuple):
     """One asset's share of a reading, twice. Both have the reading's time and quality, and that asset."""
 
     asset: str
@@ -36,7 +36,7 @@ class TagRouter:
     def __bool__(self) -> bool:
         return bool(self._maps)
 
-    def parts(self, asset: str, fields: Mapping[str, Any]) -> tuple[list[Part], Placement] | None:
+    def parts(self, asset: str, fields: Mapping[str, Any]) -> tuple[list[AssetPart], Placement] | None:
         """None for a reading without tags."""
         own = None if asset == DEFAULT_ASSET else asset
         roles = field_roles(tuple(fields), self._sensors_of(own))
@@ -57,7 +57,9 @@ class TagRouter:
             return None
         assets = [asset_name(name) for name in placement.assets]
         shares = zip(assets, map(share, placement.assets.values()), strict=True)
-        return [Part(name, *(form | {"asset": name} for form in forms)) for name, forms in shares], placement
+        return [
+            AssetPart(name, *(form | {"asset": name} for form in forms)) for name, forms in shares
+        ], placement
 
     def frame(self, frame: Frame) -> tuple[Frame, list[Placement]]:
         """The frame with a row for each asset that has a tag in it, and where its names went."""
