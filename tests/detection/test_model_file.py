@@ -41,7 +41,10 @@ def test_a_saved_model_opens_whole(model, tmp_path):
     ("damage", "message"),
     [
         (lambda content: content[:-100], "truncated or damaged"),
-        (lambda content: content[:5000] + b"?" + content[5001:], "truncated or damaged"),
+        (
+            lambda content: content[:5000] + bytes([content[5000] ^ 1]) + content[5001:],
+            "truncated or damaged",
+        ),
         (lambda content: content[:8] + struct.pack("<I", 99) + content[12:], "format 99"),
         (lambda content: b"time,flow\n", "not a somwatch model"),
         (lambda content: _rewritten(content, lambda header: header["sensors"].pop()), "wrong shape"),
