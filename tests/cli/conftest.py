@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from somwatch_service import cli, demo_plant
+from tests.reports.conftest import few_trials  # noqa: F401
 
 
 @dataclass

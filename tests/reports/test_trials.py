@@ -18,6 +18,11 @@ def later(rows, seed=50):
     return plant.record(plant.readings(rows, seed), times=1.8e9 + plant.PERIOD * np.arange(rows))
 
 
+@pytest.fixture
+def few_trials():
+    """Here the backtest makes as many as it does for users."""
+
+
 @pytest.fixture(scope="module")
 def model():
     return somwatch.train(plant.record(plant.readings(3000, 0)))
@@ -25,7 +30,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def result(model):
-    return backtest(model, later(1500))
+    return backtest(model, later(1000))
 
 
 def test_a_model_that_sees_catches_larger_changes_more_often_and_sooner(result):

@@ -26,7 +26,7 @@ from somwatch.reports.changes import CHANGES, Floats, Variation
 from somwatch.reports.episodes import Indices
 from somwatch.reports.results import AddedChanges, SensorTrials, Tally
 
-MOST_TRIALS = 2000
+MOST_TRIALS = 1000
 MOST_CELLS = 25_000_000  # values judged in all trials together, which bounds the time of a wide model
 TRIES = 2, 20  # of each change on each sensor: the least, for which sensors are left out, and the most
 SHORTEST_ROWS = 50  # twice the on-delay; a shorter stretch would test little but that
