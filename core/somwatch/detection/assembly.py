@@ -128,7 +128,7 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         signatures.least[k] = (
             0 if offsets[k].any() else examples.least_sign(spans)
         )  # a drift is faint at first
-        signatures.envelope[k] = examples.envelope(spans, steady=offsets[k].any())
+        signatures.envelope[k] = examples.envelope(spans)
     detector = basis.detector(
         fault_map.projection,
         fault_map.map,

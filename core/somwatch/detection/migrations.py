@@ -42,6 +42,7 @@ _CHARTS_1 = {
     Statistic.CLIPPED_SQUARE: 40.0,
     Statistic.T2: 4.0,
 }
+_CONE_1 = 0.2
 _SPANS_1 = (8.0, 48.0, 24.0, 24.0, 12.0, 48.0)
 
 
@@ -75,7 +76,7 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
             "least": np.zeros(faults, dtype=np.float32),
             "envelope": np.tile(unlimited, (faults, 1, 3 * sensors)),
         },
-        paths={"fleet": np.zeros(2 * faults + 1)},
+        paths={"cone": np.full(faults, _CONE_1), "fleet": np.zeros(2 * faults + 1)},
         growth=learn_growth(excerpts_of(outline, arrays), profile, arrays["paths.direction"]),
     )
 

@@ -10,6 +10,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags, Singles, padded
 from somwatch.detection.diagnosis.evidence import SIGNS, Discriminants, write_signs
 from somwatch.detection.diagnosis.examples import Examples
+from somwatch.detection.limits.learning import span_allowance
 from somwatch.detection.normal.learning import Normal
 from somwatch.detection.normal.local_models import mix_units
 from somwatch.detection.normal.operating_map import held_out_models
@@ -50,14 +51,16 @@ def learn_evidence(
     best: dict[int, tuple[float, float, Doubles]] = {}  # by fault: the held-out share found, span, weights
     if faint:
         usual = _signs(_held_out_residuals(normal, healthy), healthy.residuals.temporal.readings)
-        centre, variance = usual[healthy.labelled].mean(axis=0), usual[healthy.labelled].var(axis=0)
+        centre, single = usual[healthy.labelled].mean(axis=0), np.cov(usual[healthy.labelled], rowvar=False)
         choices = np.flatnonzero(watched), np.flatnonzero(np.tile(watched, SIGNS))  # residuals alone, or all
         for columns, span in product(choices, p.EVIDENCE_SPANS):
             normal_folds = _Folds.of(healthy, (usual - centre)[:, columns], span, p.BLOCKS)
             for fault, examples in faint.items():
                 signs = _signs(examples.residuals.local.static, examples.residuals.temporal.readings)
                 fault_folds = _Folds.of(examples, (signs - centre)[:, columns], span, p.FAULT_BLOCKS)
-                found, own = _cross_validate(normal_folds, fault_folds, variance[columns] / span)
+                found, own = _cross_validate(
+                    normal_folds, fault_folds, single[np.ix_(columns, columns)], span
+                )
                 if found > (best[fault][0] + p.EVIDENCE_GAIN if fault in best else p.BORNE_OUT):
                     weights = np.zeros(SIGNS * sensors + 1)
                     weights[columns], weights[-1] = own, -own @ centre[columns]
@@ -69,17 +72,22 @@ def learn_evidence(
     )
 
 
-def _cross_validate(healthy: _Folds, faulty: _Folds, white: Doubles) -> tuple[float, Doubles]:
+def _cross_validate(healthy: _Folds, faulty: _Folds, single: Doubles, span: float) -> tuple[float, Doubles]:
     """The share of the fault's held-out rows that pass the limit, and weights that put the limit at 1.
 
-    `white` is the variance that each averaged sign would have if readings were independent.
+    `single` is the covariance of the signs of single normal readings.
     """
+    white = single / span  # what their averages would have, if readings were independent
 
     def discriminant(without_normal: int, without_fault: int) -> Doubles:
         covariance = (
             healthy.covariances[without_normal] + p.FAULT_VARIATION * faulty.covariances[without_fault]
         )
-        covariance = covariance + np.diag(p.EVIDENCE_SHRINKAGE * (np.diag(covariance) + white) + 1e-6)
+        covariance = (
+            covariance
+            + np.diag(p.EVIDENCE_SHRINKAGE * np.diag(covariance + white) + 1e-6)
+            + p.EV_WHITE * white
+        )
         offset = faulty.means[without_fault] - healthy.means[without_normal]
         weights = np.linalg.solve(covariance, offset)
         return np.asarray(weights / (weights @ offset + 1e-30))  # 0 is normal, and 1 the fault
@@ -92,10 +100,8 @@ def _cross_validate(healthy: _Folds, faulty: _Folds, white: Doubles) -> tuple[fl
         fault.append((faulty.blocks[own] - healthy.means[block]) @ weights)
     series = np.concatenate(normal)
     allowance = 1 + p.EVIDENCE_ALLOWANCE / independent_samples(series[:, None])[0]
-    spread = max(
-        p.EVIDENCE_WIDTH * np.sqrt(np.mean(series**2)), p.EVIDENCE_TAIL * np.quantile(series, p.EVIDENCE_Q)
-    )
-    limit = max(spread * allowance, p.LEAST_EVIDENCE)
+    allowance *= span_allowance(span, len(series))
+    limit = max(p.EVIDENCE_WIDTH * np.sqrt(np.mean(series**2)) * allowance, p.LEAST_EVIDENCE)
     return float(np.mean(np.concatenate(fault) > limit)), discriminant(-1, -1) / limit
 
 

@@ -54,7 +54,9 @@ def weigh_evidence(
         write_signs(residuals.local.static[row], residuals.temporal.readings[row], signs)
         product(signs, evidence.weights, shares)
         looseness = scores.looseness[row] * (
-            np.sqrt(1 + p.EVIDENCE_BASELINE / baseline_rows[row]) if baseline_rows[row] else fleet
+            np.sqrt(1 + p.EVIDENCE_BASELINE / baseline_rows[row])
+            if baseline_rows[row]
+            else (np.inf if fleet > 1 else 1.0)
         )
         plain, top = scores.score[row] > p.PLAIN_EVIDENCE, np.float32(1)
         for chart in range(len(evidence.faults)):

@@ -96,7 +96,7 @@ class Examples:
             residuals, scores = _judge(normal, self.evidence, variation)
             yield variation.features(spans, residuals, scores)[chosen & (scores > 1)]
 
-    def envelope(self, spans: Spans, steady: bool) -> Singles:
+    def envelope(self, spans: Spans) -> Singles:
         """The least and most of each variance among the features, once an episode has lasted a while."""
         sensors = self.runs.scaled.shape[1]
         mature = self.taught & (self._places(self.taught)[0] > spans.fit)
@@ -105,7 +105,7 @@ class Examples:
         variances = self.runs.features(spans, self.residuals, self.scores)[mature, 2 * sensors :]
         least, most = np.quantile(variances, [0.05, 0.95], axis=0)
         margin = p.ENVELOPE_MARGIN + p.ENVELOPE_SHARE * (most - least)
-        return np.array([least - margin - NO_LIMIT * steady * p.STEADY_FREE, most + margin], dtype=np.float32)
+        return np.array([least - margin, most + margin], dtype=np.float32)
 
     def least_sign(self, spans: Spans) -> float:
         """The squared dynamic residual that the fault must show to be named, or less if it seldom does."""

@@ -12,7 +12,7 @@ from somwatch.som.compiled import jit_fast
 
 # Per sensor: the means of its level and static residual, their variances, and the dynamic residual's.
 FEATURES = 5
-QUIETER, LOUDER = 1, 2
+QUIETER, LOUDER = 1, 2  # bits
 
 
 class Spans(NamedTuple):
@@ -110,5 +110,5 @@ def project_features(
                 for k in range(3 * sensors):
                     quieter |= variances[k] < envelope[fault, 0, k]
                     louder |= variances[k] > envelope[fault, 1, k]
-                unlike[row, fault] = LOUDER if louder else QUIETER if quieter else 0
+                unlike[row, fault] = LOUDER * louder + QUIETER * quieter
     return Features(coordinates, ages, unlike)

@@ -6,7 +6,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import TINY, Codes, Doubles, Singles, Slots, product
-from somwatch.detection.diagnosis.features import Features, Spans
+from somwatch.detection.diagnosis.features import QUIETER, Features, Spans
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import NamingAt, state_of
@@ -67,7 +67,7 @@ def _test_fit(
     limit: float,
     least: float,
     log_deviation: float,
-    unlike: bool,
+    unlike: int,
 ) -> bool:
     """Add one row's residuals to a candidate's record. Whether its fault explains the readings."""
     sensors = len(under_normal)
@@ -92,11 +92,23 @@ def _test_fit(
     )
     if state[at.wins + place] >= p.CONFIRMING_ROWS:
         fits = fits or left < min(p.GROWTH * state[at.usual + place], p.GROWN_UNEXPLAINED * whole)
-    if whole < least or (unlike and left > p.BEYOND_DOUBT * whole):
+    if whole < least or unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
         return False
     if fits:
         state[at.usual + place] = keep * state[at.usual + place] + rate * left
     return bool(fits)
+
+
+@jit_fast
+def _plausible(state: Singles, at: NamingAt, sensors: int, fault: int, limit: float) -> bool:
+    """A discriminant looks along one direction, and any large change has some part along it."""
+    left, whole = np.inf, 0.0
+    for place in range(p.CANDIDATES):
+        own = state[at.fault + place] == fault + 1
+        left = 0.0 if own else left
+        for k in range(place * sensors, (place + 1) * sensors if state[at.rows + place] else 0):
+            left, whole = max(left, own * state[at.fault_mse + k]), max(whole, state[at.normal_mse + k])
+    return bool(min(left, whole) < p.LOOSE_FIT * limit or left < p.MOST_UNEXPLAINED * whole)
 
 
 @jit_fast
@@ -206,7 +218,7 @@ def name_faults(
                     signatures.limit[fault],
                     signatures.least[fault],
                     signatures.log_deviation[fault, static],
-                    features.unlike[row, fault] > 0,
+                    features.unlike[row, fault],
                 )
             if place == confirmed and fits and (tripped or votes[fault] > p.DECISIVE_VOTE):
                 best, unopposed = place, True
@@ -216,7 +228,11 @@ def name_faults(
             if eligible and (best < 0 or posterior[place] > posterior[best]):
                 best = place
         _report(found, row, state, at, posterior, best, confirmed)
-        if best < 0 and shown[row] >= 0:
+        if (
+            best < 0
+            and shown[row] >= 0
+            and _plausible(state, at, sensors, shown[row], signatures.limit[shown[row]])
+        ):
             found.fault[row], found.confidence[row] = shown[row], 1
             found.runner_up[row], found.runner_up_confidence[row] = NO_FAULT, np.nan
     return found

@@ -58,7 +58,7 @@ def learn_limits(
             usual = np.quantile(np.abs(series), p.BULK, axis=0) / NormalDist().inv_cdf((1 + p.BULK) / 2)
             deviation = np.maximum(usual, p.TAIL_WEIGHT * _spread(series))
             deviation = np.maximum(deviation, span**-0.5) * (sensors / 10) ** p.MANY_SENSORS
-            deviation *= 1 + (p.SPANS_SEEN * span / len(series)) ** 2
+            deviation *= span_allowance(span, len(series))
             unseen = np.hypot(p.STU_UNSEEN * unseen, p.LEAST_CHANGE * per_static)
         elif kind < Statistic.SQUARE:
             deviation = np.maximum(_spread(series), span**-0.5)
@@ -83,6 +83,11 @@ def learn_limits(
         shewhart=np.minimum(shewhart, NO_LIMIT).astype(np.float32),
         static_scale=np.minimum(dynamic / static, 1).astype(np.float32),
     )
+
+
+def span_allowance(span: float, rows: int) -> float:
+    """Widens a limit on a long average. In a history of few spans, held-out time is not truly held out."""
+    return 1 + (p.SPANS_SEEN * span / rows) ** 2
 
 
 def _tail(series: Singles) -> float:

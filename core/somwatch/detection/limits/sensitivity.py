@@ -1,6 +1,7 @@
 """What a model can see: the smallest lasting change of each sensor that it raises an alarm for."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
@@ -34,5 +35,8 @@ def smallest_changes(normal: Normal, profile: Profile, healthy: Runs) -> Doubles
             [1, -1], statistics[:, chart]
         )
         needed = np.minimum(needed, np.maximum(room, 0) / response)
-    enough = [np.sort(needed[:, rows], axis=1)[:, min(p.ON_DELAY_ROWS, len(rows) - 1)] for rows in stretches]
+    delay = min(p.ON_DELAY_ROWS, len(runs))
+    enough = [
+        sliding_window_view(needed[:, rows], delay, axis=1).max(axis=-1).min(axis=1) for rows in stretches
+    ]
     return np.where(profile.watched, np.median(np.concatenate(enough), axis=0) * profile.scale, np.nan)

@@ -99,11 +99,15 @@ def learn_fleet(normal: Normal, profile: Profile, runs: Runs, baselines: Baselin
     offsets = np.array([each.offset for each in baselines.values()]) / profile.scale * profile.judged
     sample = runs[: p.FLEET_ROWS]
     sample = replace(sample, starts=np.arange(len(sample)) == 0)
-    limits, most = normal.limits, np.zeros(normal.limits.width.shape)
+    limits, each = normal.limits, []
     for offset in offsets[np.linspace(0, len(offsets) - 1, min(len(offsets), p.FLEET_SAMPLE)).astype(int)]:
         shifted = replace(sample, scaled=(sample.scaled + offset).astype(np.float32))
         seen = chart_statistics(limits, shifted, shifted.residuals(normal.gaussian, normal.models))
-        most = np.maximum(most, np.abs(seen[shifted.judged]).mean(axis=0))
+        each.append(np.abs(seen[shifted.judged]).mean(axis=0))
+    most = (
+        np.sqrt(np.mean(np.square(each), axis=0))
+        * np.where(limits.statistic == Statistic.T2, 1.3, p.FLEET_RMS)[:, None]
+    )
     return FleetSpread(offsets.T @ offsets / (len(offsets) - 1), _looseness(limits, most, len(profile.role)))
 
 

@@ -139,10 +139,6 @@ def _wander(profile: Profile, readings: Singles, missing: Flags) -> tuple[Double
         samples[j] = min(samples[j], 1 + np.count_nonzero(np.diff(np.sign(steps))))
         if profile.role[j] == Role.SPARSE:
             samples[j], noise[j] = np.inf, np.mean(steps**2) + 4 / len(steps)
-    wander = (
-        p.WANDER
-        * np.maximum(1 / samples**p.WANDER_POWER - 1 / p.ENOUGH_SAMPLES**p.WANDER_POWER, 0)
-        * profile.watched
-    )
+    wander = p.WANDER * np.maximum(1 / samples - 1 / p.ENOUGH_SAMPLES, 0) * profile.watched
     wander *= np.diag(precision) ** (-p.WANDER_OWN / 2)
-    return wander, noise + (p.WANDER_NOISE * wander) ** 2
+    return wander, noise + wander**2

@@ -182,7 +182,7 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
         for node in range(len(_NODES)):
             b = curves[k, 5] + _NODES[node] * unsure
             a = curves[k, 4] + curves[k, 7] * _NODES[node] * unsure
-            rise = p.ARRIVAL - a + from_new * growth.start_kept[fault] * a
+            rise = 1 - a + from_new * growth.start_kept[fault] * a
             if b <= 0 or rise <= 0:
                 continue
             bend = np.log1p(rise / b)

@@ -38,17 +38,19 @@ def learn_paths(
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
 
     direction, offsets, heading = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))
-    noise = np.zeros(faults)
+    noise, cone = np.zeros(faults), np.full(faults, p.ASTRAY)
     for fault, examples in enumerate(faulty):
         rows, starts = examples.settled()
         if not len(rows):
             continue
         offset = rows.mean(axis=0) - origin
-        own = _spread(ewma(rows, starts, spans.progress) - origin - offset)
+        averages, example = ewma(rows, starts, spans.progress) - origin, np.cumsum(starts) - 1
+        ends = np.array([averages[example == k].mean(axis=0) for k in range(example[-1] + 1)])
+        own, within = _spread(averages - offset), _spread(averages - ends[example])
         weights = np.linalg.solve(covariance + p.OWN_VARIATION * own, offset)
         weights /= weights @ offset + 1e-30
         deviation = np.sqrt(weights @ covariance @ weights)
-        unsteady = np.sum(whitener * (own @ whitener)) > np.sum((offset @ whitener) ** 2)
+        unsteady = np.sum(whitener * (within @ whitener)) > np.sum((offset @ whitener) ** 2)
         if unsteady or not 0 < deviation < p.CLEAREST_NOISE or weights @ own @ weights > p.STEADY**2:
             continue
         # The fault comes where the history begins to call it so, which may be short of where it settles.
@@ -60,6 +62,7 @@ def learn_paths(
             deviation / arrival,
             offset * arrival,
         )
+        cone[fault] += p.CONE_MARGIN * _fanning(ends @ whitener, offset @ whitener)
         # A control loop can hide a slow fault's end state, which then first shows as a sudden one begins.
         onset = examples.onset().mean(axis=0) - origin
         distinct = onset @ np.linalg.solve(single, onset) > p.DISTINCT_ONSET * sensors
@@ -78,8 +81,14 @@ def learn_paths(
         np.einsum("kj,jl,kl->k", heading, fleet, heading), np.sum(whitener * (fleet @ whitener))
     )
     return Paths(
-        from_origin(direction.T), from_origin(heading.T), from_origin(whitener), noise, apart
+        from_origin(direction.T), from_origin(heading.T), from_origin(whitener), noise, cone, apart
     ), offsets
+
+
+def _fanning(ends: Doubles, mean: Doubles) -> float:
+    """The squared tangent of the angle by which examples miss their mean. One name can cover two causes."""
+    along = ends @ mean / np.linalg.norm(mean)
+    return float(np.sum(ends**2) / np.sum(along**2) - 1)
 
 
 def _spread(departures: Doubles) -> Doubles:

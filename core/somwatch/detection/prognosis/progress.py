@@ -23,6 +23,7 @@ class Paths(NamedTuple):
     heading: Singles  # (sensors + 1, 2 * faults) to whitened distance along the path, and along its start
     whitener: Singles  # (sensors + 1, sensors) to whitened departure from normal
     noise: Doubles  # (faults,) deviation of the averaged progress in normal operation; 0 without a path
+    cone: Doubles  # (faults,) the squared tangent of the angle by which a position may miss the path
     fleet: Doubles  # (2 * faults + 1,) the variance of baselines along each heading, and whitened in all
 
 
@@ -68,12 +69,18 @@ def _recognise(
         still = np.float64(paths.heading[sensors, best])  # or the average only remembers a past fault
         for j in range(sensors):
             still += recent[j] * paths.heading[j, best]
-        on_it = ease * _astray(paths, position, departure, along[best]) < p.ASTRAY * along[best] ** 2 + chance
+        on_it = (
+            ease * _astray(paths, position, departure, along[best])
+            < paths.cone[best // 2] * along[best] ** 2 + chance
+        )
         if on_it and still > 0.5 * ease * along[best]:
             return best // 2
     if wearing >= 0:
         so_far = along[2 * wearing]
-        if _astray(paths, position, departure, so_far) < p.ASTRAY * so_far**2 + p.WEAR_ASTRAY * chance:
+        if (
+            _astray(paths, position, departure, so_far)
+            < paths.cone[wearing] * so_far**2 + p.WEAR_ASTRAY * chance
+        ):
             return wearing
     return NO_FAULT
 
@@ -169,11 +176,11 @@ def follow_drift(
             average[j] += slow * (readings[row, j] - average[j])
             position[j] = average[j]
         fault = named[row]
-        if valid.standstill[row] == 0 and (fault < 0 or fault != followed >= 0):
+        if valid.standstill[row] == 0 and (fault < 0 or (fault != followed >= 0 and paths.noise[fault] == 0)):
             noise = slow * (spans.path + 1) / 2 * scores.looseness[row] ** 2  # a younger average is noisier
             wearing = int(state[at.wearing]) - 1
             seen = _recognise(paths, position, recent, along, departure, noise, not own, followed, wearing)
-            if seen >= 0 and features.unlike[row, seen] != LOUDER and (fault < 0 or seen == followed):
+            if seen >= 0 and not features.unlike[row, seen] & LOUDER and (fault < 0 or seen == followed):
                 fault = seen
         if fault < 0 or paths.noise[fault] == 0:
             state[at.idle] += 1

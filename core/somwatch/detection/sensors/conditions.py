@@ -7,9 +7,11 @@ like the weather, and taking it for a condition would leave it unwatched.
 import re
 from collections.abc import Sequence
 
+# The place must be followed by a weather quantity or by nothing: an outdoor air damper is no condition.
 _CONDITION = re.compile(
-    r" (ambient|outdoors?|outside air|weather|atmospheric|barometric|wind ?(speed|dir|direction)|air density"
-    r"|irradiance|rainfall|set ?point|setpt) | sp $"
+    r" (ambient|outdoors?|outside|weather|atmospheric|barometric)( air)?"
+    r" ($|(t|temp\w*|rh|(rel\w* )?hum\w*|p|press\w*|dew ?point|(wet|dry) ?bulb) )"
+    r"| (wind ?(speed|dir|direction)|air density|irradiance|rainfall|set ?point|setpt) | sp $"
 )
 
 
