@@ -131,6 +131,7 @@ SPIKE = 3.0  # limits; one reading adds no more to a clipped square
 WINDUP = 2.0  # limits; a chart remembers no more, so the score falls soon after a fault ends
 TIE_BREAK = 0.05  # of its share of a limit that each deviation of level adds to a sensor's blame,
 TIE_BREAK_DEVIATIONS = 6  # up to this many
+BLAME_DEADBAND = 2  # and the sensor that was last blamed counts as this many further off
 TAUGHT_NORMAL_MARGIN = 1.25  # times what an episode taught as normal reached, to which limits widen
 
 # Diagnosis

@@ -167,6 +167,7 @@ class FirstAt(NamedTuple):
 class ChartAt(NamedTuple):
     part: Part
     ewma: Annotated[int, ("charts", "columns")]
+    blamed: PerSensor  # 1 for the last reading's worst sensor, if it was abnormal
 
 
 class EvidenceAt(NamedTuple):

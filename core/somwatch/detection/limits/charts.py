@@ -164,10 +164,13 @@ def score_charts(
         for j in range(sensors):
             # Of two sensors that contradict each other, the one further from its usual level is at fault.
             away = min(abs(temporal.readings[row, j]), np.float32(p.TIE_BREAK_DEVIATIONS))
+            away += np.float32(p.BLAME_DEADBAND) * state[at.blamed + j]
             rank = shares[j] * (np.float32(1 / p.TIE_BREAK) + away)
             if rank > top and tolerance[j] != np.inf:
                 worst[row], top = j, rank
             overall = max(overall, shares[j])
+        for j in range(sensors):
+            state[at.blamed + j] = (j == worst[row]) & (overall > 1)
         culprit, top = max(worst[row], 0), np.float32(-np.inf)
         for chart in range(charts):
             share = (abs(seen[chart, culprit]) - limits.centre[chart, culprit]) * per_width[chart, culprit]

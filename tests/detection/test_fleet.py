@@ -1,0 +1,107 @@
+"""Sisters with baselines, and what outlives a change of model."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+import somwatch
+from somwatch.detection.verdicts import Condition, State, Verdicts
+from tests.detection import plant
+from tests.detection.plant import LEAK, PERIOD, SPREAD, WEAR, raised, readings, record, step, with_fault
+
+
+def _on(sister, recording, offset=None):
+    offset = (
+        2 * SPREAD * np.random.default_rng(list(sister.encode())).normal(size=8) if offset is None else offset
+    )
+    return replace(
+        recording, values=recording.values + offset, assets=np.full(len(recording), sister, dtype=object)
+    )
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    sisters = [_on(name, record(readings(400, 30 + k), "normal")) for k, name in enumerate("bcdef")]
+    return somwatch.train([*(_on("a", each) for each in plant.history()), *sisters])
+
+
+def test_a_fault_taught_on_one_machine_is_named_on_its_sister(fleet):
+    verdicts = fleet.score(_on("d", record(step(LEAK, 40))))
+    assert not verdicts.alarms[:100].any()
+    assert (verdicts[-1]["fault"], verdicts[-1]["baseline"]) == ("leak", "own")
+    usual = _on("d", record(readings(300, 40))).values
+    assert verdicts.expected[150:, 1].mean() == pytest.approx(usual[150:, 1].mean(), abs=0.3 * LEAK[1])
+
+
+def test_a_new_baseline_changes_no_other_asset_by_a_bit(fleet):
+    copy = somwatch.Model.from_bytes(
+        somwatch.with_baseline(fleet, _on("new", record(readings(200, 41))), "new").to_bytes()
+    )
+    assert raised(copy.score(_on("new", record(readings(3000, 42))))) == 0
+    assert copy.score(_on("new", record(step(WEAR, 43))))[-1]["fault"] == "wear"
+    for asset in ("c", "stranger"):
+        before, after = (each.score(_on(asset, record(step(LEAK, 44)))) for each in (fleet, copy))
+        for column in fields(Verdicts):
+            np.testing.assert_array_equal(getattr(before, column.name), getattr(after, column.name))
+
+
+def test_an_asset_that_is_off_from_its_first_reading_is_told_apart(model):
+    offset = np.array([0, 0, 0, 5, 0, 0, 0, 0.0])
+    born_so = model.score(record(readings(600, 45) + offset))
+    became_so = model.score(record(step(offset, 45, rows=600)))
+    assert born_so[-1]["alarms"] == became_so[-1]["alarms"] == ["unknown"]
+    assert [each[-1]["baseline"] for each in (born_so, became_so)] == ["needed", None]
+
+
+def test_nothing_learns_a_baseline_unasked(fleet):
+    verdicts = fleet.score(
+        _on("far", record(readings(5000, 46)), offset=np.array([0, 0, 0, 40, 0, 0, 0, 0.0]))
+    )
+    assert verdicts.alarms[100:].all()
+
+
+def _advance(model, state, values, first):
+    times = plant.START + PERIOD * (first + np.arange(len(values)))
+    return model.advance(state[None], np.zeros(len(values), int), times, values)
+
+
+def test_an_early_drift_and_its_forecast_outlive_a_change_of_model(model):
+    values = with_fault(WEAR, np.r_[np.zeros(100), np.linspace(0, 1, 1500)], 47)
+    state, order = model.new_states(1)[0], [7, 2, 5, 0, 1, 3, 4, 6]
+    before = _advance(model, state, values[:550], 0)[-1]
+    assert (before["alarms"], before["drift_fault"]) == (["drift"], "wear")
+
+    history = [
+        replace(each, sensors=tuple(each.sensors[j] for j in order), values=each.values[:, order])
+        for each in plant.history()
+    ]
+    other = somwatch.train([replace(history[0], values=readings(3000, 48)[:, order]), *history[2:]])
+    after = _advance(other, other.restore(model.state_key, state.tobytes()), values[550:850, order], 550)
+    assert (after.alarms == Condition.DRIFT).all()
+    np.testing.assert_allclose(after.drift_eta_s / PERIOD, 1049 - np.arange(300), rtol=0.35)
+
+
+def test_a_forecast_outlives_a_stop_and_counts_only_running_time():
+    def with_speed(recording, speed):
+        return replace(
+            recording, sensors=(*recording.sensors, "speed"), values=np.c_[recording.values, speed]
+        )
+
+    history = [with_speed(each, np.ones(len(each))) for each in plant.history()]
+    model = somwatch.train(history, settings={"run_condition": "speed > 0.5"})
+    values = with_fault(WEAR, np.linspace(0, 1, 1500), 49)
+    stopped = np.vstack([values[:700], np.zeros((2000, 8)), values[700:]])
+    verdicts = model.score(with_speed(record(stopped), np.r_[np.ones(700), np.zeros(2000), np.ones(800)]))
+    assert verdicts.state[2000] == State.STOPPED
+    np.testing.assert_allclose(verdicts.drift_eta_s[2715:2800] / PERIOD, 785 - np.arange(85), rtol=0.3)
+
+
+def test_a_sensor_alarm_outlives_a_model_whose_sensors_are_reordered(model):
+    values, state = readings(200, 50), model.new_states(1)[0]
+    values[50:, 3] = np.nan
+    _advance(model, state, values[:100], 0)
+    other = somwatch.train(record(readings(1000, 51)[:, ::-1], sensors=plant.SENSORS[::-1]))
+    state = other.restore(model.state_key, state.tobytes())
+    assert (_advance(other, state, values[100:, ::-1], 100).alarms == Condition.SENSOR).all()
+    assert other.failed_sensors(state) == {"s3": "missing"}
