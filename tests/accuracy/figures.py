@@ -98,6 +98,15 @@ def short_histories():
 
 
 @suite
+def warming():
+    """Each run learns from its own first 400 seconds."""
+    runs = [plant.rig(1200, seed, throttled_from=900) for seed in range(16)]
+    flags = np.array([somwatch.train(run.take(np.arange(400))).score(run).abnormal for run in runs])
+    yield Figure("normal rows flagged", percent(flags[:, 400:900]), most=15)
+    yield Figure("faulty rows flagged", percent(flags[:, 900:]), least=90)
+
+
+@suite
 def untidy():
     def spoil(values):
         random = np.random.default_rng(0)
@@ -301,6 +310,12 @@ def curves():
     calm, caught = _watch(model, station(YEAR, 2))
     yield Figure("alarms a month", raised(calm) / 12, most=0.3)
     yield Figure("changes caught", caught, least=90)
+    recalibrated = station(2000, 7) + 0.7 * (np.array(STATION) == "winding_a")
+    yield Figure(
+        "time in alarm after one of three like sensors reads 0.7 °C higher",
+        percent(alarmed(model.score(at_station(recalibrated)))),
+        most=1.5,
+    )
     between = model.score(at_station(station(300, 3, 2000, recycling=0.5)))
     yield Figure("rows midway between two modes flagged", percent(between.abnormal), least=90)
     yield Figure(

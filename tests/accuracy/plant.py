@@ -1,8 +1,8 @@
-"""A seeded plant that is hard in the ways that real ones are. It has three parts.
+"""A seeded plant that is hard in the ways that real ones are. It has four parts.
 
 The station has curved relations, operating modes, seasons and near-collinear sensors. The process is
 wide, slow and under feedback control, with faults that look alike and faults that are faint. The engines
-are sisters that differ when new, and wear out.
+are sisters that differ when new, and wear out. The rig has minutes of history, and is still warming up.
 """
 
 import numpy as np
@@ -157,6 +157,28 @@ def calibration(sister):
     """Offsets of about two deviations."""
     spread = np.sqrt((_MIXING**2).sum(axis=0) + _NOISE**2)
     return 2 * spread * np.random.default_rng([sister, 1]).normal(size=SENSORS)
+
+
+# The rig: a pump on a test bench, logged every second
+
+RIG = ("flow", "pressure", "current", "voltage", "vibration", "motor_temp", "water_temp", "tank_level")
+
+
+def rig(rows, seed, throttled_from=None):
+    random, seconds = np.random.default_rng([seed, 4]), np.arange(rows)
+    throttled = seconds >= (throttled_from or rows)
+    stored = np.arange(0, rows + 60, 60)  # a historian draws straight lines between these
+    columns = [
+        np.round(2 * (32 - 4 * throttled + 0.4 * random.normal(size=rows))) / 2,
+        0.33 * np.round(0.2 + 0.8 * random.normal(size=rows)),
+        1 + 0.25 * random.normal(size=rows) + 0.05 * wandering(random, rows, 300),
+        230 + 10 * random.normal(size=rows),
+        0.2 + 0.002 * random.standard_t(4, rows) + 0.0015 * wandering(random, rows, 200),
+        70 + np.cumsum(random.normal(0, 0.03, rows)) + 0.1 * random.normal(size=rows),
+        25 + 1.5 * (1 - np.exp(-seconds / random.uniform(300, 2000))) + 0.01 * random.normal(size=rows),
+        np.interp(seconds, stored, 60 + np.cumsum(random.normal(0, 0.2, len(stored)))),
+    ]
+    return record(np.column_stack(columns), 1.0, sensors=RIG)
 
 
 # The engines: one reading a flight, until they are worn out

@@ -64,6 +64,7 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
         limits={
             "statistic": np.array(list(_CHARTS_1), dtype=np.int32),
             "span": period * np.array(list(_CHARTS_1.values())),
+            "held_out": np.zeros(sensors, dtype=np.float32),
             "familiar": np.tile(unlimited, sensors),
         },
         fleet=FleetSpread.of_one(sensors),

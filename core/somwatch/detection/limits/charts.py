@@ -35,6 +35,9 @@ class ControlLimits(NamedTuple):
     width: Singles  # the same
     shewhart: Singles  # (sensors,) the static residual that one normal reading stays within
     static_scale: Singles  # (sensors,) brings a static residual to the size of a dynamic one
+    held_out: (
+        Singles  # (sensors,) the usual deviation of a studentized residual, in time that a fit did not see
+    )
     familiar: Singles  # (2, sensors) the scaled range of each condition in the history; else NO_LIMIT
 
 

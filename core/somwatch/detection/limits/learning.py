@@ -37,13 +37,14 @@ def learn_limits(
     kinds, spans = np.array(charts, dtype=np.float64).T.copy()
     centres = np.outer(kinds >= Statistic.SQUARE, np.ones(max(sensors, 2))).astype(np.float32)
     widths, ones = np.ones_like(centres), np.ones(sensors, dtype=np.float32)
+    held_out = np.median(residuals.local.deviation[warm], axis=0)
     limits = ControlLimits(
-        kinds.astype(np.int32), spans, centres, widths, ones, ones, familiar_range(profile)
+        kinds.astype(np.int32), spans, centres, widths, ones, ones, held_out, familiar_range(profile)
     )
     trace = chart_statistics(limits, runs, residuals)
 
     # Deviations of each statistic for one deviation of a sensor's level.
-    per_static = np.median(1 / residuals.local.deviation[warm], axis=0)
+    per_static = 1 / held_out
     gain: dict[Statistic, Any] = {
         Statistic.LEVEL: 1.0,
         Statistic.RESIDUAL: per_static,

@@ -25,11 +25,12 @@ def smallest_changes(normal: Normal, profile: Profile, healthy: Runs) -> Doubles
     statistics = chart_statistics(limits, runs, residuals)[:, :, :sensors]
     stretches = np.array_split(np.arange(len(runs)), max(len(runs) // p.LASTING_ROWS, 1))
     starts = np.isin(np.arange(len(runs)), [rows[0] for rows in stretches])
-    present = np.isfinite(runs.tolerance)
+    present, deviation = np.isfinite(runs.tolerance), residuals.local.deviation
+    deviation *= np.maximum(limits.held_out / np.median(deviation, axis=0), 1)  # later readings fit less well
 
     needed = np.full((2, len(runs), sensors), np.inf)  # upward and downward, to be past a limit at each row
     for chart in np.flatnonzero(limits.statistic < Statistic.SQUARE):
-        gain = present / (1 if limits.statistic[chart] == Statistic.LEVEL else residuals.local.deviation)
+        gain = present / (1 if limits.statistic[chart] == Statistic.LEVEL else deviation)
         response = ewma(gain, starts, limits.span[chart], settled=True) + 1e-12
         room = normal.margin * limits.width[chart, :sensors] - np.multiply.outer(
             [1, -1], statistics[:, chart]

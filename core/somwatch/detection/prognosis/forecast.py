@@ -24,7 +24,9 @@ _NEGLIGIBLE = 25  # in chi-square above the best curve's
 class Growth(NamedTuple):
     """How progress toward each fault behaves. All but `noise` are (faults,)."""
 
-    noise: Doubles  # (faults, 2) the variance of one reading's progress, and that of its slow wander
+    # (faults, 3) variances of progress: of one reading, of its slow wander, and of the sway that the load
+    # adds in the developed fault, which grows with the square of progress.
+    noise: Doubles
     lead_ups: Doubles  # how many the rest was learned from
     bend: Doubles  # the mean of duration / θ
     bend_spread: Doubles
@@ -170,6 +172,7 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
 
     variance = p.MISFIT_LIKENESS * max(scatter, best[3] / len(trend.times))
     from_new = start_spread <= growth.start_spread[fault]
+    end_spread = np.sqrt(growth.end_spread[fault] ** 2 + growth.noise[fault, 2])
     total = mean = square = 0.0
     for k in range(len(curves)):
         onset, theta, share, chi_square = curves[k, 0], curves[k, 1], curves[k, 2], curves[k, 3]
@@ -195,7 +198,7 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
                 * rise
                 / (b * (b + rise))
             )
-            by_end = growth.end_spread[fault] * theta / (b + rise) / left
+            by_end = end_spread * theta / (b + rise) / left
             total, mean = total + weight, mean + weight * np.log(left)
             square += weight * (np.log(left) ** 2 + np.log1p(by_end) ** 2)
     if not total > 0:

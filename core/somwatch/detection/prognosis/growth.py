@@ -58,9 +58,10 @@ def learn_growth(excerpts: Excerpts, profile: Profile, directions: Singles) -> G
     for fault, direction in zip(excerpts.faults, directions.T.astype(np.float64), strict=False):
         lead_ups = [each for each in excerpts.lead_ups if label_of(each) == fault and direction.any()]
         noise = _noise([_progress(run, profile, direction) for run in excerpts.of(NORMAL)])
-        found.append((noise, *_prior(fit_lead_ups(lead_ups, profile, direction))))
+        faulty = [_progress(run, profile, direction)[run.labels == fault] for run in excerpts.of(fault)]
+        found.append(((*noise, _sway(faulty, noise)), *_prior(fit_lead_ups(lead_ups, profile, direction))))
     if not found:
-        return Growth._make([np.zeros((0, 2)), *(np.zeros(0) for _ in Growth._fields[1:])])
+        return Growth._make([np.zeros((0, 3)), *(np.zeros(0) for _ in Growth._fields[1:])])
     return Growth._make(np.array(column, dtype=np.float64) for column in zip(*found, strict=True))
 
 
@@ -75,14 +76,26 @@ def _noise(runs: Sequence[Doubles]) -> tuple[float, float]:
     """(a, b) such that a / n + b is the variance of a mean of n normal readings' progress."""
 
     def of_means(rows: int) -> float:
-        means = np.concatenate(
-            [run[: len(run) // rows * rows].reshape(-1, rows).mean(axis=1) for run in runs]
-        )
+        means = np.concatenate([_block_means(run, rows) for run in runs])
         return float(np.median(means**2) / 0.455) if len(means) else 0.0  # the median of chi-square
 
     short, long = of_means(p.BLOCK_ROWS), of_means(p.WANDER_ROWS)
     wander = max(long - short * p.BLOCK_ROWS / p.WANDER_ROWS, 0) + p.LEAST_WANDER**2
     return max(short, long) * p.BLOCK_ROWS, wander
+
+
+def _sway(runs: Sequence[Doubles], noise: tuple[float, float]) -> float:
+    """What a fault's settled examples add to the variance of means of progress."""
+    settled = [run[int(p.SETTLED * len(run)) :] for run in runs]
+    means = [
+        _block_means(run - run.mean(), p.WANDER_ROWS) for run in settled if len(run) >= 2 * p.WANDER_ROWS
+    ]
+    variance = float(np.mean(np.concatenate(means) ** 2)) if means else 0.0
+    return p.SWAY_GAIN * max(variance - noise[0] / p.WANDER_ROWS - noise[1], 0)
+
+
+def _block_means(run: Doubles, rows: int) -> Doubles:
+    return np.asarray(run[: len(run) // rows * rows].reshape(-1, rows).mean(axis=1))
 
 
 def _prior(curves: Sequence[Curve]) -> tuple[float, ...]:

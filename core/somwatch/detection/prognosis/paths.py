@@ -1,6 +1,7 @@
 """Learning the path from normal to each fault."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -71,7 +72,8 @@ def learn_paths(
             unit = whitener @ whitened / np.linalg.norm(whitened)
             # Where normal operation moves slowly along the path, the history has seen little of its range.
             samples = independent_samples((wandering @ unit)[:, None])
-            heading[2 * fault + end] = unit / (1 + p.PATH_ALLOWANCE / samples)
+            tail = max(1, np.quantile(wandering @ unit, 1 - p.TAIL) / NormalDist().inv_cdf(1 - p.TAIL))
+            heading[2 * fault + end] = unit / (1 + p.PATH_ALLOWANCE / samples) / tail
 
     def from_origin(matrix: Doubles) -> Singles:
         return padded(np.vstack([matrix, -origin @ matrix]))

@@ -15,6 +15,8 @@ from somwatch.detection.state import DriftAt, TrendAt, state_of
 from somwatch.detection.verdicts import NO_FAULT
 from somwatch.som.compiled import jit
 
+LAPSED = -1.0  # the arrival of a drift that had a forecast and has none now
+
 
 class Paths(NamedTuple):
     """The path to each fault, in scaled readings. The matrices are `padded`, and take [position, 1]."""
@@ -113,7 +115,9 @@ def _forecast_again(
         if stalled_for:  # forget the old rise, so that a new one is judged by itself
             state[at.since] = now - stalled_for
     sure = left > 0 and (spread < p.WIDEST_FORECAST or left < p.SUDDEN_ROWS * period)
-    state[at.arrival], state[at.spread] = (now + left, spread) if sure else (0, 0)
+    state[at.arrival], state[at.spread] = (
+        (now + left, spread) if sure else (LAPSED * (state[at.arrival] != 0), 0)
+    )
     state[at.forecast_due] = now + (p.FORECAST_LASTS * left if sure else 0)
 
 
@@ -199,7 +203,9 @@ def follow_drift(
         overrun = progress > 1 + p.SIGNIFICANT * np.hypot(paths.noise[fault], growth.end_spread[fault])
         if state[at.arrived]:
             state[at.arrived] = progress > p.RECOVERED
-        elif overrun or (progress >= p.NEARLY_THERE and not left > 0):
+        elif overrun or (
+            progress >= (1.0 if state[at.arrival] == LAPSED else p.NEARLY_THERE) and not left > 0
+        ):
             state[at.arrived], state[at.arrival] = 1, 0
         elif left > 0:
             width = np.exp(p.RANGE_DEVIATIONS * state[at.spread])

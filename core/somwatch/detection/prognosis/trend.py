@@ -60,16 +60,14 @@ def extend_trend(state: Doubles, at: TrendAt, seconds: float, progress: Singles,
 def trend_of(state: Doubles, at: TrendAt, fault: int, faults: int, noise: Doubles, since: float) -> Blocks:
     """The blocks after `since` and after progress last fell, as it does at a repair.
 
-    `noise` is the variance of one reading's progress, and the variance that no averaging removes.
+    `noise` is that of Growth.
     """
     count = min(max(int(state[at.blocks]), 0), p.TREND_BLOCKS - 1)
     trend, first, lowest = Blocks(np.empty(count), np.empty(count), np.empty(count)), count, np.inf
     while first > 0 and state[at.times + first - 1] > since:
         block = first - 1
-        progress, variance = (
-            state[at.means + block * faults + fault],
-            noise[0] / state[at.rows + block] + noise[1],
-        )
+        progress, rows = state[at.means + block * faults + fault], state[at.rows + block]
+        variance = noise[0] / rows + noise[1] + noise[2] * progress**2 * max(1.0, p.SWAY_ROWS / rows)
         doubt = p.SIGNIFICANT * np.sqrt(variance)
         if progress - doubt > lowest + p.REPAIR:
             break

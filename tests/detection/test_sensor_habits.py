@@ -1,0 +1,143 @@
+"""What counts as a failed sensor follows from how that sensor behaved in the history."""
+
+import numpy as np
+import pytest
+
+import somwatch
+from somwatch.detection.verdicts import PROCESS, Condition, State
+from tests.accuracy.plant import wandering
+from tests.detection.plant import PERIOD, START, raised, readings, record
+
+
+def _trained(change, rows=2000, **settings):
+    values = readings(rows, 70)
+    change(values)
+    return somwatch.train(record(values), settings=settings)
+
+
+def _alarms(model, values):
+    """Sensor alarms, and process alarms."""
+    verdicts = model.score(record(values))
+    return raised(verdicts, Condition.SENSOR), raised(verdicts, PROCESS)
+
+
+@pytest.mark.parametrize(("usual", "absent", "alarms"), [(15, 30, 0), (15, 60, 1), (80, 150, 1)])
+def test_a_sensor_may_be_absent_for_a_few_of_its_usual_gaps_but_not_for_long(usual, absent, alarms):
+    def lose(values):
+        values[np.arange(len(values)) % 300 < usual, 2] = np.nan
+
+    values = readings(400, 71)
+    values[100 : 100 + absent, 2] = np.nan
+    assert _alarms(_trained(lose), values) == (alarms, 0)
+
+
+@pytest.mark.parametrize(("held", "alarms"), [(70, 0), (200, 1)])
+def test_a_sensor_may_hold_a_value_for_a_few_times_its_longest_hold(held, alarms):
+    def hold(values):
+        for start in range(0, len(values), 200):
+            values[start : start + 30, 2] = values[start, 2]
+
+    values = readings(400, 72)
+    values[100 : 100 + held, 2] = values[100, 2]
+    assert _alarms(_trained(hold), values)[0] == alarms
+
+
+def test_a_lively_sensor_is_left_out_from_its_first_repeat():
+    def stutter(values):
+        values[500:512, 2] = values[500, 2]
+
+    values = readings(200, 73)
+    values[100:, 2] = 52.5
+    model = _trained(stutter)
+    left_out = values.copy()
+    left_out[101:, 2] = np.nan
+    np.testing.assert_array_equal(model.score(record(values)).score, model.score(record(left_out)).score)
+
+
+def test_a_sensor_that_flickers_back_raises_one_alarm(model):
+    values = readings(400, 74)
+    values[100:, 2] = np.where(np.arange(300) % 30 < 27, np.nan, values[100:, 2])
+    assert _alarms(model, values) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("convert", "faulty"),
+    [(lambda usual: (usual - 50) / 5, 40.0), (lambda usual: 80 + (usual - 50) / 100, 2.0)],
+    ids=["small values, as of vibration", "a narrow range, as of a pressure"],
+)
+def test_a_large_leap_that_a_plant_can_make_is_a_process_fault(convert, faulty):
+    def scale(values):
+        values[:, 2] = convert(values[:, 2])
+
+    values = readings(200, 75)
+    scale(values)
+    values[100:, 2] += faulty - values[:100, 2].mean()
+    assert _alarms(_trained(scale), values) == (0, 1)
+
+
+def test_a_value_that_ran_far_away_may_leap_back(model):
+    values = readings(400, 76)
+    values[100:200, 2] += np.geomspace(1, 20_000, 100)
+    verdicts = model.score(record(values))
+    assert (raised(verdicts, Condition.SENSOR), verdicts.alarms[-1]) == (0, 0)
+
+
+def test_a_constant_may_be_rounded_differently_and_a_taught_fault_may_move_it():
+    def with_constant(values, constant, label=None):
+        return record(np.c_[values, np.full(len(values), constant)], label)
+
+    normal = with_constant(readings(1000, 77), 100 / 3, "normal")
+    assert not somwatch.train(normal).score(with_constant(readings(100, 78), 33.333)).alarms.any()
+    taught = somwatch.train([normal, with_constant(readings(100, 79), 34.0, "bypass")])
+    verdicts = taught.score(with_constant(readings(5, 80), 34.0))
+    assert verdicts[-1]["alarms"] == ["fault"]
+
+
+def test_a_coarsely_rounded_sensor_may_repeat_itself_for_longer():
+    def slow(values, seed=0):
+        values[:, 2] = 50 + wandering(np.random.default_rng(seed), len(values), 400)
+
+    values = readings(3000, 81)
+    slow(values, 1)
+    values[:, 2] = values[:, 2].round(1)
+    values[1000:1040, 2] = values[1000, 2]
+    assert _alarms(_trained(slow, 6000), values)[0] == 0
+
+
+def test_one_round_value_does_not_make_a_sensor_rounded(model):
+    values = readings(200, 82)
+    values[100:, 2] = 50.0
+    assert _alarms(model, values)[0] == 1
+
+
+def test_a_first_value_that_is_round_by_chance_hides_no_fault():
+    def narrow(values):
+        values[:, 2] = 50 + (values[:, 2] - 50) / 10
+
+    values = readings(1, 83)
+    values[0, 2] = 100.0
+    assert _trained(narrow).classify(values).abnormal[0]
+
+
+def test_a_history_that_is_logged_in_bursts_is_one_run():
+    steps = np.where(np.arange(2000) % 5 == 0, 15 * PERIOD, PERIOD)
+    model = somwatch.train(record(readings(2000, 84), times=START + np.cumsum(steps)))
+    assert 15 * PERIOD < model.detector.sampling.gap < 100 * PERIOD
+
+
+def test_a_reading_long_after_the_last_is_not_predicted_from_it():
+    def smooth(values):
+        values[:, 2] = 50 + np.sin(np.arange(len(values)) / 9) + 0.01 * values[:, 2]
+
+    values = readings(4000, 85)
+    smooth(values)
+    verdicts = _trained(smooth).score(record(values[::8], times=START + 8 * PERIOD * np.arange(500)))
+    assert verdicts.abnormal.mean() < 0.02
+
+
+def test_a_stop_is_believed_for_a_while_when_its_sensor_is_lost():
+    values = readings(300, 86)
+    values[100:], values[150:, 0] = 0, np.nan
+    verdicts = _trained(lambda values: None, run_condition="s0 > 10").score(record(values))
+    assert (verdicts.state[100:155] == State.STOPPED).all()
+    assert verdicts.state[-1] != State.STOPPED
