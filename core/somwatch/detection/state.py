@@ -162,6 +162,7 @@ class FirstAt(NamedTuple):
     static: PerSensor  # the mean residual of the first few
     calm: Number  # normal readings in a row
     proven: Number  # whether there have ever been many
+    needed: Number  # whether it has been found off since its first reading, and not been calm since
 
 
 class ChartAt(NamedTuple):

@@ -43,7 +43,10 @@ def baseline_use(
             first, now = state[at.static + scores.worst[row]], static[row, scores.worst[row]]
             lasting = scores.statistic[row] < Statistic.SQUARE.value or scores.outlier[row] >= 0
             if lasting and abs(first) > max(3 / np.sqrt(p.FIRST_ROWS), 0.4 * abs(now)) and first * now > 0:
-                use[row] = BaselineUse.NEEDED.value
+                state[at.needed] = 1
         state[at.calm] = 0 if scores.score[row] > 1 else state[at.calm] + 1
+        # The worst sensor changes from row to row, so the finding holds for as long as an alarm would.
+        state[at.needed] = state[at.needed] and state[at.calm] < p.OFF_DELAY_ROWS
+        use[row] = BaselineUse.NEEDED.value if state[at.needed] else use[row]
         state[at.proven] = state[at.proven] or state[at.calm] > p.PROVING_ROWS
     return use
