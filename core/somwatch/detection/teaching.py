@@ -18,6 +18,7 @@ from somwatch.detection.normal.learning import extend_normal
 from somwatch.detection.offline import Runs
 from somwatch.detection.remarks import fault_warnings
 from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import listed
@@ -26,6 +27,8 @@ from somwatch.som.compiled import one_blas_thread
 
 FEWEST_ROWS = 5
 FEWEST_BASELINE_ROWS = 20
+PASSING_SHARE = 0.1  # of a period's readings: an alarm on no more than this does not describe the period
+FAR_ALONG = 0.5  # of the way to a fault. A healthy sister's offsets can pass for a drift, but not so far
 
 
 def teach(
@@ -94,6 +97,21 @@ def teach(
     )
 
 
+def healthy_period(
+    model: Model,
+    source: "reading.Source",
+    options: "reading.ReadOptions | None" = None,
+    asset: str | None = None,
+) -> Recording:
+    """The readings that `baseline_of` learns from, in order, with the model's sensors and nothing else."""
+    runs, notes = _healthy_runs(model, source, options, asset)
+    values, times = end_to_end(runs, len(model.sensors))[0], None
+    if len(timed := [run.times for run in runs if run.times is not None]) == len(runs):
+        order = np.argsort(times := np.concatenate(timed), kind="stable")
+        values, times = values[order], times[order]
+    return Recording(model.sensors, values, times, notes=tuple(notes))
+
+
 def baseline_of(
     model: Model,
     source: "reading.Source",
@@ -104,21 +122,8 @@ def baseline_of(
 
     Where the readings are of several assets, `asset` says whose to take.
     """
-    basis, recordings = (
-        model.basis,
-        reading.as_recordings(source, model.read_options(options), sensors=model.sensors),
-    )
-    runs = gather(recordings, model.detector.run_condition, None, (basis.sensors, basis.sampling)).normal
-    if len(found := dict.fromkeys(map(asset_of, runs))) > 1:
-        if asset not in found:
-            raise InputError(f"The readings are of several assets, and none is {asset!r}: {listed(found)}.")
-        runs = [run for run in runs if asset_of(run) == asset]
-    values, starts, _ = end_to_end(runs, len(basis.sensors))
-    usable = np.count_nonzero((np.isfinite(values) & basis.profile.watched).any(axis=1))
-    if usable < FEWEST_BASELINE_ROWS:
-        raise InputError(
-            f"A baseline needs at least {FEWEST_BASELINE_ROWS} healthy readings, and found {usable}."
-        )
+    basis = model.basis
+    values, starts, _ = end_to_end(_healthy_runs(model, source, options, asset)[0], len(basis.sensors))
     with one_blas_thread():
         return learn_baseline(basis.normal, basis.profile, basis.healthy_runs(), values, starts)
 
@@ -131,11 +136,71 @@ def with_baseline(
         raise InputError("A baseline needs the name of its asset.")
     baseline = baseline_of(model, source, options, asset)
     note = f"The baseline of {asset!r} was learned from {baseline.rows:,} rows."
-    return replace(
-        model,
-        basis=replace(model.basis, baselines={**model.baselines, asset: baseline}),
-        summary=replace(model.summary, notes=(*model.summary.notes, note)),
+    summary = replace(model.summary, notes=(*model.summary.notes, note))
+    return replace(with_baselines(model, {asset: baseline}), summary=summary)
+
+
+def with_baselines(model: Model, baselines: Mapping[str, Baseline]) -> Model:
+    """The model with these assets' baselines in place of its own."""
+    if not baselines:
+        return model
+    return replace(model, basis=replace(model.basis, baselines={**model.baselines, **baselines}))
+
+
+def doubt_about_baseline(model: Model, period: Recording, asset: str, baseline: Baseline) -> str | None:
+    """Why a `healthy_period` may not be what it is taken for, in a sentence. `baseline` is from it."""
+    period = replace(period, assets=np.full(len(period), asset, dtype=object))
+    if fault := fault_shown(model.score(period)):
+        return f"These readings look like {fault}. As the baseline, they would hide that fault on {asset}."
+    alarmed = np.mean(with_baselines(model, {asset: baseline}).score(period).alarms & PROCESS > 0)
+    if alarmed > PASSING_SHARE:
+        return (
+            f"Even against their own baseline, {alarmed:.0%} of these readings are in alarm. "
+            f"{asset} may have changed during the period, or differ by more than steady offsets."
+        )
+    return None
+
+
+def suits_baseline(model: Model, episode: Recording) -> bool:
+    """Whether an episode is a steady shift of one asset, which a baseline cures at no cost to its sisters.
+
+    Where it has labels, the rows with an empty one came before the shift.
+    """
+    try:
+        period = healthy_period(model, episode)
+    except InputError:  # too short, or of several assets
+        return False
+    return not doubt_about_baseline(model, period, asset_of(episode), baseline_of(model, period))
+
+
+def fault_shown(verdicts: Verdicts) -> str | None:
+    """The taught fault that these readings are in, or are well on the way to, if that is no passing thing."""
+    far_along = (verdicts.alarms & Condition.DRIFT > 0) & (verdicts.drift_progress >= FAR_ALONG)
+    faults = verdicts.alarm_fault[(verdicts.alarms & Condition.FAULT > 0) | far_along]
+    lasting = len(faults) > PASSING_SHARE * len(verdicts)
+    return verdicts.fault_name(int(np.bincount(faults).argmax())) if lasting else None
+
+
+def _healthy_runs(
+    model: Model, source: "reading.Source", options: "reading.ReadOptions | None", asset: str | None
+) -> tuple[list[Recording], list[str]]:
+    """One asset's unbroken runs of normal readings, and the notes on reading them."""
+    basis = model.basis
+    recordings = reading.as_recordings(source, model.read_options(options), sensors=model.sensors)
+    history = gather(recordings, model.detector.run_condition, None, (basis.sensors, basis.sampling))
+    runs = history.normal
+    if len(found := dict.fromkeys(map(asset_of, runs))) > 1:
+        if asset not in found:
+            raise InputError(f"The readings are of several assets, and none is {asset!r}: {listed(found)}.")
+        runs = [run for run in runs if asset_of(run) == asset]
+    usable = sum(
+        np.count_nonzero((np.isfinite(run.values) & basis.profile.watched).any(axis=1)) for run in runs
     )
+    if usable < FEWEST_BASELINE_ROWS:
+        raise InputError(
+            f"A baseline needs at least {FEWEST_BASELINE_ROWS} healthy readings, and found {usable}."
+        )
+    return runs, history.notes
 
 
 def _widened(basis: Basis, runs: list[Recording]) -> Basis:

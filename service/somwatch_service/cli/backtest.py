@@ -11,7 +11,6 @@ from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.reading import EventsOption, MarginOption, reads_recordings, show_notes
 
 if TYPE_CHECKING:
-    from somwatch.reports import ModelComparison
     from somwatch.reports.wording import ReportTable
 
 
@@ -54,21 +53,6 @@ def backtest(
     if report:
         write_atomically(report, reports.to_html(result).encode())
         typer.echo(f"Wrote {report}", err=True)
-
-
-def print_comparison(comparison: "ModelComparison") -> None:
-    """Show the known events that two models judge differently, or that both get wrong."""
-    from somwatch.reports.wording import ReportTable
-
-    rows = [
-        (event.source, event.label, event.current.named, event.candidate.named, event.change)
-        for event in comparison.events
-        if not (event.current.right and event.candidate.right)
-    ]
-    if rows:
-        header = ("Source", "Event", "Current", "Candidate", "Change")
-        _print_table(ReportTable("Known events that a model gets wrong", header, rows))
-    typer.echo(comparison.summary)
 
 
 def _print_table(table: "ReportTable") -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call, print_table
 from somwatch_service.cli.serve import DEFAULT_MODEL
 
@@ -65,7 +66,6 @@ def compare(name: _Name, version: int, url: UrlOption = LOCAL_URL) -> None:
     import msgspec
 
     from somwatch.reports import ModelComparison
-    from somwatch_service.cli.backtest import print_comparison
 
     reply = call(url, "GET", "models", name, "versions", version, "comparison")
     print_comparison(msgspec.json.decode(reply.content, type=ModelComparison))

@@ -62,13 +62,17 @@ def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Respons
         reason = reply.json()["detail"]
     except (ValueError, KeyError, TypeError):
         reason = f"{url} answered {reply.status_code} {reply.reason_phrase}."
-    raise InputError(reason)
+    raise InputError(printable(reason))
+
+
+def printable(text: object) -> str:
+    """Names come from producers, and must not be able to send the terminal its control codes."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never cut short, so that an id can be copied."""
-    # Names come from producers, and must not be able to send the terminal its control codes.
-    lines = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    lines = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *lines, strict=True)]
     for line in (headings, *lines):
         typer.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -7,7 +7,7 @@ import typer
 
 from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
-from somwatch_service.cli.backtest import print_comparison
+from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.cli.model_path import check_model_output
 from somwatch_service.cli.reading import reads_recordings, show_notes
 from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call
