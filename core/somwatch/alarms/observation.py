@@ -61,7 +61,7 @@ def _follow(
         return
     if current and current.covers(condition):
         # A fault that eases back into its own drift is still that fault. Only a list of sensors shrinks.
-        if current.sensors != condition.sensors and current.state not in HELD:
+        if set(current.sensors) != set(condition.sensors) and current.state not in HELD:
             yield record("updated", current, replace(current, **_details(condition)), now)
         return
 
