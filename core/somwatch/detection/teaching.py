@@ -1,6 +1,6 @@
 """Making a candidate model from an episode, without the original files. The given model is unchanged."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,8 @@ from somwatch.detection.arrays import Doubles
 from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.diagnosis.examples import Examples
 from somwatch.detection.held_out import try_faults
-from somwatch.detection.history import asset_of, end_to_end, gather, time_spans
-from somwatch.detection.model import Model
+from somwatch.detection.history import LEAD_ROWS, asset_of, end_to_end, gather, time_spans
+from somwatch.detection.model import REFERENCE, Model
 from somwatch.detection.normal.baselines import Baseline
 from somwatch.detection.normal.fleet import learn_baseline, without_baselines
 from somwatch.detection.normal.learning import extend_normal
@@ -20,6 +20,7 @@ from somwatch.detection.remarks import fault_warnings
 from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
 from somwatch.errors import InputError
+from somwatch.recordings.habits import stretches
 from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import NORMAL, Recording
@@ -27,8 +28,13 @@ from somwatch.som.compiled import one_blas_thread
 
 FEWEST_ROWS = 5
 FEWEST_BASELINE_ROWS = 20
+MENDING_ROUNDS = 2  # of a further unit, for what still alarms in an episode taught as normal
 PASSING_SHARE = 0.1  # of a period's readings: an alarm on no more than this does not describe the period
 FAR_ALONG = 0.5  # of the way to a fault. A healthy sister's offsets can pass for a drift, but not so far
+BASELINE_OFFER = (
+    "This is a steady shift of {asset}. If only that machine has changed, as after an overhaul, make the "
+    "episode its baseline instead. Taught as normal, it is normal for every asset of the model."
+)
 
 
 def teach(
@@ -47,10 +53,7 @@ def teach(
     recording, *more = reading.as_recordings(source, model.read_options(), sensors=model.sensors)
     if more:
         raise InputError(f"Teach one recording at a time, not {len(more) + 1}.")
-    label = label.strip()
-    if not label:
-        raise InputError("An episode needs a label: a fault's name, or normal.")
-    label = next((old for old in (NORMAL, *model.faults) if plain_name(old) == plain_name(label)), label)
+    label = known_label(model, label)
     labels = np.full(len(recording), label, dtype=object)
     if recording.labels is not None and label != NORMAL:
         labels[(recording.labels == "") | (recording.labels == NORMAL)] = ""
@@ -75,6 +78,11 @@ def teach(
         if label == NORMAL:
             basis = _widened(basis, episode.normal)
         detector, legend = assemble(basis)
+        for _ in range(MENDING_ROUNDS if label == NORMAL else 0):
+            if not (rest := _still_in_alarm(replace(model, basis=basis, detector=detector), episode.normal)):
+                break
+            basis = _widened(basis, rest)
+            detector, legend = assemble(basis)
         if not Examples.of(
             label, episode.excerpts().examples, basis.profile, basis.normal, detector.evidence
         ).taught.any():
@@ -95,6 +103,14 @@ def teach(
     return Model(
         basis, detector, legend, summary, model.units, {**model.advice, **({label: advice} if advice else {})}
     )
+
+
+def known_label(model: Model, label: str) -> str:
+    """A label as the model spells it, if it knows it."""
+    label = label.strip()
+    if not label:
+        raise InputError("An episode needs a label: a fault's name, or normal.")
+    return next((old for old in (NORMAL, *model.faults) if plain_name(old) == plain_name(label)), label)
 
 
 def healthy_period(
@@ -193,14 +209,24 @@ def _healthy_runs(
         if asset not in found:
             raise InputError(f"The readings are of several assets, and none is {asset!r}: {listed(found)}.")
         runs = [run for run in runs if asset_of(run) == asset]
-    usable = sum(
-        np.count_nonzero((np.isfinite(run.values) & basis.profile.watched).any(axis=1)) for run in runs
-    )
+    values, profile = end_to_end(runs, len(basis.sensors))[0], basis.profile
+    possible = (profile.floor <= values) & (values <= profile.ceiling)
+    usable = np.count_nonzero((possible & profile.watched).any(axis=1))
     if usable < FEWEST_BASELINE_ROWS:
         raise InputError(
             f"A baseline needs at least {FEWEST_BASELINE_ROWS} healthy readings, and found {usable}."
         )
     return runs, history.notes
+
+
+def _still_in_alarm(model: Model, runs: Sequence[Recording]) -> list[Recording]:
+    """The stretches of an episode that its one unit does not cover, each with the rows that led to it."""
+    found = []
+    for run in runs:
+        verdicts = model.score(replace(run, assets=np.full(len(run), REFERENCE, dtype=object)))
+        for start, stop in zip(*stretches(verdicts.alarms & PROCESS > 0), strict=True):
+            found.append(Recording(run.sensors, run.values[max(start - LEAD_ROWS, 0) : stop]))
+    return found
 
 
 def _widened(basis: Basis, runs: list[Recording]) -> Basis:
