@@ -21,3 +21,10 @@ def check_model_output(path: Path) -> None:
         raise InputError(f"{path.parent}: there is no such folder for the model.")
     if path.is_file() and path.stat().st_size and not is_model_file(path):
         raise InputError(f"{path} exists and is not a model, so it is left alone. Give -o another name.")
+
+
+def check_copy(model: Path, output: Path) -> None:
+    """As `check_model_output`, for a changed copy of a model."""
+    if output.resolve() == model.resolve():
+        raise InputError("Write the candidate to another file, so that the current model stays as it is.")
+    check_model_output(output)
