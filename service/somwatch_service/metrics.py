@@ -14,7 +14,7 @@ from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
-ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "stopped", "normal")  # worst first
+ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "unfamiliar", "stopped", "normal")  # worst first
 ALARM_SERIES = 5_000  # in each of the two metrics that name an alarm's asset
 
 _UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
@@ -23,8 +23,15 @@ _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value 
 
 
 def asset_state(asset: Asset) -> str:
-    """An asset that has fallen silent is not in the state of its last verdict."""
-    return "no_data" if asset.silent or not asset.verdict else asset.verdict["state"]
+    """A silent asset is not in the state of its last verdict, and one judged loosely is not plain normal."""
+    if asset.silent or not asset.verdict:
+        return "no_data"
+    state: str = asset.verdict["state"]
+    return "unfamiliar" if state == "normal" and asset.verdict.get("unfamiliar") else state
+
+
+def count_states(assets: Iterable[Asset]) -> dict[str, int]:
+    return dict.fromkeys(ASSET_STATES, 0) | Counter(map(asset_state, assets))
 
 
 def worst_first(assets: Iterable[Asset]) -> list[Asset]:
@@ -109,8 +116,7 @@ def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     yield _family("alarm_unacknowledged", "1 until an alarm is acknowledged.", waiting[:ALARM_SERIES])
 
     assets = store.assets()
-    states = Counter(map(asset_state, assets))
-    yield _family("assets", "Assets by state.", (({"state": state}, states[state]) for state in ASSET_STATES))
+    yield _family("assets", "Assets by state.", (({"state": s}, n) for s, n in count_states(assets).items()))
     yield from _per_asset(worst_first(assets)[:max_assets])
     omitted = (len(active) - ALARM_SERIES, len(waiting) - ALARM_SERIES, len(assets) - max_assets)
     meaning = "Alarms and assets that the caps left out of this scrape."
@@ -130,6 +136,10 @@ def _per_asset(assets: Sequence[Asset]) -> Iterator[Metric]:
     # A silent asset's last score would read as a healthy one.
     live = [(key, asset.verdict) for key, asset in keyed if asset.verdict and not asset.silent]
     yield _family("asset_score", "Distance from normal; 1 is the limit.", ((k, v["score"]) for k, v in live))
+    loose = ((key | {"sensor": v["unfamiliar"]}, 1) for key, v in live if v.get("unfamiliar"))
+    yield _family("asset_unfamiliar", "1 while a condition is outside its learned range.", loose)
+    off = ((key, 1) for key, asset in keyed if asset.needs_baseline)
+    yield _family("asset_baseline_needed", "1 if it has been off since its first reading.", off)
     drifting = [(key | {"fault": v["drift_fault"]}, v) for key, v in live if v["drift_fault"]]
     progress = ((key, verdict["drift_progress"]) for key, verdict in drifting)
     yield _family("asset_drift_progress", "0 is normal, 1 the fault as taught.", progress)

@@ -3,7 +3,9 @@ import pytest
 import somwatch
 from somwatch_service import demo_plant
 from somwatch_service.api import classify
-from tests.api.plant import feed, readings, run
+from somwatch_service.worker import Worker
+from tests.api.plant import feed, hot_day, readings, run, scrape, weather_model
+from tests.store.plant import scored, send
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def test_upload_activate_and_roll_back(client, untaught, monkeypatch):
     assert client.get("/v1/models/default/versions/2/file").content == untaught
     assert "cavitation" in client.get("/v1/models/default/versions/2/comparison").json()["lost_faults"]
 
-    client.post("/v1/models/default/activate", json={"version": 2})
+    client.post("/v1/models/default/activate", json={"version": 2, "force": True})
     assert name_given(client) == "unknown"
     assert client.delete("/v1/models/default/versions/2").is_client_error
 
@@ -63,7 +65,7 @@ def test_an_assigned_model_scores_its_assets(client, untaught, request):
 
 
 def test_teaching_makes_a_candidate_and_activates_nothing(client, untaught, request):
-    client.post("/v1/models/default/versions", content=untaught, params={"activate": True})
+    client.post("/v1/models/default/versions", content=untaught, params={"activate": True, "force": True})
     alarm = request.getfixturevalue("alarm")
     assert alarm["kind"] == "unknown"
 
@@ -76,3 +78,32 @@ def test_teaching_makes_a_candidate_and_activates_nothing(client, untaught, requ
 
     client.post("/v1/models/default/activate", json={"version": reply.json()["candidate"]["version"]})
     assert name_given(client) == "starved"
+
+
+def test_a_description_says_what_the_model_can_see_and_a_hot_day_is_not_plain_health(store, client):
+    model = weather_model()
+    store.models.add("default", model.to_bytes(), activate=True)
+    described = client.get("/v1/models/default/versions/active").json()
+    assert described["smallest_change"] == model.smallest_change
+    assert described["smallest_change"]["vibration"] > 0
+    assert described["smallest_change"]["coolant_temp"] is None
+    assert (described["unwatched"], described["conditions"]) == (["tank_level"], ["coolant_temp"])
+    assert described["local_models"] >= 1
+    assert [upset["sensor"] for upset in described["summary"]["upsets"]] == ["vibration"]
+
+    with Worker(store):
+        for asset, recording in (("a mild day", run()), ("hot day", hot_day())):
+            send(store, asset, recording)
+            scored(store, asset, len(recording))
+    fleet = client.get("/v1/assets").json()
+    assert [(asset["asset"], asset["verdict"]["unfamiliar"]) for asset in fleet["assets"]] == [
+        ("hot day", "coolant_temp"),
+        ("a mild day", None),
+    ]
+    metrics = scrape(client)
+    assert {state: count for state, count in fleet["states"].items() if count} == {
+        "unfamiliar": 1,
+        "normal": 1,
+    }
+    assert metrics["assets"] == {(state,): count for state, count in fleet["states"].items()}
+    assert metrics["asset_unfamiliar"] == {("hot day", "coolant_temp"): 1}

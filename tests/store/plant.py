@@ -71,3 +71,9 @@ def offline_story(model, asset, recording, stream=DEFAULT_STREAM):
 
 def same(left, right):
     return np.array_equal(left, right, equal_nan=True)
+
+
+def serving(store, version):
+    """Wait until the worker has changed over to a version."""
+    lease = store.lease(DEFAULT_STREAM, "looking", 1)
+    wait_for(lambda: (routing := lease.load().routing) and version in routing.serving.values(), version.label)

@@ -36,14 +36,16 @@ def test_versions_activate_and_roll_back(store, plant_model, retaught):
     assert models.load()[1].digest == retaught.digest
     with pytest.raises(InputError, match="is active"):
         models.remove("default", 2)
-    assert models.rollback("default", "bob").version == 1
+    assert models.rollback("default", by="bob").version == 1
     with pytest.raises(InputError, match="no earlier"):
         models.rollback("default")
     models.remove("default", 2)
     with pytest.raises(NotFound):
         models.data("default", 2)
     assert models.add("default", retaught.to_bytes()).version == 3
-    assert ("bob", "rolled back default") in [(change.by, change.what) for change in models.catalog().changes]
+    assert ("bob", "rolled back default:2 to default:1") in [
+        (change.by, change.what) for change in models.catalog().changes
+    ]
 
 
 def test_a_bad_file_or_name_is_refused_and_the_running_model_stays(store, plant_model):

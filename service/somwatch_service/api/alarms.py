@@ -14,6 +14,7 @@ from somwatch_service.api.context import Caller, TheStore, Time
 from somwatch_service.api.policy import operators, readers
 from somwatch_service.api.replies import Json
 from somwatch_service.store import AlarmFilter
+from somwatch_service.store.baseline_records import LearnedOffsets
 from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Alarms"])
@@ -27,11 +28,15 @@ class AlarmPage:
 
 @dataclass(frozen=True)
 class AlarmEvidence:
-    """`during` tells, for each row of the trend, whether the alarm's condition held."""
+    """`during` tells, for each row of the trend, whether the alarm's condition held.
+
+    `baseline` is the one that the asset had been given in the service, if any.
+    """
 
     alarm: Alarm
     trend: Trend
     during: list[bool]
+    baseline: LearnedOffsets | None
 
 
 class ActionDetails(BaseModel):
@@ -77,7 +82,8 @@ def get_evidence(store: TheStore, id: str, sensors: SensorChoice = None) -> Json
     evidence = store.alarms.evidence(id)
     blamed = [*evidence.alarm.sensors, *(blame.sensor for blame in evidence.alarm.blame)]
     trend = trend_of(store, evidence.trail, blamed, sensors)
-    return Json(AlarmEvidence(evidence.alarm, trend, evidence.during.tolist()))
+    own = store.baselines.of(evidence.alarm.asset).as_of(evidence.alarm.created_at)
+    return Json(AlarmEvidence(evidence.alarm, trend, evidence.during.tolist(), own.learned if own else None))
 
 
 @router.post("/alarms/{id}/{action}", response_model=Alarm)

@@ -9,7 +9,18 @@ from starlette.responses import FileResponse, JSONResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from somwatch_service.api import alarms, assets, classify, errors, health, history, models, readings
+from somwatch_service.api import (
+    alarms,
+    assets,
+    baselines,
+    classify,
+    errors,
+    health,
+    history,
+    lessons,
+    models,
+    readings,
+)
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
 from somwatch_service.api.policy import policy_finder, public
@@ -21,7 +32,8 @@ _DOCS_PAGE = Path(__file__).with_name("docs_page")  # FastAPI's own page loads i
 
 _DESCRIPTION = (
     "Where tokens are set, `read` may GET and classify, `operate` may also send readings, act on alarms and "
-    "teach, and `admin` may also change models and retire assets. Times are ISO 8601, UTC unless they say."
+    "teach, and `admin` may also change models and baselines, and retire assets. "
+    "Times are ISO 8601, UTC unless they say."
 )
 
 _pages = APIRouter(include_in_schema=False)
@@ -61,8 +73,8 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.state.stopping = stopping or threading.Event()
     errors.handle_errors(app)
 
-    # Models come before alarms, whose `{action}` would otherwise match `teach`.
-    for module in (classify, readings, assets, models, alarms, history):
+    # Lessons come before alarms, whose `{action}` would otherwise match `teach`.
+    for module in (classify, readings, assets, baselines, models, lessons, alarms, history):
         app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
     app.include_router(health.router, responses=errors.RESPONSES)
     app.include_router(health.probes)

@@ -13,7 +13,7 @@ from somwatch.detection.verdicts import STATE_NAMES
 from somwatch_service.api.context import Caller, TheStore
 from somwatch_service.api.policy import administrators, readers
 from somwatch_service.api.replies import Json, fields_of
-from somwatch_service.metrics import worst_first
+from somwatch_service.metrics import count_states, worst_first
 from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
 from somwatch_service.store.records import MAX_PAGE
 
@@ -53,8 +53,11 @@ class Trend:
 
 @dataclass(frozen=True)
 class Fleet:
+    """`states` counts the assets in each. One that is `unfamiliar` has no fault, but is judged loosely."""
+
     now: datetime
     assets: list[Asset]
+    states: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,18 +111,18 @@ def _most_suspect(trail: Trail) -> list[int]:
 
 
 def _units(store: Store, model: str) -> dict[str, str]:
-    name, _, version = model.rpartition(":")
-    try:
-        return store.models.catalog().find(name, int(version)).units
-    except (NotFound, ValueError):  # Evidence outlives a deleted model, and an asset can precede any.
-        return {}
+    name = model.rpartition(":")[0]
+    # Evidence outlives a deleted version, whose units its successors will share.
+    versions = [found for found in store.models.catalog().versions if found.name == name]
+    return max(versions, key=lambda found: (found.label == model, found.version)).units if versions else {}
 
 
 @router.get("/assets", response_model=Fleet)
 @readers
 def list_assets(store: TheStore) -> Json:
     """Every asset with its latest verdict, worst first. The age of its data is `now` minus `heard_at`."""
-    return Json(Fleet(store.now(), worst_first(store.assets())))
+    assets = worst_first(store.assets())
+    return Json(Fleet(store.now(), assets, count_states(assets)))
 
 
 @router.get("/assets/{asset:path}", response_model=AssetDetail)
@@ -138,5 +141,5 @@ def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json
 @router.delete("/assets/{asset:path}", status_code=202)
 @administrators
 def retire_asset(store: TheStore, caller: Caller, asset: str, reason: str = "") -> None:
-    """Forget an asset that is gone for good, and close its alarms. A new reading brings it back."""
+    """Forget an asset and its baseline, and close its alarms. A new reading brings the asset back."""
     store.forget_asset(asset, caller, reason)

@@ -9,14 +9,14 @@ from starlette.requests import ClientDisconnect
 from somwatch.alarms import ActionRefused
 from somwatch.errors import InputError
 from somwatch_service.api.replies import Error, Json
-from somwatch_service.store import NotFound, Unavailable
+from somwatch_service.store import Conflict, NotFound, Unavailable
 from somwatch_service.validation import describe
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "The request is refused, for the reason in `detail`."},
     503: {"model": Error, "description": "Redis is unreachable or full. Try again."},
 }
-_STATUS = {NotFound: 404, ActionRefused: 409, InputError: 422, Unavailable: 503}
+_STATUS = {NotFound: 404, ActionRefused: 409, Conflict: 409, InputError: 422, Unavailable: 503}
 
 
 def _reply(status: int, detail: str) -> Json:

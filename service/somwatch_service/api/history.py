@@ -1,4 +1,4 @@
-"""What happened to alarms: paged, exported, and live as server-sent events."""
+"""What happened to alarms and baselines: paged, exported, and live as server-sent events."""
 
 import asyncio
 import csv
@@ -20,6 +20,7 @@ from somwatch_service.api.replies import Json, encode
 from somwatch_service.settings import AccessRole
 from somwatch_service.spreadsheets import as_plain_text
 from somwatch_service.store import Page, Store, Unavailable
+from somwatch_service.store.baseline_records import BaselineEvent
 from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["History"])
@@ -34,7 +35,10 @@ _ALARM_COLUMNS = ("state", "id", "asset", "kind", "fault", "raised_at", "model",
 
 @dataclass(frozen=True)
 class EventPage:
+    """`baselines` are the changes to baselines in the same span of time, if they were asked for."""
+
     events: Sequence[AlarmEvent]
+    baselines: Sequence[BaselineEvent]
     next: str | None
 
 
@@ -45,8 +49,10 @@ async def _filters(
     by: str | None = None,
     since: Time | None = None,
     until: Time | None = None,
+    baselines: Annotated[bool, Query(description="Changes to baselines too.")] = False,
 ) -> dict[str, Any]:
-    return {"alarm": alarm, "asset": asset, "action": action, "by": by, "since": since, "until": until}
+    span = {"since": since, "until": until}
+    return {"alarm": alarm, "asset": asset, "action": action, "by": by, "baselines": baselines, **span}
 
 
 _Filters = Annotated[dict[str, Any], Depends(_filters)]
@@ -61,8 +67,10 @@ def list_history(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
 ) -> Json:
     """Every change to an alarm, newest first: what, who, when and why."""
-    page = store.events.page(cursor, limit, **filters)
-    return Json(EventPage(page.items, page.next))
+    page = store.events.journal(cursor, limit, **filters)
+    of_alarms = [event for event in page.items if isinstance(event, AlarmEvent)]
+    of_baselines = [event for event in page.items if isinstance(event, BaselineEvent)]
+    return Json(EventPage(of_alarms, of_baselines, page.next))
 
 
 @router.get("/history.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
@@ -70,25 +78,26 @@ def list_history(
 def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
     """The whole of the filtered history, as CSV."""
 
-    def parts(page: Page[AlarmEvent]) -> Iterator[str]:
+    def parts(page: Page[AlarmEvent | BaselineEvent]) -> Iterator[str]:
         yield ",".join(_EVENT_COLUMNS + _ALARM_COLUMNS) + "\r\n"
         yield _as_csv(page.items)
         while page.next:
-            page = store.events.page(page.next, MAX_PAGE, **filters)
+            page = store.events.journal(page.next, MAX_PAGE, **filters)
             yield _as_csv(page.items)
 
     # The first page is read now, while a failure can still become the reply's status.
-    first = store.events.page(None, MAX_PAGE, **filters)
+    first = store.events.journal(None, MAX_PAGE, **filters)
     headers = {"Content-Disposition": 'attachment; filename="alarm-history.csv"'}
     return StreamingResponse(parts(first), media_type="text/csv", headers=headers)
 
 
-def _as_csv(events: Sequence[AlarmEvent]) -> str:
+def _as_csv(events: Sequence[AlarmEvent | BaselineEvent]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     for event in events:
-        cells = [getattr(event, name) for name in _EVENT_COLUMNS]
-        cells += [getattr(event.alarm, name) for name in _ALARM_COLUMNS]
+        subject = event.alarm if isinstance(event, AlarmEvent) else event
+        cells = [getattr(event, name, None) for name in _EVENT_COLUMNS]
+        cells += [getattr(subject, name, None) for name in _ALARM_COLUMNS]
         writer.writerow(map(_cell, cells))
     return text.getvalue()
 

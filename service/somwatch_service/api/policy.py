@@ -22,7 +22,7 @@ class Lane(Enum):
     """A kind of costly request, of which a process takes on only so many at once."""
 
     LISTENERS = "event listeners"
-    UPLOADS = "model uploads"
+    UPLOADS = "uploads, activations and baselines"
     TEACHING = "models being taught or compared"
     READINGS = "large requests"
 

@@ -2,7 +2,7 @@
 
 from somwatch_service.store.alarms import AlarmFilter
 from somwatch_service.store.catalog import Catalog, ModelVersion
-from somwatch_service.store.errors import Full, NotFound, Unavailable
+from somwatch_service.store.errors import Conflict, Full, NotFound, Unavailable
 from somwatch_service.store.health import ServiceHealth, StreamStatus
 from somwatch_service.store.keys import DEFAULT_STREAM
 from somwatch_service.store.outbox import WebhookStatus
@@ -16,6 +16,7 @@ __all__ = [
     "AlarmFilter",
     "Asset",
     "Catalog",
+    "Conflict",
     "Counts",
     "DeadLetter",
     "Evidence",

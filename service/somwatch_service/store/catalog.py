@@ -1,15 +1,17 @@
 """Which models there are, which version of each is active, and which assets use it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
-from somwatch_service.store.errors import NotFound
+from somwatch_service.store.errors import Conflict, NotFound
 
-VERSIONS_KEPT = 20  # of each model, besides the active one and the one before it
+VERSIONS_KEPT = 20  # of each model, besides the active one and the one before it; and as many candidates
+MAX_LESSONS = 50  # waiting for one activation
 MAX_MODELS = 1000
 MAX_ASSIGNMENTS = 20_000
 
@@ -40,6 +42,24 @@ class ModelChange:
 
 
 @dataclass(frozen=True)
+class TaughtAlarm:
+    """A lesson that is waiting for an activation.
+
+    Attributes:
+        suits_baseline: It was taught as normal, and is a steady shift that the asset's baseline would cure.
+        version: The candidate that holds it and the lessons before it, and no other.
+    """
+
+    alarm: str
+    asset: str
+    label: str
+    advice: str
+    by: str
+    suits_baseline: bool = False
+    version: int | None = None
+
+
+@dataclass(frozen=True)
 class Routing:
     """The part of the catalog that decides verdicts."""
 
@@ -60,6 +80,9 @@ class Catalog:
         assignments: Model names, by asset name or by pattern.
         earlier: The versions of each model that were active before, latest last.
         newest: The highest version that each name has had, so that none is used twice.
+        candidates: The versions of each model that were taught in the service, and have never been active.
+        lessons: What has been taught to each model's active version, in order. The last has a `version`.
+        rolled_back: The models whose active version is so by a rollback.
     """
 
     versions: tuple[ModelVersion, ...] = ()
@@ -69,6 +92,9 @@ class Catalog:
     earlier: dict[str, list[int]] = field(default_factory=dict)
     newest: dict[str, int] = field(default_factory=dict)
     changes: tuple[ModelChange, ...] = ()
+    candidates: dict[str, list[int]] = field(default_factory=dict)
+    lessons: dict[str, tuple[TaughtAlarm, ...]] = field(default_factory=dict)
+    rolled_back: list[str] = field(default_factory=list)
 
     def find(self, name: str | None = None, version: int | None = None) -> ModelVersion:
         """A version; by default, the active one of the default model."""
@@ -97,7 +123,7 @@ class Catalog:
         names = sorted({self.default, *self.assignments.values()})
         return Routing(self.default, self.assignments, {name: self.find(name) for name in names})
 
-    def add(self, version: ModelVersion) -> None:
+    def add(self, version: ModelVersion, taught: bool = False) -> None:
         name = version.name
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name):
             raise InputError(f"A model's name is 1 to 64 letters, digits, '.', '_' or '-', not {name!r:.80}.")
@@ -107,21 +133,37 @@ class Catalog:
         self.newest[name] = version.version
         self.active.setdefault(name, version.version)
         self.default = self.default or name
-        needed = self.active[name], self.previous(name)
-        spare = [found for found in self.versions if found.name == name and found.version not in needed]
-        for found in spare[:-VERSIONS_KEPT]:
-            self.remove(name, found.version)
+        if taught:
+            self.candidates.setdefault(name, []).append(version.version)
+        self._prune(name, taught)
+
+    def set_lessons(self, name: str, lessons: Sequence[TaughtAlarm]) -> None:
+        self.lessons.pop(name, None)
+        if lessons:
+            self.lessons[name] = tuple(lessons)
 
     def activate(self, name: str, version: int) -> None:
         if self.find(name, version).version != self.active[name]:
             self.earlier[name] = [*self.earlier.get(name, []), self.active[name]][-VERSIONS_KEPT:]
-            self.active[name] = version
+            self._switch(name, version, back=False)
 
-    def roll_back(self, name: str) -> None:
-        self.find(name)
-        if self.previous(name) is None:
+    def roll_back(self, name: str, version: int | None) -> None:
+        """Go back to `version`. Asked again, it does nothing, so that a repeated request is harmless."""
+        active, previous = self.find(name).version, self.previous(name)
+        if version == active:
+            return
+        if previous is None:
             raise InputError(f"The model {name} has no earlier active version to roll back to.")
-        self.active[name] = self.earlier[name].pop()
+        if version is None and name in self.rolled_back:
+            raise Conflict(
+                f"{name} has already been rolled back, to version {active}. "
+                f"To go further back, name version {previous}."
+            )
+        if version not in (None, previous):
+            raise Conflict(
+                f"{name} is at version {active}, and the one before it is {previous}, not {version}."
+            )
+        self._switch(name, self.earlier[name].pop(), back=True)
 
     def assign(self, asset: str, name: str | None) -> None:
         check_name("asset", asset)
@@ -145,7 +187,28 @@ class Catalog:
             found for found in self.versions if found.name != name or version not in (None, found.version)
         )
         kept = {found.version for found in self.versions if found.name == name}
-        self.earlier[name] = [number for number in self.earlier.get(name, []) if number in kept]
+        for numbers in (self.earlier, self.candidates):
+            numbers[name] = [number for number in numbers.get(name, []) if number in kept]
+        if (lessons := self.lessons.get(name)) and lessons[-1].version not in kept:
+            self.set_lessons(name, ())
+
+    def _switch(self, name: str, version: int, back: bool) -> None:
+        self.active[name] = version
+        self.rolled_back = [other for other in self.rolled_back if other != name] + [name] * back
+        self.candidates[name] = [number for number in self.candidates.get(name, []) if number != version]
+        # Lessons that were taught on top of this version go on waiting.
+        lessons = self.lessons.get(name, ())
+        held = next((k + 1 for k, lesson in enumerate(lessons) if lesson.version == version), len(lessons))
+        self.set_lessons(name, lessons[held:])
+        self._prune(name, candidates=False)
+
+    def _prune(self, name: str, candidates: bool) -> None:
+        """Each kind apart, so that no amount of teaching removes what an administrator has stored."""
+        needed, untried = (self.active[name], self.previous(name)), self.candidates.get(name, [])
+        numbers = (found.version for found in self.versions if found.name == name)
+        spare = [number for number in numbers if number not in needed and (number in untried) == candidates]
+        for number in spare[:-VERSIONS_KEPT]:
+            self.remove(name, number)
 
 
 def _assigned(assignments: dict[str, str], asset: str) -> str | None:

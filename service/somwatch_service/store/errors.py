@@ -7,6 +7,10 @@ class NotFound(InputError):
     """No such asset, alarm, model or stream."""
 
 
+class Conflict(InputError):
+    """A change that does not fit how things now stand, or that needs `force`. Nothing was changed."""
+
+
 class Unavailable(Exception):
     """Redis did not answer, or refused. A write that was under way may or may not have happened."""
 

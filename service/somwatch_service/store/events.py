@@ -1,4 +1,4 @@
-"""The audit history of alarms: paging back through it, and following it as it grows."""
+"""The audit history: paging back through it, and following it as it grows."""
 
 import heapq
 import re
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -14,13 +15,16 @@ from somwatch.alarms import AlarmEvent
 from somwatch.errors import InputError
 from somwatch_service.ingest.entries import order
 from somwatch_service.store.alarms import Alarms
+from somwatch_service.store.baseline_records import BaselineEvent
 from somwatch_service.store.errors import NotFound
-from somwatch_service.store.keys import Keys
-from somwatch_service.store.records import MAX_PAGE, Page
+from somwatch_service.store.keys import BASELINE_EVENTS, Keys
+from somwatch_service.store.records import MAX_PAGE, Item, Page
 from somwatch_service.store.server import Server, pairs
 
 decode_event = msgspec.json.Decoder(AlarmEvent).decode
 EventPosition = tuple[int, int, int]  # an entry's milliseconds and sequence number, and its stream's number
+_Log = tuple[str, int, Callable[[bytes], Item]]  # a stream of events: its key, its number, and its decoder
+_BASELINE_LOG = BASELINE_EVENTS, 0, msgspec.json.Decoder(BaselineEvent).decode
 
 COMMIT_DELAY = timedelta(minutes=1)  # the most by which an event's entry can be later than the event
 POLL_S = 0.05
@@ -31,19 +35,25 @@ class Events:
     def __init__(self, server: Server, streams: Callable[[], Sequence[Keys]], alarms: Alarms) -> None:
         self._server, self._streams, self._alarms = server, streams, alarms
 
-    def page(
+    def page(self, cursor: str | None = None, limit: int = 100, **filters: Any) -> Page[AlarmEvent]:
+        """Alarms' events, newest first, with the filters of `journal`."""
+        page = self.journal(cursor, limit, baselines=False, **filters)
+        return Page([event for event in page.items if isinstance(event, AlarmEvent)], page.next)
+
+    def journal(
         self,
         cursor: str | None = None,
         limit: int = 100,
         *,
+        baselines: bool = True,
         alarm: str | None = None,
         asset: str | None = None,
         action: str | None = None,
         by: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-    ) -> Page[AlarmEvent]:
-        """Events, newest first."""
+    ) -> Page[AlarmEvent | BaselineEvent]:
+        """Changes to alarms and to baselines, newest first."""
         limit = max(1, min(limit, MAX_PAGE))
         if cursor is not None and not re.fullmatch(_ID + "-[0-9]{1,10}", cursor):
             raise InputError("The cursor is not one that a page of history gave.")
@@ -59,9 +69,10 @@ class Events:
         wanted = {
             field: value.encode(errors="replace") for field, value in given.items() if value is not None
         }
+        logs: list[_Log[AlarmEvent | BaselineEvent]] = [*self._alarm_logs(), *[_BASELINE_LOG] * baselines]
         matching = (
             (place, event)
-            for place, event in self._search(before, *span, wanted, limit + 1)
+            for place, event in self._search(logs, before, *span, wanted, limit + 1)
             if by in (None, event.by) and _within(event, since, until)
         )
         found = list(islice(matching, limit + 1))
@@ -72,7 +83,7 @@ class Events:
         """Every event in a span of time, newest first."""
         return (
             event
-            for _, event in self._search(None, since, until, {}, MAX_PAGE)
+            for _, event in self._search(self._alarm_logs(), None, since, until, {}, MAX_PAGE)
             if _within(event, since, until)
         )
 
@@ -113,32 +124,34 @@ class Events:
             events.append((_cursor(seen), decode_event(data)))
         return events, _cursor(seen)
 
+    def _alarm_logs(self) -> list[_Log[AlarmEvent]]:
+        return [(keys.events, _number(keys), decode_event) for keys in self._streams()]
+
     def _search(
         self,
+        logs: Sequence[_Log[Item]],
         before: tuple[int, ...] | None,
         since: datetime | None,
         until: datetime | None,
         wanted: dict[bytes, bytes],
         chunk: int,
-    ) -> Iterator[tuple[EventPosition, AlarmEvent]]:
+    ) -> Iterator[tuple[EventPosition, Item]]:
         low = max(0, int(since.timestamp() * 1000) - 1) if since else 0
         high = max(1, int((until.timestamp() + COMMIT_DELAY.total_seconds()) * 1000)) if until else 2**63
         start = f"{before[0]}-{before[1]}" if before and before[0] <= high else str(high)
 
-        def scan(keys: Keys) -> Iterator[tuple[EventPosition, AlarmEvent]]:
-            end, count, number = start, chunk, _number(keys)
-            while entries := self._server.call(
-                keys.events, "XREVRANGE", keys.events, end, low, "COUNT", count
-            ):
+        def scan(log: _Log[Item]) -> Iterator[tuple[EventPosition, Item]]:
+            (key, number, decode), end, count = log, start, chunk
+            while entries := self._server.call(key, "XREVRANGE", key, end, low, "COUNT", count):
                 for id_, flat in entries:
                     fields = pairs(flat)
                     if wanted.items() <= fields.items():
                         place = *order(id_), number
                         if before is None or place < before:
-                            yield place, decode_event(fields[b"event"])
+                            yield place, decode(fields[b"event"])
                 end, count = f"({entries[-1][0].decode()}", MAX_PAGE
 
-        return heapq.merge(*map(scan, self._streams()), key=lambda found: found[0], reverse=True)
+        return heapq.merge(*map(scan, logs), key=lambda found: found[0], reverse=True)
 
 
 def read_after(
@@ -150,7 +163,7 @@ def read_after(
     return [(id_, pairs(flat)[b"event"]) for id_, flat in found[0][1]] if found else []
 
 
-def _within(event: AlarmEvent, since: datetime | None, until: datetime | None) -> bool:
+def _within(event: AlarmEvent | BaselineEvent, since: datetime | None, until: datetime | None) -> bool:
     at = event.at.timestamp()
     return (since is None or at >= since.timestamp()) and (until is None or at <= until.timestamp())
 

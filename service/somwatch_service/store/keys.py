@@ -9,8 +9,11 @@ FORMAT = 2  # of everything stored under these keys. Those of an earlier one are
 DEFAULT_STREAM = "somwatch:readings"
 MARKER = "somwatch"  # a consumer group that nobody reads from: it vanishes if the stream is deleted
 
-REGISTRY = "somwatch:{shared}:registry"  # hash: format, catalog
+REGISTRY = "somwatch:{shared}:registry"  # hash: format, catalog, and a token that changes with BASELINES
 MODEL_FILES = "somwatch:{shared}:models"  # hash: digest -> model file
+BASELINES = "somwatch:{shared}:baselines"  # hash: asset -> its baselines, and the one being collected
+BASELINE_READINGS = "somwatch:{shared}:baseline-readings"  # hash: id -> what it was learned from
+BASELINE_EVENTS = "somwatch:{shared}:baseline-events"  # stream: their audit history
 STREAMS = "somwatch:{shared}:streams"  # set
 WORKERS = "somwatch:{shared}:workers"  # hash: id -> heartbeat
 
@@ -40,6 +43,7 @@ class Keys:
         self.evidenced = prefix + "evidenced"  # sorted set: closed alarms that still have evidence
         self.shelves = prefix + "shelves"  # sorted set: asset, by when its first shelf ends
         self.clips = prefix + "clips"  # hash: alarm -> how far its evidence has been recorded
+        self.collections = prefix + "collections"  # hash: baseline -> how far it has been collected
         self.events = prefix + "events"  # stream: the audit history
         self.outbox = prefix + "outbox"  # hash: webhook -> how far it has been served
 
@@ -50,6 +54,10 @@ class Keys:
     def evidence(self, alarm: str) -> str:
         """A list of rows."""
         return f"{self._prefix}evidence:{alarm}"
+
+    def collected(self, baseline: str) -> str:
+        """A list of rows."""
+        return f"{self._prefix}collected:{baseline}"
 
 
 def check_format(stored: bytes | None) -> None:

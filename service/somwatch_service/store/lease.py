@@ -24,11 +24,11 @@ from somwatch_service.store.outbox import Outbox
 from somwatch_service.store.reader import Reader, StreamInfo
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
 from somwatch_service.store.server import Server, pairs
-from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, read_rows
+from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, evidence_rows, read_rows
 from somwatch_service.store.transaction import Transaction
 
 WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
-EVIDENCE_ROWS = 900
+RESTATED_ROWS = 900  # of evidence beyond an alarm's first recording: its lead-up, and later changes of name
 EXCERPT_BYTES = 500
 
 # A commit lets XGROUP fail, and reaches XTRIM after writes that cannot be taken back, so we ask first.
@@ -51,7 +51,8 @@ class Checkpoint:
     assets: dict[str, SavedAsset]
     live: dict[str, Asset]
     alarms: list[Alarm]
-    clips: dict[str, SavedClip]
+    clips: dict[str, SavedClip]  # by alarm
+    collections: dict[str, SavedClip]  # by baseline
     info: StreamInfo
 
 
@@ -122,7 +123,8 @@ class Lease:
             assets={name: saved(data) for name, data in self._scan(keys.states)},
             live={name: msgspec.json.decode(data, type=Asset) for name, data in self._scan(keys.live)},
             alarms=[alarm for _, data in self._scan(keys.boards) for alarm in decode_board(data)],
-            clips={name: msgspec.json.decode(data, type=SavedClip) for name, data in self._scan(keys.clips)},
+            clips=self._clips(keys.clips),
+            collections=self._clips(keys.collections),
             info=info,
         )
 
@@ -178,6 +180,9 @@ class Lease:
     def _fence(self, revision: int) -> str:
         return f"{self._token}:{revision}"
 
+    def _clips(self, key: str) -> dict[str, SavedClip]:
+        return {name: msgspec.json.decode(data, type=SavedClip) for name, data in self._scan(key)}
+
     def _scan(self, key: str) -> Iterator[tuple[str, bytes]]:
         cursor = 0
         while True:
@@ -228,11 +233,17 @@ class Commit(Transaction):
 
     def evidence(self, alarm: str, parts: Sequence[TrailRows], clip: SavedClip | None) -> None:
         """Add to an alarm's evidence, and say how much is still to come."""
-        self._append(self._keys.evidence(alarm), parts, EVIDENCE_ROWS)
-        if clip:
-            self.write("HSET", self._keys.clips, alarm, msgspec.json.encode(clip))
-        else:
-            self.write("HDEL", self._keys.clips, alarm)
+        if parts:
+            self._append(self._keys.evidence(alarm), parts, evidence_rows(parts[-1].dtype) + RESTATED_ROWS)
+        self._clip(self._keys.clips, alarm, clip)
+
+    def collection(self, baseline: str, parts: Sequence[TrailRows], clip: SavedClip | None) -> None:
+        """Add to the readings collected for a baseline. With no `clip`, they are no longer wanted."""
+        key = self._keys.collected(baseline)
+        self.write_all("RPUSH", key, _items(parts))
+        self._clip(self._keys.collections, baseline, clip)
+        if not clip:
+            self.write("DEL", key)
 
     def dead_letters(self, rejected: Sequence[tuple[Entry, str]]) -> None:
         kept = self._retention.dead_letters
@@ -252,10 +263,20 @@ class Commit(Transaction):
         for asset in assets:
             self.write("DEL", self._keys.trail(asset))
 
+    def _clip(self, key: str, name: str, clip: SavedClip | None) -> None:
+        if clip:
+            self.write("HSET", key, name, msgspec.json.encode(clip))
+        else:
+            self.write("HDEL", key, name)
+
     def _fields(self, key: str, fields: Mapping[Any, bytes]) -> None:
         self.write_all("HSET", key, list(chain.from_iterable(fields.items())))
 
     def _append(self, key: str, parts: Sequence[TrailRows], kept: int) -> None:
-        if items := [item for rows in parts for item in as_bytes(rows).tolist()]:
+        if items := _items(parts):
             self.write_all("RPUSH", key, items)
             self.write("LTRIM", key, -kept, -1)
+
+
+def _items(parts: Sequence[TrailRows]) -> list[bytes]:
+    return [item for rows in parts for item in as_bytes(rows).tolist()]

@@ -40,6 +40,7 @@ class Asset:
         silent: It has had none for `silent_after_s`, so `verdict` is out of date.
         missing: The model's sensors that the latest reading lacked.
         ignored: Names that it sends and the model does not know.
+        baseline_id: Of the baseline given in the service that it is now judged against, if any.
     """
 
     asset: str
@@ -53,6 +54,12 @@ class Asset:
     verdict: dict[str, Any] | None
     missing: tuple[str, ...]
     ignored: tuple[str, ...]
+    baseline_id: str | None = None
+
+    @property
+    def needs_baseline(self) -> bool:
+        """It has been off since its first reading, and has not been given a baseline since."""
+        return not self.baseline_id and (self.verdict or {}).get("baseline") == "needed"
 
 
 def decode_assets(stored: Iterable[bytes | None]) -> list[Asset]:
@@ -130,7 +137,7 @@ class SavedAsset:
 
 @dataclass(frozen=True, slots=True)
 class SavedClip:
-    """Evidence that is still being recorded, in numbers of the asset's readings."""
+    """Evidence or a baseline that is being recorded, in numbers of the asset's readings."""
 
     asset: str
     taken: int

@@ -1,9 +1,11 @@
 """The way in to everything that somwatch keeps in Redis."""
 
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -16,8 +18,9 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.entries import json_entry, order
 from somwatch_service.names import check_name
 from somwatch_service.store.alarms import Alarms
+from somwatch_service.store.baselines import Baselines
 from somwatch_service.store.errors import Full, NotFound, Unavailable
-from somwatch_service.store.events import Events
+from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, examine
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
@@ -25,7 +28,7 @@ from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
-from somwatch_service.store.trails import Trail, read_trail
+from somwatch_service.store.trails import Trail, last_reading, read_trail
 from somwatch_service.store.transaction import Transaction
 
 MAX_PERFORMANCE_HOURS = 24 * 90
@@ -42,7 +45,8 @@ class Store:
         self._server, self._retention = server, retention or Retention()
         self._given = tuple(map(_keys, dict.fromkeys(streams)))
         self.roster = Roster(server)
-        self.models = ModelRegistry(server)
+        self.models = ModelRegistry(server, self.assets)
+        self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
 
@@ -145,14 +149,21 @@ class Store:
             transaction = Transaction(self._server, keys.head, when_full=True)
             transaction.write("HSET", keys.retiring, name, msgspec.json.encode((by, reason)))
             transaction.commit()
+        self.baselines.retire(name, by, reason)
 
-    def trail(self, name: str) -> Trail:
-        """An asset's recent readings. Asking also has the worker serve this trail ahead of others."""
-        keys = _keys(self.asset(name).stream)
+    def trail(self, name: str, wait_s: float = 0) -> Trail:
+        """An asset's recent readings. Asking also has the worker serve this trail ahead of others.
+
+        It can be behind the asset's latest verdict. `wait_s` is how long to wait for it to catch up.
+        """
+        asset, deadline = self.asset(name), time.monotonic() + wait_s
+        keys = _keys(asset.stream)
         # To the nearest ten seconds, so that most calls change nothing, and wait for no disk.
         seconds = round(self._server.now(keys.head).timestamp(), -1)
         with suppress(Full):
             self._server.call(keys.watched, "ZADD", keys.watched, seconds, name)
+        while time.monotonic() < deadline and last_reading(self._server, keys.trail(name)) < asset.readings:
+            time.sleep(POLL_S)
         return read_trail(self._server, keys, keys.trail(name))
 
     def dead_letters(self, limit: int = 100) -> list[DeadLetter]:
@@ -177,7 +188,8 @@ class Store:
         """Never raises: a failure to find out is itself the finding."""
         try:
             has_model = self.models.catalog().default is not None
-            return examine(self._server, self._streams(), self.roster.workers(), has_model)
+            health = examine(self._server, self._streams(), self.roster.workers(), has_model)
+            return replace(health, warnings=(*health.warnings, *self.baselines.warnings()))
         except (Unavailable, InputError) as error:
             return ServiceHealth(
                 redis_up=isinstance(error, InputError), error=str(error), problems=(str(error),)

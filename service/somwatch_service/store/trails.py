@@ -6,7 +6,7 @@ the stream's layouts, which sensors it has.
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +21,9 @@ from somwatch_service.store.keys import Keys
 from somwatch_service.store.server import Server
 
 TrailRows = NDArray[np.void]  # of `row_type`
+
+EVIDENCE_BYTES = 1 << 20  # of a long process alarm's readings,
+EVIDENCE_ROWS = 1000  # or this many of them if that is more
 
 # Columns of Verdicts, in the order of a row's `figures`.
 FIGURES = (
@@ -47,6 +50,11 @@ def row_type(sensors: int) -> np.dtype[np.void]:
         ("expected", "<f4", (sensors,)),
     ]
     return np.dtype(fields, align=True)
+
+
+def evidence_rows(row: np.dtype[np.void]) -> int:
+    """For how many readings a process alarm is recorded, so that a long one can be taught whole."""
+    return max(EVIDENCE_ROWS, EVIDENCE_BYTES // row.itemsize)
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,10 @@ class Trail:
     values: NDArray[np.float64]
     expected: NDArray[np.float64]
 
+    def recording(self, asset: str, name: str) -> Recording:
+        assets = np.full(len(self.times), asset, dtype=object)
+        return Recording(self.sensors, self.values, self.times, assets=assets, name=name)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -96,8 +108,8 @@ class Evidence:
     def recording(self, label: str) -> Recording:
         """For teaching: the alarm's rows have the label, and those that lead up to it have none."""
         labels = np.where(self.during, label, "").astype(object)
-        trail = self.trail
-        return Recording(trail.sensors, trail.values, trail.times, labels, name=f"alarm {self.alarm.id}")
+        readings = self.trail.recording(self.alarm.asset, f"alarm {self.alarm.id}")
+        return replace(readings, labels=labels)
 
 
 def as_bytes(rows: TrailRows) -> NDArray[np.void]:
@@ -121,6 +133,12 @@ def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRow
     data = b"".join(item for item, tag in zip(items, tags, strict=True) if tag in alike)
     rows = np.frombuffer(data, row_type(len(newest.sensors)))[::-1]
     return newest, rows[np.unique(rows["reading"], return_index=True)[1]]
+
+
+def last_reading(server: Server, key: str) -> int:
+    """The number of a list's newest row; 0 if it has none."""
+    item = server.call(key, "LINDEX", key, -1)
+    return int(np.frombuffer(item, row_type(0), count=1)["reading"][0]) if item else 0
 
 
 def read_trail(server: Server, keys: Keys, key: str) -> Trail:

@@ -1,7 +1,7 @@
 """All the assets of one stream, each with the tracker of its model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows, InputLayout
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.store import Store
+from somwatch_service.store.baseline_records import Collection
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
-from somwatch_service.worker.tracker import NotableRow, Tracker
+from somwatch_service.worker.tracker import GivenBaseline, NotableRow, Tracker
 from somwatch_service.worker_options import WorkerOptions
 
 IGNORED_SHOWN = 20  # names, of at most IGNORED_LENGTH characters
@@ -22,21 +23,26 @@ IGNORED_LENGTH = 100
 
 @dataclass(frozen=True)
 class ActiveModels:
-    """A routing, with its models by digest."""
+    """A routing, with its models by digest. The rest is by asset, and fits the model that each has."""
 
     routing: Routing
     models: Mapping[str, Model]
+    baselines: Mapping[str, GivenBaseline] = field(default_factory=dict)
+    collections: Mapping[str, Collection] = field(default_factory=dict)
 
     @classmethod
     def load(cls, store: Store, routing: Routing) -> "ActiveModels":
         digests = (version.digest for version in routing.serving.values())
         return cls(routing, {digest: store.models.by_digest(digest) for digest in digests})
 
+    def collections_on(self, stream: str) -> dict[str, Collection]:
+        return {asset: each for asset, each in self.collections.items() if each.stream == stream}
+
     def warm_up(self) -> None:
         """Do each model's first-time work now. Compiling can take longer than a lease lasts."""
         for version in self.routing.serving.values():
             tracker = Tracker(version, self.models[version.digest], WorkerOptions())
-            tracker.add("", _new_asset(0, ()), stored=False)
+            tracker.add("", _new_asset(0, ()), stored=False, given=None)
             list(
                 tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0)
             )
@@ -91,6 +97,14 @@ class TrackedAssets:
         for number, rows in decoded.items():
             yield from self.trackers[number].advance(rows.slots, rows.times, rows.values, self.now)
 
+    def follow(self, active: ActiveModels) -> bool:
+        """Take up the baselines that go with the same routing. Gives whether any asset's has changed."""
+        self.active, changed = active, False
+        for tracker in self.trackers:
+            for slot, name in enumerate(tracker.names):
+                changed |= tracker.follow(slot, active.baselines.get(name))
+        return changed
+
     def totals(self) -> tuple[int, int]:
         """Readings scored, and skipped, by the assets that it has now."""
         totals = [tracker.totals() for tracker in self.trackers]
@@ -116,7 +130,8 @@ class TrackedAssets:
 
     def _place(self, name: str, saved: SavedAsset, stored: bool) -> None:
         number = self.layout_of(name)
-        self.places[name] = number << SLOT_BITS | self.trackers[number].add(name, saved, stored)
+        slot = self.trackers[number].add(name, saved, stored, self.active.baselines.get(name))
+        self.places[name] = number << SLOT_BITS | slot
 
 
 def _new_asset(now: float, ignored: tuple[str, ...]) -> SavedAsset:

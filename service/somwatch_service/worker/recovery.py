@@ -9,7 +9,7 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.decoder import decode
 from somwatch_service.store import Store
 from somwatch_service.store.lease import Checkpoint, Lease
-from somwatch_service.store.records import Cursor, Progress, SavedClip
+from somwatch_service.store.records import Cursor, Progress
 from somwatch_service.worker.display import Display
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
 from somwatch_service.worker_options import WorkerOptions
@@ -34,8 +34,8 @@ class StreamState:
 
 def recover(
     store: Store, lease: Lease, options: WorkerOptions, active: ActiveModels, previous: StreamState | None
-) -> tuple[StreamState, dict[str, SavedClip]]:
-    """The state to go on from, and the evidence still being recorded. It writes nothing but the lease.
+) -> tuple[StreamState, Checkpoint]:
+    """The state to go on from, and what it was made from. It writes nothing but the lease.
 
     `previous` is from this worker's last session on the stream, if nobody else has had it since.
     """
@@ -60,7 +60,7 @@ def recover(
         state.note_reset(0)  # Redis has gone back, to a replica or a snapshot
     _replay(state, lease, options.lease_s)
     fleet.expect(stored.alarms)
-    return state, stored.clips
+    return state, stored
 
 
 def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:

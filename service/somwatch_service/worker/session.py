@@ -7,7 +7,7 @@ and the next one starts from what Redis has.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -19,10 +19,12 @@ from somwatch.alarms.conditions import conditions, silence
 from somwatch_service.ingest.decoder import decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
-from somwatch_service.store.lease import Commit, Lease, PendingWork
+from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
 from somwatch_service.store.reader import Batch, Reader
-from somwatch_service.store.records import Cursor, SavedClip
+from somwatch_service.store.records import Cursor
 from somwatch_service.store.trails import TrailRows
+from somwatch_service.worker.clips import Clips
+from somwatch_service.worker.collector import Collector
 from somwatch_service.worker.display import Share
 from somwatch_service.worker.evidence import ConditionChange, Recorder
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
@@ -50,7 +52,7 @@ class Update(NamedTuple):
 
 
 class Session:
-    """Works on a recovered state. `clips` is the evidence that was being recorded."""
+    """Works on a recovered state. `stored` says what was being recorded."""
 
     def __init__(
         self,
@@ -58,14 +60,17 @@ class Session:
         lease: Lease,
         options: WorkerOptions,
         state: StreamState,
-        clips: Mapping[str, SavedClip],
+        stored: Checkpoint,
     ) -> None:
         self._lease, self._options, self._stream, self._state = lease, options, lease.keys.stream, state
         self._notices: list[ConditionChange] = []
         self._rejected: list[tuple[Entry, str]] = []
         self._unsaved_rows = 0
         self._pressure = MemoryPressure(store, lease)
-        self._recorder = Recorder(state.fleet, lease, options.trail_rows, clips)
+        self._clips = Clips(state.fleet, options.trail_rows)
+        self._recorder = Recorder(self._clips, lease, stored.clips)
+        self._collector = Collector(self._clips, stored.collections)
+        self._followed: ActiveModels | None = None
         self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
 
     def begin(self) -> None:
@@ -95,8 +100,8 @@ class Session:
             self._state.progress.done = Cursor()
             self.begin()
             return False
-        if active is not self._state.fleet.active:
-            self._rebuild(active, ())
+        if active is not self._followed:
+            self._follow(active)
         reader.pace(len(batch.entries), self._score(batch))
         if time.monotonic() - self._round >= ROUND_S:
             self._do_round()
@@ -118,7 +123,7 @@ class Session:
         decoded, rejected = decode(batch.entries, fleet)
         scored, skipped = fleet.totals()
         for asset, verdicts, row, changed in fleet.advance(decoded):
-            self._recorder.catch_up([asset])
+            self._clips.catch_up([asset])
             if changed:
                 tracker, slot = fleet.locate(asset)
                 found = conditions(
@@ -150,6 +155,7 @@ class Session:
             self._pressure.relieve(self._state.fleet.places)
         if not self._state.lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
+            self._collector.begin()
         pending = self._lease.pending(self._state.now)
         if self._checkpoint_is_due(now - self._saved):
             self._checkpoint(pending=pending)
@@ -207,7 +213,7 @@ class Session:
     def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
         assets = self._state.display.assets(self._state.fleet, noticed, verdicts)
-        self._recorder.catch_up(asset.asset for asset in assets)
+        self._clips.catch_up(asset.asset for asset in assets)
         rows = self._state.display.trails(
             self._state.fleet, pending.watched, Share.NONE if self._pressure.tight else trails
         )
@@ -223,7 +229,8 @@ class Session:
         while True:  # again only if an operator acted on one of these assets meanwhile
             commit = self._lease.begin()
             changes = self._change_alarms(commit, update)
-            clips = self._recorder.write(commit, changes)
+            claims = self._recorder.write(commit, changes, self._pressure.roomy)
+            quotas = self._collector.write(commit)
             raised = Counter(str(e.alarm.kind) for e, _ in changes if e.action in ("raised", "escalated"))
             counts = replace(progress.counts, alarms=dict(Counter(progress.counts.alarms) + raised))
             commit.progress(replace(progress, counts=counts))
@@ -235,7 +242,7 @@ class Session:
                 also(commit)
             if self._lease.finish(commit):
                 break
-        self._recorder.keep(clips)
+        self._clips.keep([*self._recorder.keep(claims), *self._collector.keep(quotas)])
         progress.counts, self._state.written_entries, self._committed = (
             counts,
             counts.entries,
@@ -260,6 +267,15 @@ class Session:
         commit.alarms(boards)
         return changes
 
+    def _follow(self, active: ActiveModels) -> None:
+        """Take up other models or baselines, between two entries."""
+        if active.routing != self._state.fleet.active.routing:
+            self._rebuild(active, ())
+        self._collector.want(active.collections_on(self._stream))
+        if self._state.fleet.follow(active):
+            self._checkpoint()  # so that no replay has to cross the change
+        self._followed = active
+
     def _rebuild(self, active: ActiveModels, without: Collection[str]) -> None:
         """Change models, or drop assets, between two entries. No replay will have to cross the change."""
         self._checkpoint(last=True)
@@ -271,7 +287,9 @@ class Session:
         self._state.fleet = TrackedAssets(active, self._options, kept, stored=False)
         boards = self._lease.boards(list(kept))
         self._state.fleet.expect(alarm for asset in kept for alarm in boards.open(asset))
-        ended = self._recorder.move_to(self._state.fleet)
+        claims, ended = self._recorder.going_on(self._state.fleet)
+        self._clips.move_to(self._state.fleet)
+        self._clips.keep([*self._recorder.keep(claims), *self._collector.keep()])
         for asset in without:
             self._state.display.shown.pop(asset, None)
             self._state.progress.retirements += 1  # so that the same readings cannot reopen its closed alarms

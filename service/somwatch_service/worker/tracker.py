@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch import Model
+from somwatch.detection.normal.baselines import Baseline
 from somwatch.detection.verdicts import Verdicts
 from somwatch_service.ingest.decoder import InputLayout
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
+from somwatch_service.store.baseline_records import baseline_id
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
 from somwatch_service.worker.tally import (
@@ -47,6 +49,13 @@ class NotableRow(NamedTuple):
     changed: bool
 
 
+class GivenBaseline(NamedTuple):
+    """One that an asset was given in the service, as learned under its model."""
+
+    key: int
+    baseline: Baseline
+
+
 class Tracker:
     def __init__(self, version: ModelVersion, model: Model, options: WorkerOptions) -> None:
         self.model, self.label = model, version.label
@@ -54,6 +63,7 @@ class Tracker:
         self.silent_after_s = options.silence_s(model.period_s)
         self.names: list[str] = []
         self._ignored: list[tuple[str, ...]] = []
+        self._baseline_ids: list[str | None] = []
         self._tag = RowLayout(version.label, version.digest, model.sensors).tag
         self._states = model.new_states(0)
         self._tally = np.zeros((0, TALLY_SIZE), np.int64)
@@ -68,7 +78,7 @@ class Tracker:
         self._judged = np.zeros(0, bool)  # whether `_latest` holds a verdict of the slot's
         self._grow(2)
 
-    def add(self, name: str, saved: SavedAsset, stored: bool) -> int:
+    def add(self, name: str, saved: SavedAsset, stored: bool, given: GivenBaseline | None) -> int:
         """Give an asset a slot. `stored` says that Redis has it as it is."""
         slot = len(self.names)
         if slot == len(self._tally):
@@ -79,12 +89,24 @@ class Tracker:
         self._states[slot] = (
             model.restore(saved.state_key, saved.state, saved.marks) if saved.state else model.new_states(1)
         )
-        model.give_baseline(self._states[slot], name)
+        # This model's own state keeps its baseline, which the entries since the checkpoint must meet again.
+        if saved.state_key != model.state_key:
+            self._give(slot, given)
+        self._baseline_ids.append(baseline_id(model.baseline_key(self._states[slot])))
         self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
         self._heard[slot] = saved.heard
         rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
         return slot
+
+    def follow(self, slot: int, given: GivenBaseline | None) -> bool:
+        """Judge an asset against this baseline, or with none against its model's. True if that is news."""
+        if self._baseline_ids[slot] == (wanted := baseline_id(given.key if given else 0)):
+            return False
+        self._give(slot, given)
+        self._baseline_ids[slot] = wanted
+        self._copies["saved"][slot] = self._copies["shown"][slot] = -1
+        return True
 
     def advance(
         self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
@@ -195,6 +217,7 @@ class Tracker:
                     verdict=shown[1],
                     missing=shown[2],
                     ignored=self._ignored[slot],
+                    baseline_id=self._baseline_ids[slot],
                 )
             )
         return assets
@@ -204,6 +227,10 @@ class Tracker:
         rows = self.rows(slot, int(self._copies["trailed"][slot]))
         self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
         return rows
+
+    def _give(self, slot: int, given: GivenBaseline | None) -> None:
+        key, own = given or (0, None)
+        self.model.give_baseline(self._states[slot], self.names[slot], own, key)
 
     def _grow(self, size: int) -> None:
         def grown(array: NDArray[Any]) -> NDArray[Any]:

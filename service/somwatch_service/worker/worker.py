@@ -1,6 +1,5 @@
 """Sharing streams with other workers, with a thread for each one that is held."""
 
-import gc
 import logging
 import os
 import secrets
@@ -12,10 +11,11 @@ from threading import Event, Thread
 from typing import Self
 
 from somwatch.errors import InputError
-from somwatch_service.store import Catalog, Store, Unavailable, WorkerInfo
+from somwatch_service.store import Store, Unavailable, WorkerInfo
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.lease import Lease
 from somwatch_service.worker.fleet import ActiveModels
+from somwatch_service.worker.keeper import Keeper
 from somwatch_service.worker.recovery import StreamState, recover
 from somwatch_service.worker.session import Session
 from somwatch_service.worker.webhooks import deliver
@@ -35,8 +35,7 @@ class Worker:
         self._store, self._options = store, options or WorkerOptions()
         self._stop = Event()
         self._thread = Thread(target=self._supervise, name="somwatch-worker", daemon=True)
-        self._catalog = Catalog()
-        self._active: ActiveModels | None = None
+        self._keeper = Keeper(store)
         self._streams: tuple[str, ...] = ()
         self._held: dict[str, tuple[Thread, Event]] = {}
         self._states: dict[str, StreamState] = {}  # of each stream that nobody else has taken since
@@ -63,11 +62,12 @@ class Worker:
         self.stop()
 
     def _supervise(self) -> None:
+        self._keep()
+        # Apart, so that a model that will not load, or a fleet's baselines to learn again, stop nothing.
+        keeping = Thread(target=self._go_on_keeping, name="somwatch-models", daemon=True)
+        keeping.start()
         while not self._stop.is_set():
-            with self._surviving("Models"):  # apart, so that a model that will not load stops nothing
-                self._refresh_models()
-                self._troubles.pop("Models", None)
-            if self._active:
+            if self._keeper.active:
                 with self._surviving("Sharing streams"):
                     self._share()
                     self._troubles.pop("Sharing streams", None)
@@ -76,23 +76,19 @@ class Worker:
             stop.set()
         for thread, _ in self._held.values():
             thread.join()
+        keeping.join()
         with suppress(Unavailable):
             self._store.roster.leave(self.id)
 
-    def _refresh_models(self) -> None:
-        catalog = self._store.models.catalog()
-        if catalog.default is None and self._active:
-            log.error("Redis has lost the models. Restoring those in use.")
-            self._store.models.restore(self._catalog, self._active.models)
-        elif catalog is not self._catalog and (routing := catalog.routing()):
-            if self._active is None or routing != self._active.routing:
-                active = ActiveModels.load(self._store, routing)
-                active.warm_up()
-                if self._active is None:
-                    gc.freeze()  # or each full collection walks the compiler's objects, for 0.1 s
-                self._active = active
-                log.info("Serving %s", ", ".join(version.label for version in routing.serving.values()))
-            self._catalog = catalog
+    def _go_on_keeping(self) -> None:
+        while not self._stop.wait(LOOK_S):
+            self._keep()
+
+    def _keep(self) -> None:
+        for what, work in (("Models", self._keeper.refresh), ("Baselines", self._keeper.finish_collections)):
+            with self._surviving(what):
+                work()
+                self._troubles.pop(what, None)
 
     def _share(self) -> None:
         self._held = {stream: held for stream, held in self._held.items() if held[0].is_alive()}
@@ -164,8 +160,8 @@ class Worker:
                     outbox.deliveries()  # fixes where a new webhook starts, before any alarm can be raised
                     Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
                 given = self._store, lease, self._options
-                state, clips = recover(*given, self._active_models(), self._states.get(stream))
-                session = Session(*given, state, clips)
+                state, stored = recover(*given, self._active_models(), self._states.get(stream))
+                session = Session(*given, state, stored)
                 session.begin()
                 self._states[stream] = state
                 self._troubles.pop(f"Stream {stream}", None)
@@ -177,8 +173,8 @@ class Worker:
                 stop.set()
 
     def _active_models(self) -> ActiveModels:
-        assert self._active is not None  # no stream is taken before there is one
-        return self._active
+        assert self._keeper.active is not None  # no stream is taken before there is one
+        return self._keeper.active
 
     @contextmanager
     def _surviving(self, what: str) -> Iterator[None]:
