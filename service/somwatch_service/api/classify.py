@@ -20,6 +20,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from somwatch.detection.teaching import with_baselines
 from somwatch.detection.verdicts import FIELD_TYPES, FIELDS, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.recording import DEFAULT_ASSET
@@ -28,6 +29,7 @@ from somwatch_service.api.context import RawBody
 from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, encode
+from somwatch_service.baselines import in_force
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
 from somwatch_service.ingest.window import as_recording, window_columns, window_times
@@ -139,7 +141,10 @@ class Classifier:
         if len(readings) * max(len(columns), len(reader.model.sensors)) > limits.VALUES:
             detail = f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
             raise HTTPException(413, detail)
-        verdicts = reader.model.score(as_recording(matched, assets, columns))
+        model = reader.model
+        if any("asset" in reading for reading in readings):  # other requests are answered without Redis
+            model = with_baselines(model, in_force(self._store, assets, model))
+        verdicts = model.score(as_recording(matched, assets, columns))
         return encode(Classified(_rows(verdicts), verdicts.notes))
 
     def _default_reader(self) -> _PlainReader:
