@@ -19,6 +19,7 @@ _MODULES = [
     "score",
     "backtest",
     "teach",
+    "baseline",
     "serve",
     "replay",
     "models",

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call, print_table
+from somwatch_service.cli.remote import LOCAL_URL, ByOption, ReasonOption, UrlOption, call, print_table
 
 commands = typer.Typer(no_args_is_help=True, help="List and act on a running service's alarms.")
 
 _Id = Annotated[str, typer.Argument(metavar="ID", help="The alarm, as `list` shows it.")]
-_Reason = Annotated[str, typer.Option(help="Why, for the history.")]
 _Asset = Annotated[str | None, typer.Option(metavar="NAME", help="Only this asset's.")]
 
 _ACTIONS = {
@@ -51,10 +50,12 @@ def export(
     asset: _Asset = None,
     since: Annotated[str | None, typer.Option("--from", metavar="TIME", help="From this time on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to this time.")] = None,
+    baselines: Annotated[bool, typer.Option("--baselines", help="Changes to baselines too.")] = False,
     url: UrlOption = LOCAL_URL,
 ) -> None:
     """Print the history of alarm changes as CSV."""
-    reply = call(url, "GET", "history.csv", params={"asset": asset, "since": since, "until": until})
+    params = {"asset": asset, "since": since, "until": until, "baselines": baselines}
+    reply = call(url, "GET", "history.csv", params=params)
     typer.echo(reply.content, nl=False)
 
 
@@ -68,7 +69,7 @@ def evidence(alarm: _Id, url: UrlOption = LOCAL_URL) -> None:
 def shelve(
     alarm: _Id,
     minutes: Annotated[float, typer.Option(metavar="N", help="How long until it returns.")],
-    reason: _Reason,
+    reason: ReasonOption,
     by: ByOption,
     url: UrlOption = LOCAL_URL,
 ) -> None:
@@ -82,7 +83,7 @@ def _act(url: str, alarm: str, action: str, **details: object) -> None:
 
 
 def _command(action: str) -> Callable[..., None]:
-    def act(alarm: _Id, by: ByOption, reason: _Reason = "", url: UrlOption = LOCAL_URL) -> None:
+    def act(alarm: _Id, by: ByOption, reason: ReasonOption = "", url: UrlOption = LOCAL_URL) -> None:
         _act(url, alarm, action, by=by, reason=reason)
 
     return act

@@ -1,7 +1,7 @@
 """`somwatch models`: the models of a running service."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,7 @@ commands = typer.Typer(no_args_is_help=True, help="Upload, activate and assign a
 
 _Name = Annotated[str, typer.Argument(help="The model's name in the service.")]
 _Asset = Annotated[str, typer.Argument(help="An asset's name, or a pattern such as 'pump-*'.")]
+_Force = Annotated[bool, typer.Option("--force", help="Activate it even if it is worse than the active one.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -31,6 +32,17 @@ def list_models(url: UrlOption = LOCAL_URL) -> None:
             known = (version["added_at"][:19], version["by"], len(version["faults"]))
             rows.append((model["name"], version["version"], serves, *known, version["note"]))
     print_table(("MODEL", "VERSION", "ACTIVE FOR", "ADDED (UTC)", "BY", "FAULTS", "NOTE"), rows)
+    _print_lessons(catalog["models"])
+
+
+def _print_lessons(models: list[dict[str, Any]]) -> None:
+    for model in models:
+        if lessons := model["lessons"]:
+            typer.echo(f"\nLessons waiting in {model['name']} version {lessons[-1]['version']}:")
+            columns = "alarm", "asset", "label", "by"
+            print_table(
+                [name.upper() for name in columns], ([each[name] for name in columns] for each in lessons)
+            )
 
 
 @commands.command()
@@ -39,11 +51,12 @@ def upload(
     by: ByOption,
     name: Annotated[str, typer.Option(help="The model's name in the service.")] = DEFAULT_MODEL,
     activate: Annotated[bool, typer.Option("--activate", help="Put it in service at once.")] = False,
+    force: _Force = False,
     note: Annotated[str, typer.Option(help="What is new in this version.")] = "",
     url: UrlOption = LOCAL_URL,
 ) -> None:
     """Add a model file as a new version."""
-    params = {"activate": activate, "note": note, "by": by}
+    params = {"activate": activate, "force": force, "note": note, "by": by}
     added = call(url, "POST", "models", name, "versions", content=file.read_bytes(), params=params).json()
     models = call(url, "GET", "models").json()["models"]
     if any((model["name"], model["active"]) == (name, added["version"]) for model in models):
@@ -62,7 +75,7 @@ def download(name: _Name, version: str, output: Path, url: UrlOption = LOCAL_URL
 
 @commands.command()
 def compare(name: _Name, version: int, url: UrlOption = LOCAL_URL) -> None:
-    """Compare a version with the active one, on the events that either knows."""
+    """Compare a version with the active one, on known events, early warning and sensitivity."""
     import msgspec
 
     from somwatch.reports import ModelComparison
@@ -72,17 +85,41 @@ def compare(name: _Name, version: int, url: UrlOption = LOCAL_URL) -> None:
 
 
 @commands.command()
-def activate(name: _Name, version: int, by: ByOption, url: UrlOption = LOCAL_URL) -> None:
-    """Put a version in service."""
-    call(url, "POST", "models", name, "activate", json={"version": version}, params={"by": by})
+def activate(
+    name: _Name, version: int, by: ByOption, force: _Force = False, url: UrlOption = LOCAL_URL
+) -> None:
+    """Put a version in service, unless it is worse than the active one."""
+    call(
+        url, "POST", "models", name, "activate", json={"version": version, "force": force}, params={"by": by}
+    )
     typer.echo(f"{name} version {version} is active.")
 
 
 @commands.command()
-def rollback(name: _Name, by: ByOption, url: UrlOption = LOCAL_URL) -> None:
+def rollback(
+    *,
+    name: _Name,
+    version: Annotated[int | None, typer.Argument(help="The version to go back to.")] = None,
+    by: ByOption,
+    url: UrlOption = LOCAL_URL,
+) -> None:
     """Go back to the version that was active before."""
-    active = call(url, "POST", "models", name, "rollback", params={"by": by}).json()
+    active = call(
+        url, "POST", "models", name, "rollback", json={"version": version}, params={"by": by}
+    ).json()
     typer.echo(f"{name} version {active['version']} is active.")
+
+
+@commands.command()
+def withdraw(
+    alarm: Annotated[str, typer.Argument(metavar="ID", help="The alarm that was taught.")],
+    by: ByOption,
+    url: UrlOption = LOCAL_URL,
+) -> None:
+    """Take back a lesson that is waiting for an activation."""
+    call(url, "DELETE", "alarms", alarm, "teach", params={"by": by})
+    typer.echo("Withdrawn.")
+    _print_lessons(call(url, "GET", "models").json()["models"])
 
 
 @commands.command()

@@ -38,6 +38,7 @@ ByOption = Annotated[
         metavar="NAME", default_factory=_login_name, help="Who to record.", show_default="your login name"
     ),
 ]
+ReasonOption = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the history.")]
 
 
 def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Response":
@@ -62,7 +63,8 @@ def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Respons
         reason = reply.json()["detail"]
     except (ValueError, KeyError, TypeError):
         reason = f"{url} answered {reply.status_code} {reply.reason_phrase}."
-    raise InputError(printable(reason))
+    # The service words its refusals for any client.
+    raise InputError(printable(reason).replace(", force it.", ", add --force."))
 
 
 def printable(text: object) -> str:

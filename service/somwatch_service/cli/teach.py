@@ -1,19 +1,18 @@
 """`somwatch teach`: a candidate model from one episode, compared with the current one."""
 
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from somwatch.errors import InputError
+from somwatch.recordings.notes import listed
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.comparison import print_comparison
-from somwatch_service.cli.model_path import check_model_output
+from somwatch_service.cli.model_path import check_copy
 from somwatch_service.cli.reading import reads_recordings, show_notes
-from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call
-
-if TYPE_CHECKING:
-    from somwatch.recordings import Recording
+from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call, printable
 
 
 def register(app: typer.Typer) -> None:
@@ -60,29 +59,51 @@ def _teach_service(url: str, alarm: str, details: dict[str, str]) -> None:
     taught = call(url, "POST", "alarms", alarm, "teach", json=details).json()
     print_comparison(msgspec.convert(taught["comparison"], ModelComparison))
     name, version = taught["candidate"]["name"], taught["candidate"]["version"]
-    typer.echo(f"Stored as version {version} of {name}. To use it: somwatch models activate {name} {version}")
+    *earlier, lesson = taught["lessons"]
+    if earlier:
+        typer.echo(f"It also holds the earlier lessons {listed([each['label'] for each in earlier])}.")
+    force = " --force" * bool(taught["comparison"]["losses"])
+    typer.echo(
+        f"Stored as version {version} of {name}. To use it: somwatch models activate {name} {version}{force}"
+    )
+    show_notes(map(printable, taught["notes"]))
+    if lesson["suits_baseline"]:
+        _offer_baseline("--asset", lesson["asset"], "--alarm", alarm)
 
 
 def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path) -> None:
     import somwatch
+    from somwatch.detection import teaching
+    from somwatch.detection.history import asset_of
+    from somwatch.recordings import read
+    from somwatch.recordings.recording import NORMAL
     from somwatch.reports import compare
+    from somwatch_service.cli.evidence_file import is_evidence, read_evidence
 
-    if output.resolve() == model.resolve():
-        raise InputError("Write the candidate to another file, so that the current model stays as it is.")
-    check_model_output(output)
+    check_copy(model, output)
     current = somwatch.load(model)
-    episode = _episode(file, label, current.read_options(options))
+    label = teaching.known_label(current, label)
+    episode, own = (
+        read_evidence(file, label, current)
+        if is_evidence(file)
+        else (read(file, current.read_options(options)), {})
+    )
     show_notes(episode.notes)
-    candidate = somwatch.teach(current, episode, label, advice)
+    candidate = somwatch.teach(current, episode, label, advice, baselines=own)
     print_comparison(compare(current, candidate))
     candidate.save(output)
     typer.echo(f"Wrote the candidate to {output}. {model} is unchanged.")
+    if label == NORMAL and teaching.suits_baseline(teaching.with_baselines(current, own), episode):
+        asset = asset_of(episode)
+        show_notes([printable(teaching.BASELINE_OFFER.format(asset=asset))])
+        period = [
+            word
+            for pair in (("--from", options.since), ("--until", options.until))
+            if pair[1]
+            for word in pair
+        ]
+        _offer_baseline(model, file, *period, "--asset", asset, "-o", output)
 
 
-def _episode(path: Path, label: str, options: ReadOptions) -> "Recording":
-    from somwatch.recordings import read
-    from somwatch_service.cli.evidence_file import read_evidence
-
-    with path.open("rb") as file:
-        is_json = file.read(100).lstrip().startswith(b"{")
-    return read_evidence(path, label) if is_json else read(path, options)
+def _offer_baseline(*arguments: object) -> None:
+    typer.echo(f"To do that: somwatch baseline {shlex.join(map(printable, arguments))}", err=True)
