@@ -1,4 +1,4 @@
-// The record of who did what to an alarm, when and why.
+// The record of who did what to an alarm or a baseline, when and why.
 
 import { path } from "../page/api.js";
 import { el } from "../page/dom.js";
@@ -22,6 +22,12 @@ export const EVENTS = {
   remove_from_service: "Taken out of service",
   return_to_service: "Returned to service",
   retired: "Asset retired",
+  baseline_set: "Baseline set",
+  baseline_undone: "Baseline undone",
+  baseline_collecting: "Baseline being collected",
+  baseline_cancelled: "Baseline cancelled",
+  baseline_failed: "Baseline failed",
+  baseline_retired: "Baseline retired",
 };
 
 /** What an alarm is about, in a word or two. */
@@ -31,12 +37,14 @@ export function subject({ kind, fault }) {
 }
 
 export function journalTable(events) {
-  const row = ({ at, action, refused, alarm, by, reason }) => [
+  const row = ({ at, action, refused, alarm, asset, message, by, reason }) => [
     moment(at),
     el("strong", (refused ? "Refused: " : "") + (EVENTS[action] ?? capital(words(action)))),
-    el("a", { href: path`#/alarms/${alarm.id}` }, `${alarm.asset}: ${subject(alarm)}`),
+    alarm
+      ? el("a", { href: path`#/alarms/${alarm.id}` }, `${alarm.asset}: ${subject(alarm)}`)
+      : el("a", { href: path`#/assets/${asset}` }, message),
     by,
     reason,
   ];
-  return table(["When", "What", "Alarm", "Who", "Why"], events.map(row), "Nothing is recorded.");
+  return table(["When", "What", "Subject", "Who", "Why"], events.map(row), "Nothing is recorded.");
 }

@@ -1,22 +1,25 @@
 // Teaching an alarm's episode to the model, as a fault or as normal operation.
 
 import { LONG_TIMEOUT_MS, path, post } from "../page/api.js";
-import { ask, field } from "../page/dialog.js";
+import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
 import { words } from "../page/format.js";
 import { needs, operatorName } from "../page/operator.js";
 
 const OUTCOME =
-  "This makes a candidate model and compares it with the current one. Nothing changes until it is activated.";
+  "This makes a candidate model, with any other lessons that are waiting, and compares it with the current one. " +
+  "Nothing changes until it is activated.";
+const FOR_ALL = "This way of running becomes normal for every asset of the model.";
+const OR_BASELINE = "If only this machine has changed, choose Use as baseline instead.";
 
-export function teachButtons(id, faults) {
+/** `lasting` says that the alarm still stands, so that it may be a change of the machine itself. */
+export function teachButtons(id, faults, lasting) {
   async function submit({ label = "normal", advice }) {
-    // The page shows bearing_wear as "Bearing wear", and typing that must not make a second fault.
-    const plain = (name) => words(name).trim().toLowerCase();
-    const known = ["normal", ...faults].find((name) => plain(name) === plain(label));
-    const body = { label: known ?? label.trim(), advice, by: operatorName() };
-    const { candidate } = await post(path`alarms/${id}/teach`, body, { timeout: LONG_TIMEOUT_MS });
+    const body = { label, advice, by: operatorName() };
+    const { candidate, notes, lessons } = await post(path`alarms/${id}/teach`, body, { timeout: LONG_TIMEOUT_MS });
     location.hash = path`#/models/${candidate.name}/${candidate.version}`;
+    // The candidate's page makes the offer of a baseline itself.
+    toast(notes.slice(Number(lessons.at(-1).suits_baseline)).join(" "));
   }
 
   function asFault() {
@@ -33,7 +36,11 @@ export function teachButtons(id, faults) {
     ask({ title: "Teach as a fault", text: OUTCOME, confirm: "Teach", fields, submit });
   }
 
-  const asNormal = () => ask({ title: "Teach as normal", text: OUTCOME, confirm: "Teach", submit });
+  function asNormal() {
+    const fields = el("p", FOR_ALL, lasting && ` ${OR_BASELINE}`);
+    ask({ title: "Teach as normal", text: OUTCOME, confirm: "Teach", fields, submit });
+  }
+
   return [
     el("button", { onclick: asFault, ...needs("operate") }, "Teach as a fault…"),
     el("button", { onclick: asNormal, ...needs("operate") }, "Teach as normal…"),

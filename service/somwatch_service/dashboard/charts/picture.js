@@ -21,11 +21,12 @@ export function trendPicture(page, pathName) {
     el("section.panel.figures", score.node, drift.node),
     el("section.panel", el("header", el("h2", "Sensors"), sensorKey(), picker), charts.node),
   );
-  const grid = el("div.picture", { hidden: true }, map.node, side);
+  const noMap = el("p.quiet", "The version that judged these readings is no longer stored, so there is no map.");
+  const grid = el("div.picture", { hidden: true }, map.node, noMap, side);
   const nothing = empty("There are no readings to draw.");
   let [known, charted] = [[], []];
   let heldUntil = 0;
-  let drawn;
+  let drawn, removed;
 
   const drawPicker = whenChanged(picker, (sensors) => {
     const options = [["", "Most suspect"], ...sensors.map((sensor) => [sensor, words(sensor)])];
@@ -35,6 +36,17 @@ export function trendPicture(page, pathName) {
   function pick({ target }) {
     page.setQuery({ sensor: target.value });
     refresh();
+  }
+
+  // Readings outlive the version that judged them, and only the map needs it.
+  async function load(reference) {
+    try {
+      return reference === removed ? null : await map.load(reference);
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      removed = reference;
+      return null;
+    }
   }
 
   const firstFew = (names) => [...new Set(names.filter(Boolean))].slice(0, SENSORS_SHOWN);
@@ -67,25 +79,29 @@ export function trendPicture(page, pathName) {
       }
     },
 
-    /** Gives the model that judged the readings, if there are any. */
-    async show(trend, { condition, fault, verdict }) {
-      const model = trend.t.length ? await map.load(trend.model) : null;
+    /** Gives the model that judged the readings, if there are any and it is still stored. */
+    async show(trend, { condition, fault, verdict, blame }) {
+      const model = trend.t.length ? await load(trend.model) : null;
       if (page.signal.aborted) return model;
-      [nothing.hidden, grid.hidden] = [Boolean(model), !model];
-      if (!model) return null;
-      known = model.sensors;
-      if (!charted.length) charted = firstFew(trend.sensors.map(({ sensor }) => sensor));
-      drawPicker(model.sensors);
+      [nothing.hidden, grid.hidden] = [trend.t.length > 0, !trend.t.length];
+      [map.node.hidden, noMap.hidden] = [!model, Boolean(model)];
+      if (!trend.t.length) return null;
+      const offered = trend.sensors.map(({ sensor }) => sensor);
+      known = model?.sensors ?? [...new Set([...known, ...offered])];
+      if (!charted.length) charted = firstFew(offered);
+      drawPicker(known);
 
       // Most polls bring no new reading, and a wall display should not spend its time redrawing.
-      const sensors = trend.sensors.slice(0, SENSORS_SHOWN);
+      const sensors = trend.sensors.slice(0, SENSORS_SHOWN).map((charting) => {
+        return { ...charting, symptom: blame.find(({ sensor }) => sensor === charting.sensor)?.symptom };
+      });
       const content = [trend.model, trend.t.length, trend.t.at(-1), verdict?.time, condition, fault];
-      const key = JSON.stringify([content, sensors.map(({ sensor }) => sensor)]);
+      const key = JSON.stringify([content, sensors.map(({ sensor, symptom }) => [sensor, symptom])]);
       if (key === drawn) return model;
       drawn = key;
-      map.follow(trend.bmu, condition, fault);
+      if (model) map.follow(trend.bmu, condition, fault);
       score.update(trend);
-      drift.node.hidden = !model.faults.length;
+      drift.node.hidden = model?.faults.length === 0;
       drift.update(trend, fault, condition === "drift" ? verdict : undefined);
       charts.update(trend, sensors);
       return model;

@@ -11,6 +11,7 @@ import {
   timeToFault,
   words,
 } from "../page/format.js";
+import { SYMPTOMS } from "../page/states.js";
 import { paint, timeChart, trace } from "./chart.js";
 
 /** A chart under its title and a readout, which describes the reading pointed at, or else the last. */
@@ -137,8 +138,11 @@ export function sensorCharts(page) {
 
 function sensorChart(page, { sensor, unit, timed }) {
   const series = [trace("faint", { dash: [4, 3] }), trace("ink")];
-  const { node, destroy, set } = figure(page, capital(words(sensor)), { series, timed });
-  function update({ trend, actual, expected }) {
+  const { node, heading, destroy, set } = figure(page, capital(words(sensor)), { series, timed });
+  const sign = el("span.symptom");
+  heading.after(sign);
+  function update({ trend, actual, expected, symptom }) {
+    setText(sign, SYMPTOMS[symptom] ?? "");
     const decimals = decimalsFor([...actual, ...expected]);
     const describe = (row) => {
       if (actual[row] == null) return "no value";

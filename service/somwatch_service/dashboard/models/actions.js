@@ -5,37 +5,29 @@ import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
 import { needs, operatorName } from "../page/operator.js";
 
-function switchButton(spec, { label, title, text, route, body }) {
-  async function submit() {
-    const { name, version } = await post(route, body, {
-      query: { by: operatorName() },
-      timeout: LONG_TIMEOUT_MS,
-    });
-    toast(`Version ${version} of ${name} is now active.`);
+function switchButton(spec, route, version, dialog) {
+  async function submit({ force }) {
+    const options = { query: { by: operatorName() }, timeout: LONG_TIMEOUT_MS };
+    const active = await post(route, { version, force: force && true }, options);
+    toast(`Version ${active.version} of ${active.name} is now active.`);
   }
-  return el(
-    spec,
-    { onclick: () => ask({ title, text, confirm: label, submit }), ...needs("admin") },
-    `${label}…`,
-  );
+  return el(spec, { onclick: () => ask({ ...dialog, submit }), ...needs("admin") }, `${dialog.confirm}…`);
 }
 
 export function activateButton(name, version) {
-  return switchButton("button.primary", {
-    label: "Activate",
+  return switchButton("button.primary", path`models/${name}/activate`, version, {
+    confirm: "Activate",
     title: `Activate version ${version} of ${name}?`,
     text: "It takes over at once, with no restart and no lost reading. You can roll back.",
-    route: path`models/${name}/activate`,
-    body: { version },
+    override: "I accept that: activate it anyway",
   });
 }
 
-export function rollBackButton(name) {
-  return switchButton("button", {
-    label: "Roll back",
-    title: `Roll ${name} back?`,
-    text: "The version that was active before this one takes over again.",
-    route: path`models/${name}/rollback`,
+export function rollBackButton(name, version) {
+  return switchButton("button", path`models/${name}/rollback`, version, {
+    confirm: "Roll back",
+    title: `Roll ${name} back to version ${version}?`,
+    text: "That version was active before this one, and takes over again.",
   });
 }
 

@@ -8,7 +8,7 @@ import { badge } from "../page/states.js";
 const TELLTALES = 2; // sensors quoted for a fault
 
 export function knowledge(model) {
-  const { summary, sensors, units } = model;
+  const { summary, sensors, baselines } = model;
   const training = facts([
     ["Added", moment(model.added_at) + (model.by && ` by ${model.by}`)],
     [
@@ -17,9 +17,10 @@ export function knowledge(model) {
     ],
     ["Note", model.note],
     ["Expects a reading every", model.period_s && duration(model.period_s)],
+    ["Normal operation", `${count(model.local_models, "local model")} of ${count(sensors.length, "sensor")}`],
+    ["Baselines for", baselines.length > 0 && count(baselines.length, "asset")],
     ["Held-out normal readings flagged", `${(100 * summary.flagged).toFixed(1)}%`],
   ]);
-  const named = sensors.map((sensor) => words(sensor) + (units[sensor] ? ` (${units[sensor]})` : ""));
   const notes = summary.notes.map((note) => el("p.quiet", note));
   const faults = summary.faults.map((fault) => faultEntry(model, fault));
   return [
@@ -30,7 +31,6 @@ export function knowledge(model) {
         training,
         summary.warnings.map((warning) => badge("drift", warning)),
         notes,
-        el("details", el("summary", count(sensors.length, "sensor")), named.join(", ")),
       ),
     ),
     panel(

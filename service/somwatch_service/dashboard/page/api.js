@@ -57,9 +57,13 @@ export function post(route, body = {}, options = {}) {
   return request(route, { method: "POST", headers, body: JSON.stringify(body), ...options });
 }
 
-export function upload(route, file, query) {
+export function remove(route, query) {
+  return request(route, { method: "DELETE", query, as: "text", timeout: LONG_TIMEOUT_MS });
+}
+
+export function upload(route, file, query, method = "POST") {
   const headers = { "Content-Type": "application/octet-stream" };
-  return request(route, { method: "POST", headers, body: file, query, timeout: LONG_TIMEOUT_MS });
+  return request(route, { method, headers, body: file, query, timeout: LONG_TIMEOUT_MS });
 }
 
 /** Save a reply as a file. A plain link could not carry the token. */

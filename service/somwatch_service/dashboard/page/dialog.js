@@ -20,7 +20,7 @@ export async function attempt(action, showRefusal = toast) {
     await action();
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    showRefusal(error.message);
+    showRefusal(error.message, error.status);
   } finally {
     refresh();
   }
@@ -30,9 +30,15 @@ export function field(label, control, hint) {
   return el("label.field", el("span", label), control, hint && el("small", hint));
 }
 
-/** A modal form. It closes once `submit(values)` succeeds; a refusal keeps it open with what was typed. */
-export function ask({ title, text, fields, confirm, extra, submit }) {
+/**
+ * A modal form. It closes once `submit(values)` succeeds; a refusal keeps it open with what was typed.
+ *
+ * `override` labels a box, `force` among the values, that appears only once the service has said why not.
+ */
+export function ask({ title, text, fields, confirm, extra, override, submit }) {
   const refusal = el("p.refusal", { role: "alert" });
+  const box = el("input", { type: "checkbox", name: "force" });
+  const force = el("label.check", { hidden: true }, box, override);
   const button = el("button.primary", confirm);
   const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const buttons = el("div.buttons", extra, cancel, button);
@@ -43,8 +49,13 @@ export function ask({ title, text, fields, confirm, extra, submit }) {
     text && el("p.quiet", text),
     fields,
     refusal,
+    override && force,
     buttons,
   );
+  // What was overridden is not what would now be sent.
+  form.addEventListener("input", ({ target }) => {
+    if (target !== box) [box.checked, force.hidden] = [false, true];
+  });
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
 
   async function onsubmit(event) {
@@ -56,7 +67,11 @@ export function ask({ title, text, fields, confirm, extra, submit }) {
         await submit(Object.fromEntries(new FormData(form)));
         dialog.close();
       },
-      (message) => (dialog.open ? setText(refusal, message) : toast(message)),
+      (message, status) => {
+        if (!dialog.open) return toast(message);
+        setText(refusal, message);
+        force.hidden = status !== 409 && !box.checked;
+      },
     );
     button.disabled = false;
     setText(button, confirm);

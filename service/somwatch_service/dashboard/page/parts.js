@@ -2,6 +2,7 @@
 
 import { path } from "./api.js";
 import { el, setAttribute } from "./dom.js";
+import { icon } from "./icons.js";
 
 export function panel(title, ...content) {
   return el("section.panel", el("header", el("h2", title)), content);
@@ -15,6 +16,11 @@ export function modelLink(reference, text) {
 }
 
 export const empty = (...content) => el("p.empty", content);
+
+/** Something to know before reading on, with any buttons that answer it. */
+export function notice(tone, mark, content, ...buttons) {
+  return el("div.notice", { "data-tone": tone }, icon(mark), el("p", content), el("div.buttons", buttons));
+}
 
 /** Named values, from `[name, value]` pairs. A pair with no value is left out. */
 export function facts(pairs) {

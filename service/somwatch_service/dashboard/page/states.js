@@ -10,6 +10,7 @@ export const CONDITIONS = {
   no_data: "No data",
   drift: "Drifting",
   sensor: "Sensor fault",
+  unfamiliar: "Unfamiliar",
   watch: "Unusual",
   stopped: "Stopped",
   normal: "Normal",
@@ -31,10 +32,26 @@ export function conditionOf({ silent, verdict }, alarms) {
       fault: steady ?? (standing === "fault" ? verdict.fault : verdict.drift_fault),
     };
   }
+  if (!standing && verdict.unfamiliar) return { condition: "unfamiliar", fault: "" };
   const condition =
     standing ?? (["normal", "stopped", "no_data"].includes(verdict.state) ? verdict.state : "watch");
   return { condition, fault: "" };
 }
+
+/** It has been off since its first reading, and has not been given a baseline since. */
+export const needsBaseline = ({ verdict, baseline_id: given }) => !given && verdict?.baseline === "needed";
+
+/** What is wrong with a blamed sensor. */
+export const SYMPTOMS = {
+  high: "high",
+  low: "low",
+  above_limit: "above its limit",
+  below_limit: "below its limit",
+  running_high: "running high",
+  running_low: "running low",
+  unsteady: "unsteady",
+  standstill: "not changing",
+};
 
 export function badge(condition, label = CONDITIONS[condition]) {
   return el("span.badge", { "data-tone": condition }, icon(condition), label);

@@ -3,6 +3,7 @@
 import { alarmCard } from "../alarms/card.js";
 import { journalTable, subject } from "../alarms/journal.js";
 import { teachButtons } from "../alarms/teach.js";
+import { alarmBaselineButton } from "../baselines/actions.js";
 import { trendPicture } from "../charts/picture.js";
 import { get, path } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
@@ -20,19 +21,24 @@ export function alarmView(page, id) {
   const picture = trendPicture(page, "Path at the time");
   const caption = el("span.quiet");
   const drawJournal = whenChanged(journal, journalTable);
-  const drawTeaching = whenChanged(teaching, (faults) => faults && teachButtons(id, faults));
+  const drawTeaching = whenChanged(teaching, ([faults, asset]) => [
+    asset && alarmBaselineButton("button", asset, id),
+    faults && teachButtons(id, faults, Boolean(asset)),
+  ]);
   const drawLinks = whenChanged(links, ([asset, model]) => [
     el("span", "Live view of ", assetLink(asset)),
     model && el("span", "Model ", modelLink(model)),
   ]);
 
-  // Evidence, and the model behind it, may be gone while the alarm is still on record.
+  // Evidence may be gone while the alarm is still on record.
   async function showEvidence(alarm) {
     try {
       const { trend, during } = await picture.fetch(path`alarms/${id}/evidence`, [alarm]);
       trend.alarmedSince = trend.t[during.indexOf(true)];
-      const model = await picture.show(trend, { condition: alarm.kind, fault: alarm.fault });
-      drawTeaching(alarm.kind !== "no_data" && model?.faults);
+      const { kind, fault, blame, active, asset } = alarm;
+      const model = await picture.show(trend, { condition: kind, fault, blame });
+      const lasting = active && kind !== "no_data" && kind !== "sensor";
+      drawTeaching([kind !== "no_data" && (model?.faults ?? []), lasting && asset]);
       setText(caption, "The readings before the alarm and, shaded, from its start");
     } catch (error) {
       if (error.status !== 404) throw error;

@@ -54,15 +54,18 @@ export function journalView(page) {
   const body = el("section.panel.flush");
   const draw = whenChanged(body, journalTable);
   const pages = pager(page, tab);
-  const wanted = () => ({ asset: page.query.asset, action: page.query.action, by: page.query.by });
+  function wanted() {
+    const { asset, action, by } = page.query;
+    return { asset, action, by, baselines: true };
+  }
 
   page.poll(2000, async () => {
-    const { events, next } = await get("history", {
+    const { events, baselines, next } = await get("history", {
       ...wanted(),
       cursor: page.query.cursor,
       limit: PAGE_SIZE,
     });
-    draw(events);
+    draw([...events, ...baselines].sort((a, b) => Date.parse(b.at) - Date.parse(a.at)));
     pages.show(next);
   });
 

@@ -1,12 +1,16 @@
 // One asset, live.
 
 import { alarmList } from "../alarms/card.js";
+import { newBaselineButton } from "../baselines/actions.js";
+import { baselinePanel } from "../baselines/panel.js";
 import { trendPicture } from "../charts/picture.js";
-import { path, queryString } from "../page/api.js";
+import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
-import { age, count, moment, percent, words } from "../page/format.js";
-import { modelLink } from "../page/parts.js";
-import { badge, conditionOf, CONDITIONS } from "../page/states.js";
+import { age, capital, count, moment, percent, words } from "../page/format.js";
+import { modelLink, notice } from "../page/parts.js";
+import { badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
+
+const BASELINE_EVERY = 3; // polls
 
 export function assetView(page, name) {
   const [state, diagnosis, seen, readings, model] = [
@@ -24,11 +28,19 @@ export function assetView(page, name) {
     return badge(condition, CONDITIONS[condition] + (fault ? `: ${words(fault)}` : ""));
   });
   const drawModel = whenChanged(model, (reference) => reference && ["Model ", modelLink(reference)]);
+  const baseline = baselinePanel(name, () => recent);
+  const [offFromNew, unfamiliar] = [el("div"), el("div")];
+  const drawOffFromNew = whenChanged(offFromNew, (needed) => needed && baselineNotice(name, () => recent));
+  const drawUnfamiliar = whenChanged(unfamiliar, (sensor) => sensor && unfamiliarNotice(sensor));
   let open = [];
+  let polls = 0;
+  let recent, given;
 
   page.poll(300, async () => {
     const asset = await picture.fetch(path`assets/${name}`, open);
+    if (!given || polls++ % BASELINE_EVERY === 0) given = await get(path`baselines/${name}`);
     const { verdict } = asset;
+    recent = { readings: asset.readings, t: asset.trend.t };
     const status = conditionOf(asset, asset.alarms);
     open = asset.alarms.filter(({ active }) => active);
     drawState(status);
@@ -42,8 +54,11 @@ export function assetView(page, name) {
     );
     setText(notes, mismatches(asset));
     alarms.show(asset.alarms);
+    baseline.show(given, verdict?.baseline);
+    drawOffFromNew(needsBaseline(asset) && !(given.collection && !given.collection.problem));
+    drawUnfamiliar(status.condition !== "no_data" && verdict.unfamiliar);
     picture.node.classList.toggle("outdated", status.condition === "no_data");
-    await picture.show(asset.trend, { ...status, verdict });
+    await picture.show(asset.trend, { ...status, verdict, blame: open.flatMap(({ blame }) => blame) });
   });
 
   return [
@@ -56,9 +71,28 @@ export function assetView(page, name) {
     ),
     alarms.node,
     silence,
+    offFromNew,
+    baseline.collecting,
+    unfamiliar,
     picture.node,
+    baseline.node,
     notes,
   ];
+}
+
+function baselineNotice(name, recent) {
+  const text = [
+    el("strong", `${name} has been off since its first reading. `),
+    "If it is healthy, and only differs from the machines that the model learned from, it needs a baseline.",
+  ];
+  return notice("drift", "baseline", text, newBaselineButton("button.primary", "Give it a baseline…", name, recent));
+}
+
+function unfamiliarNotice(sensor) {
+  return notice("unfamiliar", "unfamiliar", [
+    el("strong", `${capital(words(sensor))} is outside the range that the model learned. `),
+    "The asset is judged more loosely while that lasts, so a small fault can be missed.",
+  ]);
 }
 
 function certainty({ fault, confidence, runner_up: other, runner_up_confidence: chance }, named) {

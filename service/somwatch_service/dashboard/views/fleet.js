@@ -6,7 +6,7 @@ import { el, keyedList, setAttribute, setText, whenChanged } from "../page/dom.j
 import { age, byName, capital, count, number, percent, timeToFault, words } from "../page/format.js";
 import { icon } from "../page/icons.js";
 import { assetLink, empty, meter } from "../page/parts.js";
-import { badge, conditionOf, CONDITIONS } from "../page/states.js";
+import { badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
 
 const HEADINGS = ["State", "Asset", "Likely fault", "Progress", "Time to fault", "Alarm", "Last data"];
 const ORDER = Object.keys(CONDITIONS);
@@ -125,11 +125,13 @@ function summarise(asset, alarms, now) {
   // An asset that falls silent in a fault still has that fault.
   const fault = current || alarms.find((alarm) => alarm.active && alarm.kind === "fault")?.fault;
   const alarm = Object.keys(ALARM_STATES).find((wanted) => alarms.some(({ state }) => state === wanted));
-  const text = words(`${asset.asset} ${fault ?? ""} ${CONDITIONS[condition]}`).toLowerCase();
+  const strange = condition !== "no_data" && asset.verdict.unfamiliar;
+  const remark = needsBaseline(asset) ? "Needs a baseline" : strange ? `Unfamiliar ${words(strange)}` : "";
+  const text = words(`${asset.asset} ${fault ?? ""} ${CONDITIONS[condition]} ${remark}`).toLowerCase();
   const drift = condition === "drift" ? asset.verdict : {};
   // One odd reading must not make a row jump from under the pointer.
   const rank = ORDER.indexOf(condition === "watch" ? "normal" : condition);
-  return { ...asset, now, alarm, condition, fault, text, drift, rank };
+  return { ...asset, now, alarm, condition, fault, remark, text, drift, rank };
 }
 
 // Within a state, by name and not by score, so that rows keep still.
@@ -150,13 +152,13 @@ function stateTile(condition, onclick) {
 }
 
 function assetRow({ asset: name }) {
-  const [state, fault, alarm, seen] = [el("td"), el("td"), el("td"), el("td")];
+  const [state, cause, alarm, seen] = [el("td"), el("td"), el("td"), el("td")];
   const [share, likely, range] = [el("span"), el("span"), el("small")];
   const bar = meter();
   const cells = [
     state,
     el("th", { scope: "row" }, assetLink(name)),
-    fault,
+    cause,
     el("td", bar.node, share),
     el("td", likely, range),
     alarm,
@@ -164,13 +166,17 @@ function assetRow({ asset: name }) {
   ];
   const node = el("tr", cells);
   const drawState = whenChanged(state, badge);
+  const drawCause = whenChanged(cause, ([fault, remark]) => [
+    fault && el("span", fault),
+    remark && el("span.remark", remark),
+  ]);
 
   function update(asset) {
     const eta = timeToFault(asset.drift);
     const sensor = asset.condition === "sensor" && asset.verdict.faulty_sensor;
     setAttribute(node, "data-tone", asset.condition);
     drawState(asset.condition);
-    setText(fault, capital(words(asset.fault || sensor || "")));
+    drawCause([capital(words(asset.fault || sensor || "")), asset.remark]);
     setAttribute(bar.node, "hidden", asset.drift.drift_progress == null);
     bar.set(asset.drift.drift_progress);
     setText(share, asset.drift.drift_progress == null ? "" : percent(asset.drift.drift_progress));

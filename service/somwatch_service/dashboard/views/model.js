@@ -4,6 +4,8 @@ import { mapPanel } from "../map/panel.js";
 import { activateButton } from "../models/actions.js";
 import { comparisonReport } from "../models/comparison.js";
 import { knowledge } from "../models/knowledge.js";
+import { lessonsPanel } from "../models/lessons.js";
+import { sight } from "../models/sight.js";
 import { download, get, LONG_TIMEOUT_MS, path } from "../page/api.js";
 import { attempt } from "../page/dialog.js";
 import { el, fill, whenChanged } from "../page/dom.js";
@@ -14,6 +16,9 @@ export function modelView(page, name, version) {
   const [status, tools, comparison, known] = [el("span.chip"), el("div.tools"), el("div"), el("div.stack")];
   const map = mapPanel(page);
   const drawKnown = whenChanged(known, () => knowledge(model));
+  const [seen, taught] = [el("div.stack"), el("div.stack")];
+  const drawSeen = whenChanged(seen, () => sight(model));
+  const drawTaught = whenChanged(taught, (lessons) => lessonsPanel(name, model.version, lessons));
   const save = () => attempt(() => download(`${route}/file`, {}, `${name}-${version}.som`));
   let model, comparedWith;
 
@@ -42,13 +47,17 @@ export function modelView(page, name, version) {
   page.poll(2000, async () => {
     model = await map.load(`${name}:${version}`);
     drawKnown(model.digest);
-    const active = (await get("models")).models.find((entry) => entry.name === name)?.active;
+    drawSeen(model.digest);
+    const { active, lessons = [] } = (await get("models")).models.find((entry) => entry.name === name) ?? {};
+    drawTaught(lessons);
     if (active !== comparedWith) compare(active);
   });
 
   return [
     el("div.heading", el("h1", `${name}, version ${version}`), status, tools),
+    taught,
     comparison,
     el("div.picture", map.node, known),
+    seen,
   ];
 }

@@ -22,11 +22,15 @@ export function modelsView(page) {
   return body;
 }
 
-function modelPanel({ name, active, assets, versions }, isDefault) {
+function modelPanel({ name, active, previous, assets, versions, lessons }, isDefault) {
   const served = [...assets, isDefault && "every asset without a model of its own"].filter(Boolean);
+  const offer = ({ version }) => {
+    return version === lessons.at(-1)?.version ? `Review ${count(lessons.length, "lesson")}` : "Compare";
+  };
+  const back = previous && previous !== active && rollBackButton(name, previous);
   const row = (entry) => [
     modelLink(modelReference(entry), `Version ${entry.version}`),
-    entry.version === active ? el("span.chip", "Active") : modelLink(modelReference(entry), "Compare"),
+    entry.version === active ? el("span.chip", "Active") : modelLink(modelReference(entry), offer(entry)),
     `${count(entry.faults.length, "fault")}, ${count(entry.sensors.length, "sensor")}`,
     moment(entry.added_at),
     entry.by,
@@ -35,7 +39,7 @@ function modelPanel({ name, active, assets, versions }, isDefault) {
   const serves = el("span.quiet", `Watches ${served.join(", ") || "no asset"}`);
   return el(
     "section.panel",
-    el("header", el("h2", name), serves, el("div.tools", versions.length > 1 && rollBackButton(name))),
+    el("header", el("h2", name), serves, el("div.tools", back)),
     table(
       ["Version", "Status", "Knows", "Added", "By", "Note"],
       versions.toSorted((a, b) => b.version - a.version).map(row),

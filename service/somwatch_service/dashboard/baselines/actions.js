@@ -1,0 +1,106 @@
+// Giving an asset a baseline of its own, and taking it back. Each change asks first.
+
+import { LONG_TIMEOUT_MS, path, post, remove, upload } from "../page/api.js";
+import { ask, field, toast } from "../page/dialog.js";
+import { el } from "../page/dom.js";
+import { count, moment } from "../page/format.js";
+import { needs, operatorName } from "../page/operator.js";
+import { select } from "../page/parts.js";
+
+const EFFECT = "It is then judged against those readings. No other asset changes, and you can undo it.";
+const OVERRIDE = "It was healthy throughout: use these readings anyway";
+const COLLECTED = 300; // readings, unless changed
+const SOURCES = [
+  ["recent", "Its recent readings"],
+  ["next", "Its next readings"],
+  ["file", "A file"],
+];
+
+const reasonField = () => field("Reason (optional)", el("input", { name: "reason", maxlength: 2000 }));
+
+function mark(asset, body, { reason, force }) {
+  const signed = { ...body, reason, force: Boolean(force), by: operatorName() };
+  return post(path`baselines/${asset}`, signed, { timeout: LONG_TIMEOUT_MS });
+}
+
+/** `recent()` gives the asset's count of `readings`, and the times `t` of those that are kept. */
+export function newBaselineButton(spec, label, asset, recent) {
+  async function submit(form) {
+    const { source, since, until, next, file, reason, force } = form;
+    if (source === "file") {
+      const query = { name: file.name, reason, force: Boolean(force), by: operatorName() };
+      await upload(path`baselines/${asset}`, file, query, "PUT");
+    } else if (source === "next") {
+      await mark(asset, { next: Number(next) }, form);
+    } else {
+      await mark(asset, { since: new Date(since), until: until ? new Date(until) : undefined }, form);
+    }
+    toast(source === "next" ? `Collecting the next readings of ${asset}.` : `${asset} has a new baseline.`);
+  }
+
+  function onclick() {
+    const groups = sourceFields(recent());
+    const source = select({ name: "source", onchange: show }, SOURCES);
+    // A disabled group is neither checked nor sent.
+    function show() {
+      for (const [name, group] of Object.entries(groups)) group.hidden = group.disabled = name !== source.value;
+    }
+    show();
+    ask({
+      title: `A baseline for ${asset}`,
+      text: `Choose a period in which the machine is healthy. ${EFFECT}`,
+      confirm: "Set baseline",
+      override: OVERRIDE,
+      fields: [field("Learn it from", source), Object.values(groups), reasonField()],
+      submit,
+    });
+  }
+  return el(spec, { onclick, ...needs("admin") }, label);
+}
+
+function sourceFields({ readings, t }) {
+  // The oldest readings of a full trend will be gone by the time that the form is sent.
+  const since = t[readings > t.length ? Math.floor(t.length / 4) : 0];
+  const time = (name, more) => el("input", { type: "datetime-local", step: 1, name, ...more });
+  const kept = t.length ? `${count(t.length, "reading")} are kept, from ${moment(t[0])}.` : "None are kept.";
+  const next = el("input", { type: "number", name: "next", value: COLLECTED, min: 20, max: 2000, required: true });
+  const file = el("input", { type: "file", name: "file", required: true });
+  return {
+    recent: el(
+      "fieldset",
+      field("From", time("since", { value: since && localTime(since), required: true }), kept),
+      field("Until (optional)", time("until"), "Empty for the latest reading."),
+    ),
+    next: el("fieldset", field("How many", next, "Readings of a stopped machine do not count.")),
+    file: el("fieldset", field("File of readings", file, "An export such as training takes, up to 16 MiB.")),
+  };
+}
+
+/** Epoch seconds as a datetime-local field holds them. */
+function localTime(seconds) {
+  const date = new Date(1000 * seconds);
+  return new Date(date - 60_000 * date.getTimezoneOffset()).toISOString().slice(0, 19);
+}
+
+export function alarmBaselineButton(spec, asset, alarm) {
+  async function submit(form) {
+    await mark(asset, { alarm }, form);
+    location.hash = path`#/assets/${asset}`;
+    toast(`${asset} has a new baseline.`);
+  }
+  const dialog = () => ({
+    title: `Make this the baseline of ${asset}?`,
+    text: `For a healthy machine that reads differently, as after an overhaul. ${EFFECT}`,
+    confirm: "Set baseline",
+    override: OVERRIDE,
+    fields: reasonField(),
+    submit,
+  });
+  return el(spec, { onclick: () => ask(dialog()), ...needs("admin") }, "Use as baseline…");
+}
+
+export function undoButton(asset, id, label, text) {
+  const submit = ({ reason }) => remove(path`baselines/${asset}`, { id, reason, by: operatorName() });
+  const onclick = () => ask({ title: `${label}?`, text, confirm: label, fields: reasonField(), submit });
+  return el("button", { onclick, ...needs("admin") }, `${label}…`);
+}
