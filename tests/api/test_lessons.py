@@ -159,6 +159,8 @@ def test_a_model_that_would_blind_a_live_asset_is_refused_by_every_route(store, 
             422,
             True,
         )
+    with pytest.raises(somwatch.InputError, match="shares no sensor"):
+        store.models.seed("small", somwatch.train(run.values[:, :2]).to_bytes())
     assert store.models.for_asset("pump")[0].label == "small:1"
     assert client.put("/v1/assignments/fan*", json={"model": "fans"}).is_success
 

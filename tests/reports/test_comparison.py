@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import somwatch
+from somwatch.recordings import ReadOptions
 from somwatch.reports import compare
 from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.demo_plant import SENSORS, history, simulate
+from tests.api.plant import small_model
 from tests.reports.test_backtest import unseen
 
 
@@ -47,40 +49,42 @@ def test_models_of_different_plants_are_refused(plant_model):
         compare(plant_model, other)
 
 
-def test_a_fault_taught_as_normal_shows_as_lost_detection_and_later_warning(plant_model, capsys):
-    episode = simulate("cavitation", rows=500, onset=20, ramp=240, seed=3).recording
-    comparison = compare(plant_model, somwatch.teach(plant_model, episode, "normal"))
-    assert "It has learned as normal what the current model calls cavitation." in comparison.losses
+def test_a_fault_taught_as_normal_is_lost_detection_whatever_its_label_says(capsys):
+    episode = simulate("motor_overheating", rows=400, onset=20, ramp=240, seed=3).recording
+    comparison = compare(small_model(), somwatch.teach(small_model(), episode, "normal"))
+    loss = "It has learned as normal what the current model calls motor_overheating."
+    assert loss in comparison.losses
     assert comparison.worse
-    warning = comparison.early_warnings[0]
-    assert (warning.fault, warning.change) == ("cavitation", "worse")
-    assert warning.candidate < warning.current
     print_comparison(comparison)
     printed = capsys.readouterr().out
-    assert "It warns of cavitation later" in printed
+    assert loss in printed
     assert "None gets worse" not in printed
 
 
-def test_duller_and_dropped_sensors_are_losses_with_their_figures():
-    run = replace(simulate(rows=1500, seed=8).recording, labels=None)
-    current = somwatch.train(run)
-    noisy = run.values + np.random.default_rng(0).normal(size=run.values.shape) * (
-        np.array(SENSORS) == "vibration"
-    )
-    candidate = somwatch.train(replace(run, sensors=SENSORS[:-1], values=noisy[:, :-1]))
+def test_later_warning_and_duller_or_dropped_sensors_are_losses_with_their_figures():
+    run = replace(simulate(rows=2000, seed=8).recording, labels=None)
+    run.values[:, SENSORS.index("vibration")] += np.random.default_rng(0).normal(size=len(run))
+    current = small_model()
+    candidate = somwatch.train(run, options=ReadOptions(ignore=("winding_temp",)))
     comparison = compare(current, candidate)
+
+    (warning,) = comparison.early_warnings
+    assert (warning.fault, warning.change) == ("motor_overheating", "worse")
+    assert warning.candidate < 0.5 < warning.current
     changes = {each.sensor: each for each in comparison.smallest_changes}
-    assert changes["vibration"].change == "worse"
     assert {name: each.current for name, each in changes.items()} == current.smallest_change
-    assert (changes["vibration"].candidate, changes["vibration"].unit) == (
-        candidate.smallest_change["vibration"],
-        "mm/s",
-    )
-    assert any("larger change to notice 'vibration'" in loss for loss in comparison.losses)
-    assert f"It raises no process alarm for {SENSORS[-1]!r}." in comparison.losses
+    duller = changes["vibration"]
+    assert (duller.candidate, duller.unit) == (candidate.smallest_change["vibration"], "mm/s")
+    losses = " ".join(comparison.losses)
+    for loss in (
+        "misses known readings of motor_overheating",
+        "warns of motor_overheating later",
+        "larger change to notice 'vibration'",
+        "no process alarm for 'winding_temp'",
+    ):
+        assert loss in losses
 
 
-def test_more_normal_running_is_no_loss(plant_model):
-    assert (
-        compare(plant_model, somwatch.teach(plant_model, simulate(seed=7).recording, "normal")).losses == ()
-    )
+def test_more_normal_running_is_no_loss():
+    taught = somwatch.teach(small_model(), simulate(seed=7).recording, "normal")
+    assert compare(small_model(), taught).losses == ()

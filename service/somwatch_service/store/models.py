@@ -207,14 +207,16 @@ class ModelRegistry:
         for asset in self._assets():
             was, version = old.resolve(asset.asset), new.resolve(asset.asset)
             live = not asset.silent and (now - asset.heard_at).total_seconds() <= asset.silent_after_s
-            if live and version != was and not shared((*was.sensors, *asset.ignored), version.sensors):
-                blinded[asset.asset] = version
+            if live and version != was:
+                sent = [sensor for sensor in was.sensors if sensor not in asset.missing] or was.sensors
+                if not shared((*sent, *asset.ignored), version.sensors):
+                    blinded[asset.asset] = version
         if blinded:
             version = next(iter(blinded.values()))
             raise InputError(
                 f"{version.label} shares no sensor with the live readings of {listed(blinded)}, which would "
                 f"all be discarded. It takes {listed(version.sensors)}. If it is for other machines, "
-                "store it under another name and assign those to it."
+                "store it under another name and assign those to it. Retired and silent assets do not count."
             )
 
     def _read(self) -> tuple[bytes | None, Catalog]:

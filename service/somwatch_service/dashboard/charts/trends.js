@@ -102,7 +102,7 @@ export function driftChart(page) {
       const countdown = likely && row === t.length - 1;
       return percent(progress[row]) + (countdown ? `, ${likely} to go${range && ` (${range})`}` : "");
     };
-    setText(heading, fault ? `Drift toward ${words(fault)}` : "Drift");
+    setText(heading, fault && fault !== "unknown" ? `Drift toward ${words(fault)}` : "Drift");
     set(trend, columns, describe);
   }
   return { node, update };

@@ -48,7 +48,7 @@ function sensorTable(sensors) {
   const row = ({ sensor, unit, current, candidate, change }) => {
     return [capital(words(sensor)), quantity(current, unit), quantity(candidate, unit), mark(change)];
   };
-  return table(["Sensor", "Active notices", "This one notices", "Change"], sensors.map(row));
+  return table(["Sensor", "Active sees", "This one sees", "Change"], sensors.map(row));
 }
 
 function eventTable(events) {
