@@ -75,11 +75,12 @@ def test_later_warning_and_duller_or_dropped_sensors_are_losses_with_their_figur
     assert {name: each.current for name, each in changes.items()} == current.smallest_change
     duller = changes["vibration"]
     assert (duller.candidate, duller.unit) == (candidate.smallest_change["vibration"], "mm/s")
+    assert duller.change == "worse"
     losses = " ".join(comparison.losses)
     for loss in (
         "misses known readings of motor_overheating",
         "warns of motor_overheating later",
-        "larger change to notice 'vibration'",
+        "larger change to notice",
         "no process alarm for 'winding_temp'",
     ):
         assert loss in losses

@@ -58,7 +58,7 @@ class AssetBaseline:
 
 
 @dataclass(frozen=True)
-class Baselines:
+class BaselineList:
     """`needed` are the assets that have been off since their first reading."""
 
     baselines: list[AssetBaseline]
@@ -87,12 +87,14 @@ class HealthyPeriod(BaseModel):
         return self
 
 
-@router.get("/baselines", response_model=Baselines)
+@router.get("/baselines", response_model=BaselineList)
 @readers
 def list_baselines(store: TheStore) -> Json:
     """The baselines given in the service, and the assets that need one."""
-    needed = [asset.asset for asset in store.assets() if asset.needs_baseline]
-    return Json(Baselines(_described(store, *store.baselines.all()), needed))
+    described = _described(store, *store.baselines.all())
+    given = {entry.asset for entry in described if entry.current}  # which a worker may not have seen yet
+    needed = [asset.asset for asset in store.assets() if asset.needs_baseline and asset.asset not in given]
+    return Json(BaselineList(described, needed))
 
 
 @router.get("/baselines/{asset:path}", response_model=AssetBaseline)
