@@ -20,6 +20,7 @@ _MODULES = [
     "backtest",
     "teach",
     "baseline",
+    "tags",
     "serve",
     "replay",
     "models",

@@ -1,16 +1,44 @@
 """What `somwatch train` and `somwatch inspect` say about a model."""
 
+from dataclasses import asdict
+
 import typer
 
 from somwatch import Model
-from somwatch.detection.summary import Difference, FaultSummary
-from somwatch.recordings.notes import counted
-from somwatch.reports.wording import clock, duration, percent
+from somwatch.detection.remarks import unwatched_warnings
+from somwatch.detection.summary import Difference, FaultSummary, Upset
+from somwatch.detection.verdicts import iso_time
+from somwatch.recordings.notes import counted, listed, percent
+from somwatch.reports import sight
+from somwatch.reports.wording import clock, duration
 from somwatch_service.cli.remote import print_table
 
+_ATTRIBUTES = (
+    "sensors", "units", "faults", "advice", "period_s", "settings", "summary", "digest",
+    "smallest_change", "unwatched", "conditions",
+)  # fmt: skip
 
-def print_summary(model: Model, timezone: str) -> None:
-    """What was learned, and how well it did on time that was held out."""
+
+def model_facts(model: Model) -> dict[str, object]:
+    """What `inspect --json` gives."""
+    return {name: getattr(model, name) for name in _ATTRIBUTES} | {
+        "regions": model.regions(),
+        "local_models": model.local_models,
+        "upsets": [_with_iso_times(upset) for upset in model.summary.upsets],
+        "baselines": {
+            asset: {"rows": own.rows, "offset": dict(zip(model.sensors, own.offset.tolist(), strict=True))}
+            for asset, own in model.baselines.items()
+        },
+    }
+
+
+def _with_iso_times(upset: Upset) -> dict[str, object]:
+    ends = {"start": upset.start, "end": upset.end}
+    return asdict(upset) | {name: iso_time(time) for name, time in ends.items() if time is not None}
+
+
+def print_summary(model: Model, timezone: str, every_sensor: bool = False) -> None:
+    """What was learned, how well it did on time that was held out, and what it can see."""
     summary = model.summary
     every = f", one every {duration(model.period_s)}" if model.period_s else ""
     typer.echo(
@@ -29,7 +57,12 @@ def print_summary(model: Model, timezone: str) -> None:
         print_table(headings, map(_fault_row, summary.faults))
     else:
         typer.echo("No faults were labelled, so whatever is abnormal will be called unknown.")
-    for warning in summary.warnings:
+    table = sight.smallest_changes(model, None if every_sensor else sight.LISTED_SENSORS)
+    typer.echo(f"\n{table.title}:")
+    print_table([heading.upper() for heading in table.header], table.rows)
+    rest = " `somwatch inspect MODEL` lists every sensor." if len(table.rows) < len(model.sensors) else ""
+    typer.echo(table.note + rest)
+    for warning in dict.fromkeys([*summary.warnings, *unwatched_warnings(model)]):
         typer.echo(f"\nWarning: {warning}")
 
 
@@ -48,7 +81,19 @@ def print_regions(model: Model) -> None:
         print_table(("FAULT", "ADVICE"), model.advice.items())
     settings = model.settings
     running = f"; running when {settings.run_condition}" if settings.run_condition else ""
-    typer.echo(f"\nSensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
+    typer.echo(f"\nNormal operation has {counted(model.local_models, 'local model')}.")
+    if model.baselines:
+        typer.echo(f"Assets with a baseline: {listed(model.baselines, 20)}.")
+    print_tags(model)
+    typer.echo(f"Sensitivity {settings.sensitivity}{running}. Model {model.digest[:12]}.")
+
+
+def print_tags(model: Model) -> None:
+    if model.tags.table:
+        tags = counted(len({tag for _, _, tag in model.tags.lines()}), "tag")
+        typer.echo(f"A table maps {tags} of {listed(model.tags.table, 20)}.")
+    if model.tags.pattern:
+        typer.echo(f"Tags follow the pattern {model.tags.pattern!r}.")
 
 
 def _fault_row(fault: FaultSummary) -> tuple[str, ...]:

@@ -35,6 +35,10 @@ def teach(
     alarm: Annotated[
         str | None, typer.Option(metavar="ID", help="Teach from this alarm of a running service instead.")
     ] = None,
+    asset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose episode it is, in a file of several machines' tags."),
+    ] = None,
     by: ByOption,
     url: UrlOption = LOCAL_URL,
     options: ReadOptions,
@@ -46,7 +50,7 @@ def teach(
     if alarm and not (model or output):
         _teach_service(url, alarm, {"label": label, "advice": advice, "by": by})
     elif model and episode and output and not alarm:
-        _teach_file(model, episode, options, label, advice, output)
+        _teach_file(model, episode, options, label, advice, output, asset)
     else:
         raise InputError("Give either MODEL EPISODE -o CANDIDATE, or --alarm ID for a running service.")
 
@@ -71,12 +75,15 @@ def _teach_service(url: str, alarm: str, details: dict[str, str]) -> None:
         _offer_baseline("--asset", lesson["asset"], "--alarm", alarm)
 
 
-def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path) -> None:
+def _teach_file(
+    model: Path, file: Path, options: ReadOptions, label: str, advice: str, output: Path, asset: str | None
+) -> None:
     import somwatch
     from somwatch.detection import teaching
     from somwatch.detection.history import asset_of
     from somwatch.recordings import read
     from somwatch.recordings.recording import NORMAL
+    from somwatch.recordings.tag_columns import of_one_asset
     from somwatch.reports import compare
     from somwatch_service.cli.evidence_file import is_evidence, read_evidence
 
@@ -88,6 +95,7 @@ def _teach_file(model: Path, file: Path, options: ReadOptions, label: str, advic
         if is_evidence(file)
         else (read(file, current.read_options(options)), {})
     )
+    episode = of_one_asset(episode, asset)
     show_notes(episode.notes)
     candidate = somwatch.teach(current, episode, label, advice, baselines=own)
     print_comparison(compare(current, candidate))
