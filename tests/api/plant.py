@@ -78,7 +78,7 @@ def sister(rows=600, seed=5, start=0, fault=None):
 
 
 def part(recording, rows):
-    return replace(recording, values=recording.values[rows], times=recording.times[rows], labels=None)
+    return replace(recording.take(rows), labels=None)
 
 
 def as_csv(recording):

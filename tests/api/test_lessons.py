@@ -112,7 +112,7 @@ def test_in_a_flood_evidence_is_short_and_the_teacher_is_told(store, client, wor
 
 def test_lessons_add_up_under_one_spelling_and_can_be_corrected(store, client, worker):
     faults = ("cavitation", "seal_leak", "motor_overheating")
-    first, second, third = (alarm_of(store, fault, run_of(fault, rows=250)) for fault in faults)
+    first, second, third = (alarm_of(store, fault, run_of(fault, rows=200)) for fault in faults)
 
     def known(taught):
         return set(taught["candidate"]["faults"]) - {"motor_overheating"}

@@ -1,12 +1,15 @@
 """`somwatch baseline`, and the commands that teach and activate, on files and on a service."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 
 from somwatch import load
+from somwatch.recordings import TagMap
 from somwatch_service.store import Store
 from somwatch_service.worker import Worker
 from tests.api.plant import as_csv, client_for, part, run, sister, small_model
@@ -108,3 +111,14 @@ def test_a_worse_candidate_needs_force_and_a_rollback_is_not_doubled(somwatch, s
     somwatch("models", "activate", "default", 2, "--force")
     for _ in range(2):
         assert somwatch("models", "rollback", "default", 1).out == "default version 1 is active.\n"
+
+
+def test_one_machine_is_taken_from_a_file_of_a_fleets_tags(somwatch, store):
+    store.models.add("default", small_model().with_tags(TagMap("{asset}.{sensor}")).to_bytes(), activate=True)
+    old, new = sister(rows=200, start=200), sister(rows=200, seed=6)
+    tags = tuple(f"{asset}.{sensor}" for asset in ("P1", "P2") for sensor in new.sensors)
+    Path("fleet.csv").write_text(
+        as_csv(replace(new, sensors=tags, values=np.hstack([old.values, new.values])))
+    )
+    assert re.search(r"tank_level +\+[23]", somwatch("baseline", "fleet.csv", "--asset", "P2").out)
+    assert "none is 'P3'" in somwatch("baseline", "fleet.csv", "--asset", "P3", fails=True).status

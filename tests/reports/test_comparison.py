@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import somwatch
-from somwatch.recordings import ReadOptions
+from somwatch.recordings import ReadOptions, TagMap
 from somwatch.reports import compare
 from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.demo_plant import SENSORS, history, simulate
@@ -89,3 +89,8 @@ def test_later_warning_and_duller_or_dropped_sensors_are_losses_with_their_figur
 def test_more_normal_running_is_no_loss():
     taught = somwatch.teach(small_model(), simulate(seed=7).recording, "normal")
     assert compare(small_model(), taught).losses == ()
+
+
+def test_a_lost_mapping_of_tags_is_a_loss():
+    (loss,) = compare(small_model().with_tags(TagMap("{asset}.{sensor}")), small_model()).losses
+    assert "tags" in loss

@@ -21,9 +21,9 @@ from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
-from somwatch.recordings.names import plain_name
+from somwatch.recordings.names import as_known
 from somwatch.recordings.notes import listed
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording, rows_by_asset
 from somwatch.som.compiled import one_blas_thread
 
 FEWEST_ROWS = 5
@@ -110,7 +110,7 @@ def known_label(model: Model, label: str) -> str:
     label = label.strip()
     if not label:
         raise InputError("An episode needs a label: a fault's name, or normal.")
-    return next((old for old in (NORMAL, *model.faults) if plain_name(old) == plain_name(label)), label)
+    return as_known(label, (NORMAL, *model.faults))
 
 
 def healthy_period(
@@ -205,7 +205,8 @@ def _healthy_runs(
     recordings = reading.as_recordings(source, model.read_options(options), sensors=model.sensors)
     history = gather(recordings, model.detector.run_condition, None, (basis.sensors, basis.sampling))
     runs = history.normal
-    if len(found := dict.fromkeys(map(asset_of, runs))) > 1:
+    found = dict.fromkeys(name or DEFAULT_ASSET for each in recordings for name in rows_by_asset(each.assets))
+    if len(found) > 1:
         if asset not in found:
             raise InputError(f"The readings are of several assets, and none is {asset!r}: {listed(found)}.")
         runs = [run for run in runs if asset_of(run) == asset]
@@ -225,7 +226,7 @@ def _still_in_alarm(model: Model, runs: Sequence[Recording]) -> list[Recording]:
     for run in runs:
         verdicts = model.score(replace(run, assets=np.full(len(run), REFERENCE, dtype=object)))
         for start, stop in zip(*stretches(verdicts.alarms & PROCESS > 0), strict=True):
-            found.append(Recording(run.sensors, run.values[max(start - LEAD_ROWS, 0) : stop]))
+            found.append(run.take(slice(max(start - LEAD_ROWS, 0), stop)))
     return found
 
 

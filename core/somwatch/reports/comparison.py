@@ -121,6 +121,10 @@ def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -
     changes = sorted(_smallest_changes(current, candidate), key=_rank)
     lost_faults = _lacking(current.faults, candidate.faults)
     losses = [f"It does not know {listed(lost_faults)}."] * bool(lost_faults)
+    if current.tags and not candidate.tags:
+        losses.append(
+            "It has no pattern or table of tags, so readings that are sent as tags would be discarded."
+        )
     losses += dict.fromkeys(loss for _, loss in replayed if loss)
     losses += _losses(events, warnings, changes)
 

@@ -212,7 +212,7 @@ def describe_model(store: TheStore, name: str, version: Version) -> Json:
         smallest_change=dict(model.smallest_change),
         unwatched=model.unwatched,
         conditions=model.conditions,
-        local_models=len(model.detector.models.mean),
+        local_models=model.local_models,
         baselines=list(model.baselines),
     )
     return Json(description)

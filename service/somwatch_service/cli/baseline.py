@@ -11,7 +11,7 @@ from somwatch.errors import InputError
 from somwatch.recordings.notes import counted
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.model_path import check_copy, is_model_file
-from somwatch_service.cli.reading import reads_recordings, show_notes
+from somwatch_service.cli.reading import reads_recordings, show_notes, show_warnings
 from somwatch_service.cli.remote import (
     LOCAL_URL,
     ByOption,
@@ -104,7 +104,7 @@ def _write_copy(path: Path, file: Path, options: ReadOptions, asset: str, output
     _print_offsets(dict(zip(model.sensors, own.offset.tolist(), strict=True)), model.units)
     typer.echo(f"Wrote {output}. {path} is unchanged.")
     if doubt := doubt_about_baseline(model, period, asset, own):
-        typer.echo(f"Warning: {printable(doubt)}", err=True)
+        show_warnings([printable(doubt)])
 
 
 def _healthy(model: "Model", file: Path, options: ReadOptions, asset: str) -> "Recording":
