@@ -20,6 +20,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from somwatch.detection.teaching import with_baselines
 from somwatch.detection.verdicts import FIELD_TYPES, FIELDS, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.recording import DEFAULT_ASSET
@@ -29,6 +30,7 @@ from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.api.tags import ServedTags, by_sensor
+from somwatch_service.baselines import in_force
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
 from somwatch_service.ingest.tags import TagRouter
@@ -152,8 +154,11 @@ class Classifier:
         if len(readings) * max(len(columns), len(reader.model.sensors)) > limits.VALUES:
             detail = f"Readings times sensors may be at most {limits.VALUES:,}. Send these in parts."
             raise HTTPException(413, detail)
+        model = reader.model
+        if any("asset" in reading for reading in readings):  # other requests are answered without Redis
+            model = with_baselines(model, in_force(self._store, assets, model))
         recording = as_recording(matched, assets, columns)
-        verdicts = reader.model.scorer().score(recording)
+        verdicts = model.scorer().score(recording)
         whose = {"assets": recording.assets} if split else {}
         return _reply(_rows(verdicts), [*notes, *verdicts.notes], **whose)
 

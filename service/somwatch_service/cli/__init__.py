@@ -19,6 +19,7 @@ _MODULES = [
     "score",
     "backtest",
     "teach",
+    "baseline",
     "tags",
     "serve",
     "replay",

@@ -38,6 +38,7 @@ ByOption = Annotated[
         metavar="NAME", default_factory=_login_name, help="Who to record.", show_default="your login name"
     ),
 ]
+ReasonOption = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the history.")]
 
 
 def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Response":
@@ -62,13 +63,18 @@ def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Respons
         reason = reply.json()["detail"]
     except (ValueError, KeyError, TypeError):
         reason = f"{url} answered {reply.status_code} {reply.reason_phrase}."
-    raise InputError(reason)
+    # The service words its refusals for any client.
+    raise InputError(printable(reason).replace(", force it.", ", add --force."))
+
+
+def printable(text: object) -> str:
+    """Names come from producers, and must not be able to send the terminal its control codes."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never cut short, so that an id can be copied."""
-    # Names come from producers, and must not be able to send the terminal its control codes.
-    lines = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    lines = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *lines, strict=True)]
     for line in (headings, *lines):
         typer.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
