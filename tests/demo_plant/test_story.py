@@ -9,17 +9,12 @@ import pytest
 import somwatch
 from somwatch.alarms.replay import replay_alarms
 from somwatch.detection.verdicts import PROCESS, Condition
-from somwatch_service.demo_plant import ASSETS, fleet
+from somwatch_service.demo_plant import ASSETS, FAULTS, fleet, simulate
 from somwatch_service.demo_plant.script import CAST
 
 SEEDS = range(6)
 WEARING = "Pump 4"
 ROWS = CAST[WEARING].onset + CAST[WEARING].ramp + 200
-
-
-def unmet(asset, reason):
-    """A promise of the docs that the detector does not keep on this asset."""
-    return pytest.param(asset, marks=pytest.mark.xfail(reason=reason, raises=AssertionError))
 
 
 @pytest.fixture(scope="module")
@@ -85,15 +80,21 @@ def test_no_countdown_is_shown_once_the_fault_is_declared(runs, asset):
         assert np.isnan(verdicts.drift_eta_s[verdicts.alarms & Condition.FAULT > 0]).all()
 
 
-@pytest.mark.parametrize(
-    "asset", ["Pump 3", unmet(WEARING, "slow wear is declared a fault with time still stated")]
-)
+@pytest.mark.parametrize("asset", ["Pump 3", WEARING])
 def test_the_fault_seldom_comes_before_the_earliest_stated_time(runs, asset):
     left, earliest, _ = forecasts(runs[asset])
     assert np.mean(left < earliest) <= 0.1
 
 
-@pytest.mark.parametrize("asset", [unmet(asset, "the range is too narrow") for asset in ("Pump 3", WEARING)])
+@pytest.mark.parametrize("asset", ["Pump 3", WEARING])
 def test_the_range_holds_the_truth_about_nine_times_in_ten(runs, asset):
     left, earliest, latest = forecasts(runs[asset])
     assert np.mean((earliest <= left) & (left <= latest)) >= 0.8
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_sudden_fault_is_one_alarm_and_soon_a_fault(plant_model, fault):
+    for seed in range(4):
+        verdicts = plant_model.score(simulate(fault, rows=160, onset=40, ramp=0, seed=seed).recording)
+        assert len(replay_alarms(verdicts)) == 1
+        assert verdicts.alarms[-1] == Condition.FAULT

@@ -72,7 +72,7 @@ def test_they_outlast_an_activation(store, plant_model, undisturbed, early, how)
     assert_forecast_goes_on(store, undisturbed, early)
 
 
-def test_they_are_back_after_a_stop(store, plant_model, undisturbed, early):
+def test_they_outlast_a_stop(store, plant_model, undisturbed, early):
     condition, stop = "pump_speed > 100", 300
     model = replace(
         plant_model,
@@ -88,7 +88,9 @@ def test_they_are_back_after_a_stop(store, plant_model, undisturbed, early):
     with Worker(store):
         play(store, run, 0, early + stop)
         assert store.asset("pump").verdict["state"] == "stopped"
+        (standing,) = store.alarms.open()
+        assert standing.active
         play(store, run, early + stop, early + stop + len(starting) + FOLLOWED)
     assert_forecast_goes_on(store, undisturbed, early)
     (alarm,) = store.alarms.open()
-    assert (alarm.kind, alarm.fault, alarm.active) == ("drift", "filter_clogging", True)
+    assert (alarm.id, alarm.kind, alarm.active) == (standing.id, "drift", True)

@@ -93,7 +93,7 @@ def _continues(alarm: Alarm, condition: AlarmCondition) -> bool:
     A hold applies to what was held and nothing else. A drift toward some other fault, after a fault,
     is the start of something new.
     """
-    return alarm.state not in HELD and (condition.kind is not Kind.DRIFT or alarm.kind is Kind.DRIFT)
+    return alarm.state not in HELD and (condition.kind is not Kind.DRIFT or alarm.kind is not Kind.FAULT)
 
 
 def _raise(

@@ -41,8 +41,10 @@ def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int, score: flo
         again = kind == state[at.next_kind] and fault == state[at.next_fault]
         state[at.next_kind], state[at.next_fault] = kind, fault
         state[at.next_rows] = again * state[at.next_rows] + 1
+        milder = kind == Condition.DRIFT.value and state[at.kind] == Condition.FAULT.value
         sharper = same or state[at.fault] == UNKNOWN_FAULT
-        if state[at.next_rows] >= (p.SHARPENING_ROWS if sharper else p.RENAMING_ROWS):
+        wait = p.SHARPENING_ROWS if sharper else p.ON_DELAY_ROWS if milder else p.RENAMING_ROWS
+        if state[at.next_rows] >= wait:
             state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
 
 
@@ -108,9 +110,10 @@ def decide(
         state = states[max(slots[row], ~slots[row]), at.part[0] :]
         if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
             result.state[row] = State.STOPPED.value
-            state[at.kind] = state[at.on_delay] = state[at.blind] = state[at.conditions] = 0
-            continue
-        if reason[row] == Reason.NO_USABLE_SENSOR.value:
+            # A machine at rest shows no fault, but it is as worn as it was.
+            state[at.kind] = state[at.conditions] = state[at.kind] * (state[at.kind] == Condition.DRIFT.value)
+            state[at.on_delay] = state[at.blind] = 0
+        elif reason[row] == Reason.NO_USABLE_SENSOR.value:
             state[at.blind] += 1
         elif reason[row] == Reason.NONE.value:
             state[at.blind], score = 0, scores.score[row]

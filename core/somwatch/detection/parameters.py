@@ -29,6 +29,7 @@ STANDSTILL_ROWS = 30  # for which most sensors stand still before that alone is 
 WILD_RANGES = 100  # a leap of this many normal ranges,
 WILD_SIZES = 3  # and of this many times the sensor's size, is no measurement,
 RUNAWAY = 10  # if it also lands this many times further from the centre than the last value
+WRONG_UNIT_RANGES = 2  # outside its range that a value must leap to be tried in another unit
 CONSTANT_TOLERANCE = 1e-4  # of a constant's size, since the live feed may round it differently
 SWITCH_DEVIATIONS = 20  # that a taught fault's move counts as, for a sensor that is otherwise constant
 FINEST_ROUNDING = 0.03  # deviations; finer rounding does not matter
@@ -36,7 +37,7 @@ COARSEST_ROUNDING = 10.0  # deviations; a value rounder than this is round by ch
 ROUNDING_PROOF = 6  # new values on a coarse grid before it is believed, once a finer one was seen
 ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of rounding error
 
-# Normal operation
+# Normal operation: relations
 
 LAGS = 2  # rows from which the next is predicted
 RIDGE = 1.5  # rows of prior evidence, per sensor, that the past predicts nothing
@@ -44,64 +45,49 @@ RESIDUAL_FLOOR = 0.02  # share of each innovation's variance that no other senso
 NOISE_FLOOR = 0.04  # deviations; no relation between sensors is trusted more finely
 ENOUGH_SAMPLES = 60  # independent samples of a sensor's level, below which it counts as wandering
 WANDER = 27.0  # deviations of unseen wander, for a level that was sampled only once
+WANDER_OWN = 0.5  # power of the share that no other sensor explains, by which that wander shrinks
+WANDER_RIDGE = 0.02  # variance added in finding that share, so that near-copies do not explain all
 BLOCKS = 6  # of time, each judged by a fit that did not see it
-STANDS_OUT = 0.8  # of its Shewhart limit: how far a further sensor must be off to be blamed too
 TAUGHT_NORMAL_SHARE = 0.1  # of the history, at least, that an episode taught as normal counts for
 
-T_DEGREES = 5
-UNIT_SHRINKAGE = 3.0
-MAP_ROWS = 20_000
-UNIT_ROWS = 30
-MAP_CELLS = 200_000
-MAP_SHAPES = ((2,), (2, 2), (3, 3), (4, 4), (5, 5), (6, 6))
-MAP_GAIN = 0.01
-MAP_RADIUS = 0.3
-EM_STEPS = 15
-BULK = 0.9
-TAIL = 0.002
-TAIL_WEIGHT = 0.8
-UNSEEN_WANDER = 3.25
-STU_UNSEEN = 0.3
-MANY_SENSORS = 0.08
-LEAST_CHANGE = 0.05
-WANDER_RIDGE = 0.02
-WANDER_OWN = 0.5
-EXTRAPOLATION = 1.0
-UNFAMILIAR = 1.5
-WRONG_UNIT_RANGES = 2
-UPSET_SEGMENTS = 24
-UPSET_SPAN = 8
-UPSET_PEAKS = 0.7
-UPSET_EXCESS = 2.5
-SAME_MODE = 0.25
-ENVELOPE_MARGIN = 1.7
-ENVELOPE_SHARE = 0.25
-BEYOND_DOUBT = 0.02
-LOOSE_FIT = 2
-FLEET_RMS = 2.5
-EVIDENCE_BLOCKS = 60
-SPANS_SEEN = 16
-PLAIN_SCORE = 1.8
-EMPTYING = 0.8
-EVIDENCE_BASELINE = 256
-FALLING = 0.95
-LEAST_SIGN = 5.0
-FAINT_SCORE = 1
-PLAIN_EVIDENCE = 2.5
-UPSET_ROUNDS = 3
-MOST_UPSET = 0.15
-EVIDENCE_ROWS = 60
-FAINT = 0.9
-EVIDENCE_SPANS = (8, 32, 128)
-FAULT_BLOCKS = 3
-EVIDENCE_GAIN = 0.03
-BORNE_OUT = 0.6
-FAULT_VARIATION = 0.3
-EVIDENCE_SHRINKAGE = 0.05
-EVIDENCE_ALLOWANCE = 3
-EVIDENCE_WIDTH = 3.5
-EV_WHITE = 2
-LEAST_EVIDENCE = 0.5
+# Normal operation: the map of local models
+
+MAP_SHAPES = ((2,), (2, 2), (3, 3), (4, 4), (5, 5), (6, 6))  # tried in turn, after one unit
+MAP_GAIN = 0.01  # held-out log likelihood, per sensor, that a larger map must add
+UNIT_ROWS = 30  # per sensor, that the history must have for each unit
+MAP_CELLS = 200_000  # units times sensors squared, which bounds the cost of a reading
+MAP_ROWS = 20_000  # that the map is trained on, which bounds the cost of training
+MAP_RADIUS = 0.3  # units, at the end of training: small, since each unit must fit its own readings
+EM_STEPS = 15  # that turn round cells into ones that follow the plant's curves
+UNIT_SHRINKAGE = 3.0  # rows per sensor of the pooled covariance in each unit's own
+T_DEGREES = 5  # of freedom in weighing units; heavy tails keep one bad sensor from choosing a far unit
+EXTRAPOLATION = 1.0  # limits widen by (1 + this * r)², where conditions are r deviations outside their range
+UNFAMILIAR = 1.5  # the widening from which an asset is shown to be in unfamiliar conditions
+
+# Normal operation: upsets in the history
+
+UPSET_SEGMENTS = 24  # of time, each judged by local models that saw neither it nor its neighbours
+UPSET_SPAN = 8  # rows of the EWMA of a residual's size, and the fewest that make an upset
+UPSET_PEAKS = 0.7  # the quantile of the segments' peaks that is usual, so that several upsets hide none
+UPSET_EXCESS = 2.5  # times that peak, which an upset passes
+SAME_MODE = 0.25  # overlap of the units before and after; with less, it was a change of mode
+UPSET_ROUNDS = 3  # fits, since a large upset hides the smaller
+MOST_UPSET = 0.15  # share of a history that may be left out
+
+# Baselines
+
+USUAL_OFFSET = 0.3  # deviations: the prior's scale for a sensor's offset from the fleet
+BASELINE_SPAN = 32  # rows of the means by which one machine's own wander is measured
+LASTING_WANDER = 0.3  # share of its variance that no longer period averages out
+BASELINE_STEPS = 5  # of reweighting, by which a clear offset escapes the prior
+BASELINE_ALLOWANCE = 128  # rows: a baseline of n rows widens the slow charts by the root of 1 + this / n
+FLEET_ROWS, FLEET_SAMPLE = 400, 50  # rows and assets on which the fleet's offsets are tried
+FLEET_EXTREME = 2.5  # times its root mean square over assets that a sensor's statistic may reach,
+FLEET_EXTREME_T2 = 1.3  # and T², which varies less, since it sums over sensors
+FLEET_MARGIN = 1.5  # times that, by which limits widen for an asset with no baseline
+FLEET_DEVIATIONS = 3.5  # of the baselines along a fault's path that such an asset may show with no drift
+FIRST_ROWS = 12  # whose mean residual tells whether an asset was off from the start
+PROVING_ROWS = 300  # normal in a row, after which it was not
 
 # Control charts
 
@@ -123,16 +109,52 @@ CHART_WIDTHS = {
     "CLIPPED_SQUARE": 7.0,
     "T2": 6.0,
 }
-SHEWHART_WIDTH = 4.5  # the same for one reading's residual
-SHEWHART_MARGIN = 1.2  # times that, at which one reading is abnormal whatever came before
+# A limit from n independent samples widens by this over n.
 CHART_ALLOWANCES = {"STUDENTIZED": 5, "RESIDUAL": 3, "LEVEL": 3, "SQUARE": 9, "CLIPPED_SQUARE": 9, "T2": 9}
+SHEWHART_WIDTH = 4.5  # held-out deviations to the limit of one reading's residual
+SHEWHART_MARGIN = 1.2  # times that, at which one reading is abnormal whatever came before
+TAIL = 0.002  # share of held-out rows beyond the quantile from which a deviation is read
 ONE_BLOCK = 1.5  # a block whose extremes are this many times those of every other sets no limit
+UNSEEN_WANDER = 3.25  # times a sensor's unseen wander that its limits allow for,
+STUDENTIZED_WANDER = 0.3  # and the share of that on the studentized charts, whose deviation holds the rest
+SHEWHART_WANDER = 2.275  # the same as UNSEEN_WANDER, for one reading
+BULK = 0.9  # the quantile that gives a studentized chart its deviation, so that rare weather sets no limit,
+TAIL_WEIGHT = 0.8  # unless this share of the tail's is larger
+MANY_SENSORS = 0.08  # power of the number of sensors by which those limits widen: each is one more chance
+SPANS_SEEN = 16  # in a history of this many spans, a limit on a long average doubles
+LEAST_CHANGE = 0.05  # deviations of a sensor's level; a smaller lasting change is only calibration
 SPIKE = 3.0  # limits; one reading adds no more to a clipped square
 WINDUP = 2.0  # limits; a chart remembers no more, so the score falls soon after a fault ends
+PLAIN_SCORE = 1.8  # above this the quick charts show a fault plainly, and the slow ones store none of it
+EMPTYING = 0.8  # share of its value that a slow chart then keeps from row to row
+TAUGHT_NORMAL_MARGIN = 1.25  # times what an episode taught as normal reached, to which limits widen
+LASTING_ROWS = 300  # for which a change lasts, in stating the smallest that is noticed
+
+# Blame
+
 TIE_BREAK = 0.05  # of its share of a limit that each deviation of level adds to a sensor's blame,
 TIE_BREAK_DEVIATIONS = 6  # up to this many
 BLAME_DEADBAND = 2  # and the sensor that was last blamed counts as this many further off
-TAUGHT_NORMAL_MARGIN = 1.25  # times what an episode taught as normal reached, to which limits widen
+STANDS_OUT = 0.8  # of its Shewhart limit: how far a further sensor must be off to be blamed too
+PLAINLY_OFF = 2.5  # deviations from which one reading is called high or low; below, the chart's word is used
+
+# Taught faults as evidence
+
+FAINT = 0.9  # a fault with a smaller share of abnormal rows is tried for a discriminant,
+EVIDENCE_ROWS = 60  # if it has this many
+EVIDENCE_SPANS = (8, 32, 128)  # rows, tried in turn
+EVIDENCE_GAIN = 0.03  # share of held-out rows that a slower or larger discriminant must find in addition
+BORNE_OUT = 0.6  # share of the fault's held-out rows that it must find to be kept
+FAULT_BLOCKS = 3  # of time, into which those rows are divided
+EVIDENCE_BLOCKS = 60  # of normal time, each given residuals by local models that did not see it
+FAULT_VARIATION = 0.3  # weight of the fault's own covariance, so that what comes and goes in it counts less
+EVIDENCE_SHRINKAGE = 0.05  # of the covariance toward its diagonal
+EVIDENCE_NOISE = 2  # times the covariance of averaged white noise that is added: long averages are few
+EVIDENCE_WIDTH = 3.5  # held-out deviations to the limit,
+EVIDENCE_ALLOWANCE = 3  # widened by this over the independent samples,
+LEAST_EVIDENCE = 0.5  # and at least this share of the way to the fault
+EVIDENCE_BASELINE = 256  # rows: as BASELINE_ALLOWANCE, for a discriminant
+PLAIN_EVIDENCE = 2.5  # as PLAIN_SCORE, for a discriminant
 
 # Diagnosis
 
@@ -156,77 +178,69 @@ NORMAL_UNITS = 0.2  # share of the map's rows that are normal, at least
 NEARNESS_VOTES = 2  # rows that nearness counts as in a unit's vote
 MILD_SHARE = 0.1  # of normal rows in a fault's Gaussian, so that it also explains a milder case
 FIT_LIMITS = (10.0, 20.0)  # squared deviations: the least and most that a fault's limit may be
-YOUNG_FIT = 2  # that limit widens by this over the rows tested
+YOUNG_FIT = 2  # that limit widens by this over the rows tested,
+LOOSE_FIT = 2  # and by this for a fault that its discriminant shows
 CANDIDATES = 3  # faults that are tested at a time
 VOTE_WEIGHT = 4.0  # of the map's log vote, against the log likelihood of one reading
 DECISIVE_VOTE = 0.9  # a confirmed fault with this share of the vote is tested alone, which is quicker
 LEAST_VOTE = 0.1  # a fault needs this share of the vote to be named
+LEAST_SIGN = 5.0  # squared deviations of dynamic residual, without which a fault with no path is not named
 MOST_UNEXPLAINED = 0.7  # of the squared residual under normal operation, that a fault may leave
 NEARLY_ALL_EXPLAINED = 0.07  # leaving this share or less is enough, however large the rest
 CONFIRMING_ROWS = 20  # after these, a fault may grow beyond what was taught and keep its name: up to
 GROWTH = 5.0  # times its recent squared residual,
 GROWN_UNEXPLAINED = 0.3  # and while it leaves no more than this share
+ENVELOPE_MARGIN = 1.7  # in the logarithm of a variance: outside a fault's own by more, it is a look-alike,
+ENVELOPE_SHARE = 0.25  # with this share of the fault's own range added,
+BEYOND_DOUBT = 0.02  # unless it is louder, and the fault leaves no more than this share
 
-# Prognosis
+# Paths to faults. Progress runs from 0 at normal to 1 at the fault.
 
-TREND_BLOCKS = 40
-BLOCK_ROWS = 4
-SIGNIFICANT = 3.0
-SWAY_ROWS = 48
-SWAY_GAIN = 4
-REPAIR = 0.1
-LEAST_RISE = 0.01
-STRAIGHT_BEND = 0.2
-USUAL_BEND = 3.0
-STRAIGHT_SHARE = 0.7
-FLEET = 5
-STALLED = 0.4
-STALL_DEVIATIONS = 4.0
-SUDDEN_ROWS = 24
-MISFIT_LIKENESS = 1.2
-LEAST_FORECAST_SPREAD = 0.2
-LATE_ONSET = 0.05
-ONSET_AT = 0.9
-ONSET_SD = 0.15
-ONSET_PRIOR = 20.0
-LEAD_UP_RISES = 0.4, 1.5
-WANDER_ROWS = 24
-LEAST_WANDER = 0.002
-END_SPREAD = 0.015
-BEND_SPREAD = 0.7
-DURATION_SPREAD = 0.4
-PATH_SHRINKAGE = 0.02
-CONDITION_SPREAD = 3.0
-OWN_VARIATION = 0.01
-CLEAREST_NOISE = 0.15
-STEADY = 0.4
-DISTINCT_ONSET = 10
-PATH_ALLOWANCE = 8
-PATH_DEADBAND = 0.5
-FLEET_DEVIATIONS = 3.5
-CLEARLY_ALONG = 6.0
-ASTRAY = 0.2
-CONE_MARGIN = 2
-WEAR_ASTRAY = 2
-CLEAR_RISE = 3.5
-WIDEST_FORECAST = 0.7
-FORECAST_LASTS = 0.03
-PATIENCE_ROWS = 20
-RECOVERED = 0.6
-NEARLY_THERE = 0.8
-RANGE_DEVIATIONS = 1.645
-BASELINE_SPAN = 32
-LASTING_WANDER = 0.3
-BASELINE_STEPS = 5
-FLEET_ROWS = 400
-FLEET_SAMPLE = 50
-FLEET_MARGIN = 1.5
-USUAL_OFFSET = 0.3
-BASELINE_ALLOWANCE = 128
-FIRST_ROWS = 12
-PROVING_ROWS = 300
-PLAINLY_OFF = 2.5
-LASTING_ROWS = 300
+PATH_SHRINKAGE = 0.02  # share of single readings' covariance in that of their averages
+CONDITION_SPREAD = 3.0  # deviations that a condition is free to move, so that no path follows the weather
+OWN_VARIATION = 0.01  # weight of the fault's own covariance in finding its direction
+CLEAREST_NOISE = 0.15  # a fault has a path only if normal progress has a smaller deviation,
+STEADY = 0.4  # and progress within the fault one smaller than this
+DISTINCT_ONSET = 10  # T² per sensor from which a fault's first rows give it a second heading
+CLEARLY_ALONG = 6.0  # deviations along a heading that are a drift,
+PATH_ALLOWANCE = 8  # widened by this over the independent samples
+ASTRAY = 0.2  # the squared tangent of the angle by which a position may miss the path,
+CONE_MARGIN = 2  # plus this many times that by which the examples do
+PATH_DEADBAND = 0.5  # share of those tests that keeps a drift, once it is followed
+PATIENCE_ROWS = 20  # off the path before it is no longer followed
+ENOUGH_LEAD_UPS = 5  # to trust their durations, and to measure wear from an asset's own start
+CLEAR_RISE = 3.5  # deviations above that start that are wear,
+WEAR_ASTRAY = 2  # while the position is off the path by less than this many times what chance gives
+NEARLY_THERE = 0.8  # progress at which a drift with no countdown is its fault: it came suddenly
+RECOVERED = 0.6  # progress below which it is a drift again
+
+# Time to fault
+
+TREND_BLOCKS = 40  # means of progress that an asset keeps,
+BLOCK_ROWS = 4  # the latest of this many rows
+WANDER_ROWS = 24  # of the means by which slow wander of progress is measured
+LEAST_WANDER = 0.002  # progress; no block is trusted more finely
+SWAY_ROWS = 48  # for which the load's sway of a fault's size lasts
+SWAY_GAIN = 4  # times the variance that the examples show, since they are short and see few loads
+SIGNIFICANT = 3.0  # deviations of a rise, a fall or an overrun
+LEAST_RISE = 0.01  # progress; a smaller rise is none
+REPAIR = 0.1  # a fall of progress by this much begins a new trend
+SUDDEN_ROWS = 24  # a younger rise gets no forecast
+STALLED = 0.4  # a trend that follows less than this share of its curve's rise has stopped,
+STALL_DEVIATIONS = 4.0  # if it falls short by this many
+# With no lead-ups, this share of the prior is on nearly straight curves. A bend is duration / θ.
+STRAIGHT_SHARE, STRAIGHT_BEND, USUAL_BEND = 0.7, 0.2, 3.0
+ONSET_AT, ONSET_SD = 0.9, 0.15  # shares of a new asset's age: wear sets out near its start,
+LATE_ONSET = 0.05  # but any later onset keeps this density
+ONSET_PRIOR = 20.0  # the same pull in fitting a lead-up, per length of it
+LEAD_UP_RISES = 0.4, 1.5  # progress; a lead-up that rises less or more is not one
+# What few lead-ups are assumed to differ by: in final progress, in bend, and in the logarithm of duration.
+END_SPREAD, BEND_SPREAD, DURATION_SPREAD = 0.015, 0.7, 0.4
+MISFIT_ALLOWANCE = 1.2  # times the blocks' variance, since neighbours are not independent
+LEAST_FORECAST_SPREAD = 0.2  # of the logarithm of the time left: no real curve is quite the fitted one
+WIDEST_FORECAST = 0.7  # the same; a vaguer forecast is withheld
+EARLY_DEVIATIONS, LATE_DEVIATIONS = 2.0, 1.645  # to the range's ends. A fault that comes early costs more
+FORECAST_LASTS = 0.03  # share of the time left for which it counts down before it is fitted again
 
 # Delays
 
@@ -235,8 +249,9 @@ SHORT_HISTORY_MARGIN = 4, 0.5  # plus the first over the root of the history's r
 OUTLIER_DELAY_ROWS = 2  # past a Shewhart limit that raise an alarm,
 ON_DELAY_ROWS = 25  # as do this many that are not, or that only drift; one spike can do neither
 ON_DELAY_DECAY = 0.8  # share of the delay so far that outlasts a calm row
-DEADBAND_SCORE = 0.9
-OFF_DELAY_ROWS = 20
+DEADBAND_SCORE = 0.9  # below which a row is calm
+OFF_DELAY_ROWS = 20  # calm ones that end an alarm
 RENAMING_ROWS = 10  # before a standing alarm changes its name
 SHARPENING_ROWS = 2  # before an unknown one takes a name, or a drift becomes its fault
+FALLING = 0.95  # of its recent mean: a lower score is a fault that ends, and keeps its name
 BLIND_ROWS = 5  # with no usable sensor that raise `no_data`

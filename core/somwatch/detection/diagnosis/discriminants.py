@@ -46,7 +46,7 @@ def learn_evidence(
         fault: examples
         for fault, examples in enumerate(faulty)
         if examples.labelled.sum() >= p.EVIDENCE_ROWS
-        and np.mean(examples.scores[examples.labelled] > p.FAINT_SCORE) < p.FAINT
+        and np.mean(examples.scores[examples.labelled] > 1) < p.FAINT
     }
     best: dict[int, tuple[float, float, Doubles]] = {}  # by fault: the held-out share found, span, weights
     if faint:
@@ -86,7 +86,7 @@ def _cross_validate(healthy: _Folds, faulty: _Folds, single: Doubles, span: floa
         covariance = (
             covariance
             + np.diag(p.EVIDENCE_SHRINKAGE * np.diag(covariance + white) + 1e-6)
-            + p.EV_WHITE * white
+            + p.EVIDENCE_NOISE * white
         )
         offset = faulty.means[without_fault] - healthy.means[without_normal]
         weights = np.linalg.solve(covariance, offset)

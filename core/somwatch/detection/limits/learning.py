@@ -60,7 +60,7 @@ def learn_limits(
             deviation = np.maximum(usual, p.TAIL_WEIGHT * _spread(series))
             deviation = np.maximum(deviation, span**-0.5) * (sensors / 10) ** p.MANY_SENSORS
             deviation *= span_allowance(span, len(series))
-            unseen = np.hypot(p.STU_UNSEEN * unseen, p.LEAST_CHANGE * per_static)
+            unseen = np.hypot(p.STUDENTIZED_WANDER * unseen, p.LEAST_CHANGE * per_static)
         elif kind < Statistic.SQUARE:
             deviation = np.maximum(_spread(series), span**-0.5)
         else:
@@ -78,7 +78,7 @@ def learn_limits(
         np.maximum(_spread(each[warm]), 1) for each in (residuals.local.static, residuals.temporal.dynamic)
     )
     shewhart = (
-        np.hypot(p.SHEWHART_WIDTH * static, p.UNSEEN_WANDER * 0.7 * wander * per_static) * profile.limit_scale
+        np.hypot(p.SHEWHART_WIDTH * static, p.SHEWHART_WANDER * wander * per_static) * profile.limit_scale
     )
     return limits._replace(
         shewhart=np.minimum(shewhart, NO_LIMIT).astype(np.float32),

@@ -104,10 +104,8 @@ def learn_fleet(normal: Normal, profile: Profile, runs: Runs, baselines: Baselin
         shifted = replace(sample, scaled=(sample.scaled + offset).astype(np.float32))
         seen = chart_statistics(limits, shifted, shifted.residuals(normal.gaussian, normal.models))
         each.append(np.abs(seen[shifted.judged]).mean(axis=0))
-    most = (
-        np.sqrt(np.mean(np.square(each), axis=0))
-        * np.where(limits.statistic == Statistic.T2, 1.3, p.FLEET_RMS)[:, None]
-    )
+    extreme = np.where(limits.statistic == Statistic.T2, p.FLEET_EXTREME_T2, p.FLEET_EXTREME)
+    most = np.sqrt(np.mean(np.square(each), axis=0)) * extreme[:, None]
     return FleetSpread(offsets.T @ offsets / (len(offsets) - 1), _looseness(limits, most, len(profile.role)))
 
 

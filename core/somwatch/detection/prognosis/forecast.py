@@ -62,7 +62,7 @@ def _prior(growth: Growth, fault: int, duration: float, bend: float, start: floa
     untaught = p.STRAIGHT_SHARE * straight + (1 - p.STRAIGHT_SHARE) * curved
     mean, spread, count = growth.bend[fault], growth.bend_spread[fault], growth.lead_ups[fault]
     taught = _normal(bend, mean, spread) + _normal(-bend, mean, spread)
-    if count >= p.FLEET:
+    if count >= p.ENOUGH_LEAD_UPS:
         usual = _normal(
             np.log(duration * tenth_to_end(bend)),
             growth.log_duration[fault] + growth.duration_by_start[fault] * start,
@@ -170,7 +170,7 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
     if -best[0] < p.SUDDEN_ROWS * period:
         return Forecast(np.nan, 0.0, 0.0)
 
-    variance = p.MISFIT_LIKENESS * max(scatter, best[3] / len(trend.times))
+    variance = p.MISFIT_ALLOWANCE * max(scatter, best[3] / len(trend.times))
     from_new = start_spread <= growth.start_spread[fault]
     end_spread = np.sqrt(growth.end_spread[fault] ** 2 + growth.noise[fault, 2])
     total = mean = square = 0.0

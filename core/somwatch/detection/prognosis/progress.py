@@ -57,6 +57,7 @@ def _recognise(
     unknown_baseline: bool,
     followed: int,
     wearing: int,
+    faint: bool,
 ) -> int:
     """The fault whose path the position is clearly on, or else the `wearing` one unless it is off that."""
     sensors = len(position) - 1
@@ -64,7 +65,7 @@ def _recognise(
     best = 0
     for other in range(2 * len(paths.noise)):
         best = other if along[other] > along[best] else best
-    ease = p.PATH_DEADBAND if best // 2 == followed else 1.0
+    ease = p.PATH_DEADBAND if best // 2 == followed or faint else 1.0
     chance = (sensors + 5) * noise + unknown_baseline * p.FLEET_DEVIATIONS * paths.fleet[-1]
     clear = p.CLEARLY_ALONG**2 * noise + unknown_baseline * p.FLEET_DEVIATIONS**2 * paths.fleet[best]
     if along[best] > 0 and along[best] ** 2 > ease * clear:
@@ -92,7 +93,7 @@ def _wearing(state: Doubles, at: TrendAt, growth: Growth, before: int) -> int:
     """Of the faults that a fleet has worn into, the one whose progress has risen most since its own start."""
     wearing, most = NO_FAULT, 1.0
     for fault in range(len(growth.lead_ups)):
-        if growth.lead_ups[fault] >= p.FLEET:
+        if growth.lead_ups[fault] >= p.ENOUGH_LEAD_UPS:
             rise = rise_of(trend_of(state, at, fault, len(growth.lead_ups), growth.noise[fault], -np.inf))
             share = rise / (p.CLEAR_RISE * (p.PATH_DEADBAND if fault == before else 1))
             wearing, most = (fault, share) if share > most else (wearing, most)
@@ -108,7 +109,9 @@ def _forecast_again(
     left, spread = np.nan, 0.0
     if rise_of(trend) > p.SIGNIFICANT:
         from_new = (
-            len(trend.times) == trends[trend_at.blocks] and growth.lead_ups[fault] >= p.FLEET and not own
+            len(trend.times) == trends[trend_at.blocks]
+            and growth.lead_ups[fault] >= p.ENOUGH_LEAD_UPS
+            and not own
         )
         start_spread = growth.start_spread[fault] if from_new else 1.0
         left, spread, stalled_for = forecast(trend, growth, fault, max(start_spread, 1e-3), period)
@@ -179,12 +182,20 @@ def follow_drift(
             recent[j] += fast * (readings[row, j] - recent[j])
             average[j] += slow * (readings[row, j] - average[j])
             position[j] = average[j]
-        fault = named[row]
-        if valid.standstill[row] == 0 and (fault < 0 or (fault != followed >= 0 and paths.noise[fault] == 0)):
+        fault, faint = named[row], 1 < scores.score[row] < p.PLAIN_SCORE
+        if valid.standstill[row] == 0 and (
+            fault < 0 or (paths.noise[fault] == 0 and (followed >= 0 or faint))
+        ):
             noise = slow * (spans.path + 1) / 2 * scores.looseness[row] ** 2  # a younger average is noisier
             wearing = int(state[at.wearing]) - 1
-            seen = _recognise(paths, position, recent, along, departure, noise, not own, followed, wearing)
-            if seen >= 0 and not features.unlike[row, seen] & LOUDER and (fault < 0 or seen == followed):
+            seen = _recognise(
+                paths, position, recent, along, departure, noise, not own, followed, wearing, faint
+            )
+            if (
+                seen >= 0
+                and not features.unlike[row, seen] & LOUDER
+                and (fault < 0 or seen == followed or faint)
+            ):
                 fault = seen
         if fault < 0 or paths.noise[fault] == 0:
             state[at.idle] += 1
@@ -208,8 +219,9 @@ def follow_drift(
         ):
             state[at.arrived], state[at.arrival] = 1, 0
         elif left > 0:
-            width = np.exp(p.RANGE_DEVIATIONS * state[at.spread])
-            drift.eta[0, row], drift.eta[1, row], drift.eta[2, row] = left, left / width, left * width
+            drift.eta[0, row] = left
+            drift.eta[1, row] = left * np.exp(-p.EARLY_DEVIATIONS * state[at.spread])
+            drift.eta[2, row] = left * np.exp(p.LATE_DEVIATIONS * state[at.spread])
         drift.fault[row], drift.progress[row], drift.arrived[row] = (
             fault,
             max(progress, 0.0),
