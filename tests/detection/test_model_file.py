@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import struct
 from contextlib import suppress
 
@@ -70,3 +71,9 @@ def test_a_forged_header_is_refused_or_harmless(model, which, kind, shape):
     with suppress(somwatch.ModelFileError):
         forged = somwatch.Model.from_bytes(_rewritten(model.to_bytes(), forge))
         assert np.isfinite(forged.classify(step(LEAK, 91)).score).all()
+
+
+def test_a_model_that_has_scored_can_be_sent_to_another_process(model):
+    rows = step(LEAK, 9)
+    scores = model.classify(rows).score
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).classify(rows).score, scores)

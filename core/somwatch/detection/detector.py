@@ -26,7 +26,7 @@ from somwatch.detection.timing.sampling import Sampling, count_steps
 from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import Trusted, jit
 
 
 @dataclass(frozen=True)
@@ -53,75 +53,82 @@ class Detector:
     growth: Growth
 
     def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
-        """Judge rows in order, moving their assets' states on. The arguments are trusted."""
-        at, singles, spans = self.layout.offsets, states.view(np.float32), self.spans
+        """Judge rows in order, moving their assets' states on.
+
+        The arguments are trusted to be contiguous, writable, and of the right types and shapes. Each step
+        is given its part of the model, then its part of the state, and then what earlier steps found.
+        """
+        at, singles, spans, step = self.layout.offsets, states.view(np.float32), self.spans, self._step
+        # fmt: off
 
         # 1. Time
         reason, starts, elapsed = follow_time(
             self.sampling, self.run_condition, self.sensors, states, at, slots, times, values
         )
-        slots, periods, apart = count_steps(
-            self.sampling, self._lively, states, at.sampling, slots, values, reason, starts, elapsed
+        slots, periods, apart = step(
+            count_steps, self.sampling, self._lively,
+            states, at.sampling, slots, values, reason, starts, elapsed,
         )
 
         # 2. Sensor health
-        valid = validate(self.profile, states, at.sensor, slots, values, periods, reason)
+        valid = step(validate, self.profile, states, at.sensor, slots, values, periods, reason)
 
         # 3. Residuals
-        temporal = find_innovations(
-            self.gaussian, singles, at.residual, slots, valid.scaled, valid.tolerance, reason, apart
+        temporal = step(
+            find_innovations, self.gaussian,
+            singles, at.residual, slots, valid.scaled, valid.tolerance, reason, apart,
         )
-        local = mix_units(self.models, temporal.readings, valid.scaled, valid.tolerance, reason)
+        local = step(mix_units, self.models, temporal.readings, valid.scaled, valid.tolerance, reason)
         residuals = Residuals(temporal, local)
 
         # 4. Control charts
         scratch = np.empty((1, *self.limits.centre.shape), dtype=np.float32)
-        scores = score_charts(
-            self.limits, self.fleet, singles, at.chart, slots, residuals, valid, reason, starts, scratch
+        scores = step(
+            score_charts, self.limits, self.fleet,
+            singles, at.chart, slots, residuals, valid, reason, starts, scratch,
         )
-        shown = weigh_evidence(
-            self.evidence,
-            singles,
-            at.evidence,
-            slots,
-            residuals,
-            starts,
-            valid.baseline_rows,
-            self._overall,
-            scores,
+        shown = step(
+            weigh_evidence, self.evidence,
+            singles, at.evidence, slots, residuals, starts, valid.baseline_rows, self._overall, scores,
         )
-        baseline = baseline_use(self._overall > 1, singles, at.first, slots, valid, local.static, scores)
+        baseline = step(
+            baseline_use, self._overall > 1,
+            singles, at.first, slots, valid, local.static, scores,
+        )
 
         # 5. Diagnosis
         scratch = np.empty((1, len(self.projection)), dtype=np.float32)
-        features = project_features(
-            self.projection, self.signatures.envelope, spans,
+        features = step(
+            project_features, self.projection, self.signatures.envelope, spans,
             singles, at.feature, slots, residuals, scores.score, starts, scratch,
-        )  # fmt: skip
+        )
         units = self.map.search(features.coordinates[:, : self.map.features])[0][0]
-        diagnosis = name_faults(
-            self.signatures, spans,
+        diagnosis = step(
+            name_faults, self.signatures, spans,
             singles, at.naming, slots, residuals, valid, scores.score, features, shown, units,
-        )  # fmt: skip
+        )
 
         # 6. Prognosis
-        drift = follow_drift(
-            self.paths, self.growth, spans, self.sampling.period, states, at.drift, at.trend, slots,
+        drift = step(
+            follow_drift, self.paths, self.growth, spans, self.sampling.period,
+            states, at.drift, at.trend, slots,
             temporal.readings, valid, scores, features, starts, elapsed, diagnosis.fault,
-        )  # fmt: skip
+        )
 
         # 7. Delays
-        decisions = decide(
-            self.margin, self.fault_keys, states, at.alarm, slots, reason, scores, diagnosis, drift, valid
+        decisions = step(
+            decide, self.margin, self.fault_keys,
+            states, at.alarm, slots, reason, scores, diagnosis, drift, valid,
         )
 
         # 8. Blame
-        explanation = explain(
-            self.profile, self.models, self.limits.shewhart,
+        explanation = step(
+            explain, self.profile, self.models, self.limits.shewhart,
             states, at.sensor, slots, values, valid, residuals, scores, drift.fault,
-        )  # fmt: skip
+        )
 
-        bmu, cluster, abnormal = _place(units, self.clusters, scores.score)
+        # fmt: on
+        bmu, cluster, abnormal = step(_place, units, self.clusters, scores.score)
         return Verdicts(
             sensors=self.sensors,
             faults=self.faults,
@@ -147,6 +154,10 @@ class Detector:
     @cached_property
     def layout(self) -> StateLayout:
         return StateLayout.of(Sizes(len(self.sensors), len(self.faults), len(self.limits.span)))
+
+    @cached_property
+    def _step(self) -> Trusted:
+        return Trusted()
 
     @cached_property
     def _overall(self) -> float:

@@ -98,7 +98,7 @@ def asset_of(run: Recording) -> str:
 
 def end_to_end(runs: Sequence[Recording], sensors: int) -> tuple[Doubles, Flags, NDArray[np.object_]]:
     """The values of runs in one array, where each begins, and their labels."""
-    values = np.concatenate([np.empty((0, sensors)), *(run.values for run in runs)])
+    values = np.ascontiguousarray(np.concatenate([np.empty((0, sensors)), *(run.values for run in runs)]))
     starts = np.zeros(len(values), dtype=np.bool_)
     starts[np.cumsum([0, *map(len, runs)])[:-1]] = True
     return values, starts, np.concatenate([np.empty(0, dtype=object), *map(_labels, runs)])

@@ -196,11 +196,7 @@ class Model:
             raise InputError(f"A reading has {rows.shape[-1]} values; the model takes {len(self.sensors)}.")
         if not lines.shape == seconds.shape == rows.shape[:1]:
             raise InputError(f"There are {len(rows)} readings, {len(seconds)} times and {len(lines)} slots.")
-        if (
-            states.shape[1:] != (self.state_size,)
-            or states.dtype != np.float64
-            or not states.flags.c_contiguous
-        ):
+        if states.shape[1:] != (self.state_size,) or states.dtype != np.float64 or not states.flags.carray:
             raise InputError("The states are not this model's: make them with new_states or adopt.")
         if len(lines) and lines.view(np.uint64).max() >= len(states):
             raise InputError(f"A slot lies outside the {len(states)} states.")

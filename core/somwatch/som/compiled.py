@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 import numba
 import numpy as np
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _BLAS_LOCK = threading.Lock()
@@ -60,6 +61,25 @@ def jit(function: Function) -> Function:
 def jit_fast(function: Function) -> Function:
     """As `jit`, but sums may be reordered and fused so that they vectorise. NaN checks still work."""
     return _compile(function, {"reassoc", "contract", "nsz"})
+
+
+class Trusted:
+    """Calls kernels whose arguments have the same types every time.
+
+    Numba's check of those types costs more than judging a reading, so only the first call has it.
+    """
+
+    def __init__(self) -> None:
+        self._compiled: dict[Any, Any] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Trusted, ()  # machine code cannot be copied or sent to another process
+
+    def __call__(self, kernel: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        if (compiled := self._compiled.get(kernel)) is None:
+            signature = tuple(map(numba.typeof, arguments))
+            compiled = self._compiled[kernel] = kernel.compile(signature)  # type: ignore[attr-defined]
+        return compiled(*arguments)  # type: ignore[no-any-return]
 
 
 def read_only(array: Array) -> Array:

@@ -98,9 +98,9 @@ def project_features(
                 variance[j] = (one - slow) * (variance[j] + slow * step * step) + TINY
                 variances[j] = _log_variance(variance[j])
         square, variances = state[at.dynamic_square :], features[4 * sensors :]
+        dynamic = residuals.temporal.dynamic[row]
         for j in range(sensors):
-            dynamic = residuals.temporal.dynamic[row, j]
-            square[j] = (one - slow) * square[j] + slow * dynamic * dynamic + TINY
+            square[j] = (one - slow) * square[j] + slow * dynamic[j] * dynamic[j] + TINY
             variances[j] = _log_variance(square[j])
         product(features, projection, coordinates[row])
         if score[row] > 1 and age > spans.fit:

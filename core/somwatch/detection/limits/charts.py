@@ -67,6 +67,15 @@ def _looseness(familiar: Singles, reading: Singles, tolerance: Singles) -> tuple
 
 
 @jit_fast
+def _largest(values: Singles) -> np.float32:
+    """Or 0. The bits of positive numbers order as integers do, whose maximum vectorises."""
+    bits, top = values.view(np.int32), np.int32(0)
+    for j in range(len(bits)):
+        top = max(top, bits[j])
+    return np.int32(top).view(np.float32)
+
+
+@jit_fast
 def score_charts(
     limits: ControlLimits,
     fleet: Singles,
@@ -81,10 +90,11 @@ def score_charts(
 ) -> Scores:
     """`fleet` is the looseness for an asset with no baseline: of each sensor's limits, and of the rest.
 
-    The statistics are also written to `trace`, shaped (rows or 1, *limits.centre.shape).
+    The statistics are also written to `trace`, shaped (rows or 1, *limits.centre.shape). Each loop over
+    the sensors does one thing and has no branch, so that it vectorises.
     """
     (rows, sensors), (charts, columns) = valid.tolerance.shape, limits.centre.shape
-    temporal, local = residuals
+    (temporal, local), centre, zero, one = residuals, limits.centre, np.float32(0), np.float32(1)
     score, looseness = np.full(rows, np.nan), np.ones(rows, np.float32)
     worst, statistics = np.full(rows, -1, np.int32), np.zeros(rows, np.int32)
     outlier, unfamiliar, means = worst.copy(), worst.copy(), np.zeros(rows, np.float32)
@@ -92,14 +102,16 @@ def score_charts(
     for j in range(sensors + 1):
         by_fleet[0, j] /= fleet[j]
     inputs = np.zeros((Statistic.T2.value + 1, columns), np.float32)
-    shares = np.zeros(columns, np.float32)
+    # Of a limit: by sensor, the largest so far; and those of T².
+    shares, t2_shares = np.zeros(columns, np.float32), np.zeros(2, np.float32)
+    shrink, ranks = np.zeros(sensors, np.float32), np.zeros(sensors, np.float32)
     most, loudest, per_width = limits.width.copy(), limits.width.copy(), limits.width.copy()
     for chart in range(charts):
         clipped = limits.statistic[chart] == Statistic.CLIPPED_SQUARE.value
         for j in range(columns):
-            centre, width = limits.centre[chart, j], limits.width[chart, j]
-            most[chart, j], per_width[chart, j] = centre + np.float32(p.WINDUP) * width, np.float32(1) / width
-            spike = np.float32(p.SPIKE) * (centre + width)
+            width = limits.width[chart, j]
+            most[chart, j], per_width[chart, j] = centre[chart, j] + np.float32(p.WINDUP) * width, one / width
+            spike = np.float32(p.SPIKE) * (centre[chart, j] + width)
             loudest[chart, j] = spike * spike if clipped else np.inf
     conditions = False
     for j in range(sensors):
@@ -109,77 +121,80 @@ def score_charts(
             continue
         state = state_of(states, slots, row, at.part)
         seen, tolerance, warm = trace[row % len(trace)], valid.tolerance[row], temporal.complete[row]
+        reading, blamed = temporal.readings[row], state[at.blamed :]
+
+        # What each chart averages, made smaller wherever limits are looser.
         if conditions:
-            looseness[row], unfamiliar[row] = _looseness(limits.familiar, temporal.readings[row], tolerance)
-        by_conditions, farthest, own = np.float32(1) / looseness[row], np.float32(0), valid.baseline_rows[row]
+            looseness[row], unfamiliar[row] = _looseness(limits.familiar, reading, tolerance)
+        by_conditions, own = one / looseness[row], valid.baseline_rows[row]
         by_sensor = by_fleet[int(own > 0)]
         by_baseline = np.float32((1 + p.BASELINE_ALLOWANCE / own) ** -0.5 if own else 1)
         for j in range(sensors):
-            shrink = by_conditions * by_sensor[j]
-            dynamic = shrink * temporal.dynamic[row, j] * (np.float32(1) if warm else limits.static_scale[j])
-            level = np.float32(0) if tolerance[j] == np.inf else temporal.readings[row, j]
-            inputs[Statistic.RESIDUAL.value, j] = shrink * local.static[row, j] + TINY
-            inputs[Statistic.LEVEL.value, j] = shrink * level + TINY
-            inputs[Statistic.STUDENTIZED.value, j] = (
-                by_baseline * by_sensor[j] * local.studentized[row, j] + TINY
-            )
-            inputs[Statistic.SQUARE.value, j] = dynamic * dynamic + TINY
-            inputs[Statistic.CLIPPED_SQUARE.value, j] = dynamic * dynamic + TINY
-            shares[j] = shrink * abs(local.static[row, j]) / limits.shewhart[j]
-            farthest = max(farthest, shares[j])
-            shares[j] /= np.float32(p.SHEWHART_MARGIN)
-        shrink = by_conditions * by_sensor[sensors]
-        inputs[Statistic.T2.value, 0] = shrink * shrink * temporal.t2[row] if warm else 0
-        inputs[Statistic.T2.value, 1] = shrink * shrink * local.distance[row]
+            shrink[j] = by_conditions * by_sensor[j]
+            inputs[Statistic.STUDENTIZED.value, j] = by_baseline * by_sensor[j] * local.studentized[row, j]
+        for j in range(sensors):
+            inputs[Statistic.RESIDUAL.value, j] = static = shrink[j] * local.static[row, j]
+            shares[j] = abs(static) / (np.float32(p.SHEWHART_MARGIN) * limits.shewhart[j])
+        for j in range(sensors):
+            level = shrink[j] * reading[j]
+            inputs[Statistic.LEVEL.value, j] = zero if tolerance[j] == np.float32(np.inf) else level
+        for j in range(sensors):
+            scale = limits.static_scale[j]
+            dynamic = shrink[j] * temporal.dynamic[row, j] * (one if warm else scale)
+            inputs[Statistic.SQUARE.value, j] = inputs[Statistic.CLIPPED_SQUARE.value, j] = dynamic * dynamic
+        overall = by_conditions * by_sensor[sensors]
+        inputs[Statistic.T2.value, 0] = overall * overall * temporal.t2[row] if warm else 0
+        inputs[Statistic.T2.value, 1] = overall * overall * local.distance[row]
+        past_shewhart = _largest(shares) * p.SHEWHART_MARGIN > 1
 
-        overall = np.float32(0)
+        # The charts.
+        t2_shares[0] = t2_shares[1] = 0
         for chart in range(charts):
             statistic, rate = limits.statistic[chart], np.float32(2 / (limits.span[chart] + 1))
             ewma, given = state[at.ewma + chart * columns :], inputs[statistic]
             if starts[row]:
                 for j in range(columns):
-                    ewma[j] = limits.centre[chart, j] * limits.centre[chart, j]
-            if statistic == Statistic.STUDENTIZED.value:
+                    ewma[j] = centre[chart, j] * centre[chart, j]
+            if statistic >= Statistic.SQUARE.value:
+                its_shares = t2_shares if statistic == Statistic.T2.value else shares
+                for j in range(len(its_shares)):
+                    square = ewma[j] + rate * (min(given[j] + TINY, loudest[chart, j]) - ewma[j])
+                    seen[chart, j] = np.sqrt(max(square, TINY))
+                    ewma[j] = min(square, most[chart, j] * most[chart, j])
+                for j in range(len(its_shares)):
+                    its_shares[j] = max(
+                        its_shares[j], (seen[chart, j] - centre[chart, j]) * per_width[chart, j]
+                    )
+            # What a quicker chart shows plainly is not stored up in a slow one, to linger after its end.
+            elif (
+                statistic == Statistic.STUDENTIZED.value
+                and max(_largest(shares), t2_shares[0], t2_shares[1]) > p.PLAIN_SCORE
+            ):
                 for j in range(columns):
-                    overall = max(overall, shares[j])
-                # What a quicker chart shows plainly is not stored up here, to linger long after its end.
-                if overall > p.PLAIN_SCORE:
-                    for j in range(columns):
-                        seen[chart, j] = ewma[j] = np.float32(p.EMPTYING) * ewma[j] + TINY
-                    continue
-            if statistic < Statistic.SQUARE.value:
+                    seen[chart, j] = ewma[j] = np.float32(p.EMPTYING) * ewma[j] + TINY
+            else:
                 for j in range(columns):
-                    seen[chart, j] = mean = ewma[j] + rate * (given[j] - ewma[j])
+                    seen[chart, j] = mean = ewma[j] + rate * (given[j] + TINY - ewma[j])
                     shares[j] = max(shares[j], abs(mean) * per_width[chart, j])
                     ewma[j] = min(max(mean, -most[chart, j]), most[chart, j])
-                continue
-            for j in range(2 if statistic == Statistic.T2.value else columns):
-                square = ewma[j] + rate * (min(given[j], loudest[chart, j]) - ewma[j])
-                seen[chart, j] = np.sqrt(max(square, TINY))
-                ewma[j] = min(square, most[chart, j] * most[chart, j])
-                share = (seen[chart, j] - limits.centre[chart, j]) * per_width[chart, j]
-                if statistic == Statistic.T2.value:
-                    overall = max(overall, share)
-                else:
-                    shares[j] = max(shares[j], share)
+        overall = max(_largest(shares), t2_shares[0], t2_shares[1])
 
-        top = np.float32(-1)
+        # The worst sensor. Of two that contradict each other, it is the one further from its usual level.
         for j in range(sensors):
-            # Of two sensors that contradict each other, the one further from its usual level is at fault.
-            away = min(abs(temporal.readings[row, j]), np.float32(p.TIE_BREAK_DEVIATIONS))
-            away += np.float32(p.BLAME_DEADBAND) * state[at.blamed + j]
-            rank = shares[j] * (np.float32(1 / p.TIE_BREAK) + away)
-            if rank > top and tolerance[j] != np.inf:
-                worst[row], top = j, rank
-            overall = max(overall, shares[j])
+            away = min(abs(reading[j]), np.float32(p.TIE_BREAK_DEVIATIONS))
+            rank = shares[j] * (np.float32(1 / p.TIE_BREAK) + away + np.float32(p.BLAME_DEADBAND) * blamed[j])
+            ranks[j], blamed[j] = -one if tolerance[j] == np.float32(np.inf) else rank, zero
+        top = _largest(ranks)
         for j in range(sensors):
-            state[at.blamed + j] = (j == worst[row]) & (overall > 1)
+            if ranks[j] == top:
+                worst[row], blamed[j] = j, overall > 1
+                break
         culprit, top = max(worst[row], 0), np.float32(-np.inf)
         for chart in range(charts):
-            share = (abs(seen[chart, culprit]) - limits.centre[chart, culprit]) * per_width[chart, culprit]
+            share = (abs(seen[chart, culprit]) - centre[chart, culprit]) * per_width[chart, culprit]
             if share > top and limits.statistic[chart] != Statistic.T2.value:
                 statistics[row], means[row], top = limits.statistic[chart], seen[chart, culprit], share
-        score[row], outlier[row] = max(overall, valid.standstill[row]), worst[row] if farthest > 1 else -1
+        score[row], outlier[row] = max(overall, valid.standstill[row]), worst[row] if past_shewhart else -1
         if valid.past_limit[row] >= 0:
             score[row] = max(score[row], p.WINDUP)
             worst[row] = outlier[row] = valid.past_limit[row]
