@@ -1,8 +1,9 @@
-"""Accuracy with default settings, on the public Tennessee Eastman and SKAB files as they are published.
+"""Accuracy with default settings, on public files as they are published.
 
-    python -m benchmarks.accuracy --tep FOLDER --skab FOLDER
+    python -m benchmarks.accuracy --tep FOLDER --skab FOLDER --cmapss FOLDER
 
-The first folder holds d00.dat to d21.dat and d00_te.dat to d21_te.dat; the second, SKAB's CSV files.
+The first folder holds Tennessee Eastman's d00.dat to d21.dat and d00_te.dat to d21_te.dat; the second,
+SKAB's CSV files; the third, C-MAPSS's train_FD001.txt, test_FD001.txt and RUL_FD001.txt.
 """
 
 import argparse
@@ -11,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 import somwatch
-from somwatch.detection.verdicts import PROCESS, UNKNOWN_FAULT
+from somwatch.detection.verdicts import PROCESS, UNKNOWN_FAULT, State, Verdicts
 from somwatch.recordings import ReadOptions, Recording, read
 
 TEP_PERIOD_S = 180
@@ -21,10 +23,19 @@ TEP_ONSET = 160  # healthy rows at the start of each test run
 TEP_JUDGED = [fault for fault in range(1, 22) if fault not in (3, 9, 15)]  # as in the literature
 TEP_UNTAUGHT = (7, 14, 17, 19, 20)
 SKAB_TRAINING_ROWS = 400
+FLIGHT_S = 3600
+NEW_FLIGHTS, WORN_FLIGHTS = 30, 10  # labelled at each end of a training engine's life
+LONGEST_LIFE = 125  # flights; the literature caps the life left here
+
+
+def read_table(folder: Path, name: str) -> NDArray[np.float64]:
+    if not (path := next(folder.rglob(name), None)):
+        raise SystemExit(f"There is no {name} in {folder}.")
+    return np.loadtxt(path)
 
 
 def tep_run(folder: Path, fault: int, suffix: str = "") -> Recording:
-    values = np.loadtxt(next(folder.rglob(f"d{fault:02d}{suffix}.dat")))
+    values = read_table(folder, f"d{fault:02d}{suffix}.dat")
     values = values.T if len(values) == 52 else values  # the normal training file is stored transposed
     labels = np.full(len(values), f"fault_{fault:02d}" if fault else "normal", dtype=object)
     sensors = tuple(f"x{number}" for number in range(1, 53))
@@ -73,19 +84,60 @@ def skab(folder: Path) -> Iterator[tuple[str, float]]:
     yield "normal rows flagged, %", 100 * flagged[~faulty].mean()
 
 
+def engines(folder: Path, part: str) -> list[Recording]:
+    table = read_table(folder, f"{part}_FD001.txt")  # engine, flight, 3 settings, 21 sensors
+    sensors = (*(f"set{number}" for number in range(1, 4)), *(f"s{number}" for number in range(1, 22)))
+    runs = []
+    for engine in np.unique(table[:, 0]):
+        rows = table[table[:, 0] == engine]
+        labels = np.full(len(rows), "", dtype=object)
+        labels[:NEW_FLIGHTS], labels[-WORN_FLIGHTS:] = "normal", "worn"
+        assets = np.full(len(rows), f"{part} {engine:g}", dtype=object)
+        times = FLIGHT_S * rows[:, 1]
+        runs.append(Recording(sensors, rows[:, 2:], times, labels if part == "train" else None, assets))
+    return runs
+
+
+def life_left(run: Verdicts) -> float:
+    """Flights until failure, which is the last of those labelled worn."""
+    if np.isfinite(run.drift_eta_s[-1]):
+        return min(float(run.drift_eta_s[-1]) / FLIGHT_S + WORN_FLIGHTS - 1, LONGEST_LIFE)
+    return WORN_FLIGHTS / 2 if run.state[-1] == State.FAULT else LONGEST_LIFE
+
+
+def cmapss(folder: Path) -> Iterator[tuple[str, float]]:
+    failed = engines(folder, "train")
+    model = somwatch.train(failed)
+    stated = [life_left(model.score(engine)) for engine in engines(folder, "test")]
+    truth = np.minimum(read_table(folder, "RUL_FD001.txt"), LONGEST_LIFE)
+    yield "RMSE of the life left, flights", float(np.sqrt(np.mean((stated - truth) ** 2)))
+
+    model = somwatch.train(failed[:70])
+    alarms = [model.score(engine).alarms & PROCESS > 0 for engine in failed[70:]]
+    yield "new engines that raise an alarm, %", 100 * float(np.mean([a[:NEW_FLIGHTS].any() for a in alarms]))
+    yield "median flights of warning", float(np.median([a.any() * (len(a) - 1 - a.argmax()) for a in alarms]))
+
+
+SUITES = {
+    "tep": ("Tennessee Eastman", tennessee_eastman),
+    "skab": ("SKAB", skab),
+    "cmapss": ("C-MAPSS FD001", cmapss),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--tep", type=Path)
-    parser.add_argument("--skab", type=Path)
-    arguments = parser.parse_args()
-    if not (arguments.tep or arguments.skab):
-        parser.error("give --tep, --skab or both")
+    for option in SUITES:
+        parser.add_argument(f"--{option}", type=Path, metavar="FOLDER")
+    folders = {option: folder for option, folder in vars(parser.parse_args()).items() if folder}
+    if not folders:
+        parser.error("give at least one folder")
     print("| Data | Figure | somwatch |\n|---|---|---|")
-    suites = (("Tennessee Eastman", tennessee_eastman, arguments.tep), ("SKAB", skab, arguments.skab))
-    for name, suite, folder in suites:
-        for figure, value in suite(folder) if folder else ():
+    for option, folder in folders.items():
+        name, suite = SUITES[option]
+        for figure, value in suite(folder):
             print(f"| {name} | {figure} | {value:.1f} |", flush=True)
 
 

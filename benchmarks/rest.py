@@ -41,14 +41,22 @@ SENSORS = 52
 LOADS = (("one reading, 16 clients", 1, 16), ("one reading, one client", 1, 1), ("1,000 readings", 1000, 1))
 
 
-def plant(sensors: int, rows: int, fault: int | None = None, seed: int = 0) -> Recording:
-    """Sensors that follow five slow common causes. A fault shifts three of them."""
+def plant(
+    sensors: int, rows: int, fault: int | None = None, seed: int = 0, curved: bool = False
+) -> Recording:
+    """Sensors that follow five slow common causes. A fault shifts three of them.
+
+    If `curved`, each also follows a load along a curve of its own, which takes many local models.
+    """
     random = np.random.default_rng([seed, rows, 0 if fault is None else fault + 1])
     causes = random.normal(size=(rows, 5))
     for row in range(1, rows):
         causes[row] = 0.9 * causes[row - 1] + 0.4 * causes[row]
     values = 50 + causes @ np.random.default_rng(0).normal(size=(5, sensors))
     values += 0.3 * random.normal(size=values.shape)
+    if curved:
+        knees = np.random.default_rng(1).uniform(-1.5, 1.5, sensors)
+        values += 10 * np.tanh(4 * (causes[:, :1] - knees))
     if fault is not None:
         values[:, fault : fault + 3] += 3
     labels = np.full(rows, "normal" if fault is None else f"fault_{fault}", dtype=object)
@@ -56,8 +64,13 @@ def plant(sensors: int, rows: int, fault: int | None = None, seed: int = 0) -> R
     return Recording(names, values.round(4), 1.7e9 + 60.0 * np.arange(rows), labels)
 
 
-def model_file(sensors: int) -> bytes:
-    return somwatch.train([plant(sensors, 3000), *(plant(sensors, 300, k) for k in range(6))]).to_bytes()
+def examples(sensors: int, curved: bool = False) -> list[Recording]:
+    normal = plant(sensors, 20_000 if curved else 3000, curved=curved)
+    return [normal, *(plant(sensors, 300, fault, curved=curved) for fault in range(6))]
+
+
+def model_file(sensors: int, curved: bool = False) -> bytes:
+    return somwatch.train(examples(sensors, curved)).to_bytes()
 
 
 def run_peer(port: int) -> None:

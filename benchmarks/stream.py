@@ -23,6 +23,7 @@ import redis
 from numpy.typing import NDArray
 
 from benchmarks.rest import SENSORS, model_file, plant
+from somwatch import Model
 from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import Store
@@ -37,14 +38,14 @@ Readings = tuple[list[str], NDArray[np.float64], NDArray[np.float64]]  # assets,
 
 
 @cache
-def history(rows: int, seed: int) -> NDArray[np.float64]:
-    return plant(SENSORS, rows, seed=seed).values
+def history(rows: int, seed: int, curved: bool = False) -> NDArray[np.float64]:
+    return plant(SENSORS, rows, seed=seed, curved=curved).values
 
 
-def readings(rows: int, assets: int, faults: int = 20) -> Readings:
+def readings(rows: int, assets: int, faults: int = 20, curved: bool = False) -> Readings:
     """Assets in turn, with `faults` episodes of 30 readings spread among them."""
     each = rows // assets
-    values = history(each * assets, 1).reshape(assets, each, SENSORS).copy()
+    values = history(each * assets, 1, curved).reshape(assets, each, SENSORS).copy()
     for fault in range(faults):
         start = (fault + 1) * (each - 30) // (faults + 1)
         values[fault * 37 % assets, start : start + 30, fault % 6 : fault % 6 + 3] += 3
@@ -254,6 +255,13 @@ def main() -> None:
         row("Packed frames", one, "redis-py loop with MiniSom's winner", loop)
         bench.fill("packed", readings(3 * rows, fleet))
         row(f"Packed, {fleet:,} assets interleaved", bench.rate(), "one asset", one)
+
+        straight, bench.model = bench.model, model_file(SENSORS, curved=True)
+        units = Model.from_bytes(bench.model).local_models
+        for form, work, count in (("json", "JSON", rows), ("packed", "Packed", 2 * rows)):
+            bench.fill(form, readings(count, 1, curved=True))
+            row(f"{work}, {units} local models", bench.rate(), "redis-py loop with MiniSom's winner", loop)
+        bench.model = straight
 
         bench.client.flushall()
         waits_ms = 1000 * bench.latencies(*((2000, 1) if quick else (5000, 30)))
