@@ -6,6 +6,7 @@ import pytest
 
 import somwatch
 from somwatch.alarms import Action
+from somwatch.recordings.tags import TagMap
 from somwatch_service.demo_plant import simulate
 from somwatch_service.store import Store, catalog
 from somwatch_service.worker import Worker
@@ -180,3 +181,13 @@ def test_sensor_alarms_stay_when_the_sensors_are_reordered(store, worker):
     send(store, "pump", run, slice(150, 300))
     assert scored(store, "pump", 300).model == "small:2"
     assert history(store) == before
+
+
+def test_a_model_trained_again_without_the_mapping_of_tags_is_refused(store, client, small):
+    store.models.seed("small", small.with_tags(TagMap("{asset}.{sensor}")).to_bytes())
+    with Worker(store):
+        send(store, "pump", run_of(None, rows=30))
+        scored(store, "pump", 30)
+    reply = activate(client, 1, force=True)
+    assert (reply.status_code, "somwatch tags" in reply.text) == (422, True)
+    assert store.models.for_asset("pump")[0].label == "small:2"

@@ -28,6 +28,7 @@ class ModelVersion:
     sensors: tuple[str, ...]
     faults: tuple[str, ...]
     units: dict[str, str]
+    maps_tags: bool = False
 
     @property
     def label(self) -> str:

@@ -208,6 +208,11 @@ class ModelRegistry:
             was, version = old.resolve(asset.asset), new.resolve(asset.asset)
             live = not asset.silent and (now - asset.heard_at).total_seconds() <= asset.silent_after_s
             if live and version != was:
+                if was.maps_tags and not any(each.maps_tags for each in new.serving.values()):
+                    raise InputError(
+                        f"{was.label} maps tags to assets and sensors, and {version.label} does not, so "
+                        "readings sent by tag would be discarded. Add the mapping with `somwatch tags`."
+                    )
                 sent = [sensor for sensor in was.sensors if sensor not in asset.missing] or was.sensors
                 if not shared((*sent, *asset.ignored), version.sensors):
                     blinded[asset.asset] = version
@@ -260,7 +265,7 @@ def _store(
     note: str,
     taught: bool = False,
 ) -> ModelVersion:
-    facts = size, model.sensors, model.faults, dict(model.units)
+    facts = size, model.sensors, model.faults, dict(model.units), bool(model.tags)
     version = ModelVersion(name, catalog.newest.get(name, 0) + 1, model.digest, now, by, note, *facts)
     catalog.add(version, taught)
     return version
