@@ -1,0 +1,217 @@
+"""Sensor validation."""
+
+from dataclasses import replace
+from math import inf, isfinite, isnan, nan
+from types import SimpleNamespace
+
+import numpy as np
+
+from somwatch.detection import parameters as p
+from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.sensors.profile import Role
+from somwatch.detection.sensors.validation import _CONVERSIONS, FARTHEST, Cause
+from somwatch.detection.verdicts import Reason
+from tests.detection.plant import PERIOD, START, readings
+from tests.kernels.steps import Feed, assert_agree, on_trial, run
+
+
+def is_multiple(value, step):
+    return abs(value / step - round(value / step)) < 1e-6
+
+
+class Sensor:
+    """`read` leaves its findings on the one value in `scaled`, `tolerance`, `finding` and the flags."""
+
+    def __init__(self, habits, offset):
+        self.habits = habits
+        self.centre, self.low, self.high = habits.centre + offset, habits.low + offset, habits.high + offset
+        self.judged = habits.role in (Role.MEASURED, Role.SPARSE)
+        self.last, self.leapt = None, False
+        self.held = self.absent = 0.0  # periods
+        self.rounding, self.unproven = None, 0
+        self.cause, self.good_values = Cause.NONE, 0
+
+    def standardised(self, value):
+        return min(max((value - self.centre) / self.habits.scale, -FARTHEST), FARTHEST)
+
+    def possible(self, value):
+        return self.habits.floor <= value <= self.habits.ceiling
+
+    def past_limit(self, value):
+        return self.possible(value) and not self.habits.low_limit <= value <= self.habits.high_limit
+
+    def near_range(self, value, ranges):
+        margin = ranges * (self.high - self.low)
+        return self.low - margin <= value <= self.high + margin
+
+    def in_another_unit(self, value, last):
+        far, near = p.WRONG_UNIT_RANGES, p.WRONG_UNIT_RANGES / 8
+        if self.near_range(value, far) or not self.near_range(last, near):
+            return False
+        return any(
+            self.near_range(value * factor + zero, near) or self.near_range((value - zero) / factor, near)
+            for factor, zero in _CONVERSIONS
+            if self.low > (0 if zero else self.high / 2)
+        )
+
+    def objection(self, value, last):
+        if isnan(value):
+            return Cause.MISSING
+        leap = abs(value - last)
+        if leap > self.high - self.low and self.in_another_unit(value, last):
+            return Cause.WRONG_UNIT
+        runaway = leap > self.habits.wild and abs(value - self.centre) > p.RUNAWAY * abs(last - self.centre)
+        return Cause.IMPOSSIBLE if runaway or not self.possible(value) else Cause.NONE
+
+    def learn_rounding(self, value):
+        grid, coarsest = self.habits.grid, p.COARSEST_ROUNDING * self.habits.scale
+        if not is_multiple(value, grid):
+            self.rounding, self.unproven = None, p.ROUNDING_PROOF
+        elif value != 0 and grid <= coarsest:
+            steps = [grid * 10**k for k in range(4)]
+            step = max(step for step in steps if step <= coarsest and is_multiple(value, step))
+            self.rounding, self.unproven = min(step, self.rounding or inf), max(self.unproven - 1, 0)
+
+    def read(self, value, periods, any_present):
+        habits = self.habits
+        self.scaled, self.tolerance, self.finding = 0.0, 0.0, Cause.NONE
+        self.usable = self.still = self.suspect = False
+        if habits.role == Role.CONSTANT and abs(value - self.centre) > habits.scale:
+            self.finding = Cause.CHANGED
+        if not (self.judged and any_present):
+            return
+
+        last = self.centre if self.last is None else self.last
+        if objection := self.objection(value, last):
+            self.absent += periods
+            if self.absent >= habits.longest_gap:
+                self.finding, self.tolerance = objection, inf
+            elif habits.role == Role.SPARSE and self.last is not None:
+                self.scaled = self.standardised(last)
+            else:
+                self.tolerance = inf
+            return
+
+        self.usable, self.absent, self.scaled = True, 0.0, self.standardised(value)
+        if value == self.last:
+            self.held += periods
+        else:
+            self.last, self.held, self.leapt = value, 0.0, abs(value - last) > self.high - self.low
+            self.learn_rounding(value)
+        if self.rounding and not self.unproven:
+            self.tolerance = self.rounding / 2 / habits.scale
+        held = 0 if self.tolerance > 0.5 else self.held / (1 + p.ROUNDED_HOLD * self.tolerance)
+        inside = self.low <= value <= self.high
+        self.still = held >= habits.suspect_hold
+        self.suspect = self.still and (inside or self.leapt)
+        if self.suspect and held >= habits.frozen_hold:
+            self.finding = Cause.FROZEN if inside else Cause.STUCK
+
+    def conclude(self, value, tripped):
+        if self.suspect and tripped:
+            self.finding = Cause.NONE
+        elif self.suspect:
+            self.tolerance = inf
+        if self.finding:
+            self.cause, self.good_values = self.finding, 0
+        elif isfinite(value) and self.tolerance < inf:
+            self.good_values += 1
+            if self.good_values >= p.RECOVERY_ROWS or self.habits.role == Role.SPARSE:
+                self.cause = Cause.NONE
+
+
+class Validator:
+    def __init__(self, profile, baseline):
+        offsets, self.baseline_rows = baseline or (np.zeros(len(profile.role)), 0)
+        self.sensors = [
+            Sensor(SimpleNamespace(**{name: float(of[j]) for name, of in profile._asdict().items()}), offset)
+            for j, offset in enumerate(offsets.tolist())
+        ]
+        self.standstill = 0.0  # periods
+
+    def read(self, values, periods, reason):
+        if reason:
+            return {"reason": reason, "past_limit": -1, "baseline_rows": self.baseline_rows}
+        pairs, periods = list(zip(self.sensors, values.tolist(), strict=True)), min(periods, 1)
+        present = any(sensor.judged and isfinite(value) for sensor, value in pairs)
+        for sensor, value in pairs:
+            sensor.read(value, periods, present)
+
+        usable = [sensor for sensor in self.sensors if sensor.usable]
+        still = sum(sensor.still for sensor in usable)
+        telling = sum(sensor.still or sensor.habits.suspect_hold == 1 for sensor in usable)
+        tripped = still > telling / 2 and still > len(usable) / 3 and (still > 1 or len(usable) == 1)
+        if present:
+            self.standstill = self.standstill + periods if tripped else 0.0
+        for sensor, value in pairs:
+            sensor.conclude(value, tripped)
+
+        past_limit = [j for j, (sensor, value) in enumerate(pairs) if sensor.past_limit(value)]
+        return {
+            "reason": Reason.NONE if usable or past_limit else Reason.NO_USABLE_SENSOR,
+            "scaled": [sensor.scaled for sensor in self.sensors],
+            "tolerance": [sensor.tolerance for sensor in self.sensors],
+            "causes": [sensor.cause for sensor in self.sensors],
+            "standstill": self.standstill / p.STANDSTILL_ROWS if present else 0.0,
+            "past_limit": max(past_limit, default=-1),
+            "baseline_rows": self.baseline_rows,
+        }
+
+
+def with_every_role(profile):
+    profile = profile._make(column.copy() for column in profile)
+    profile.role[5:] = Role.SPARSE, Role.CONSTANT, Role.COUNTER
+    profile.centre[6], profile.scale[6] = 50, 0.005
+    profile.suspect_hold[4] = 5
+    profile.floor[0], profile.ceiling[0], profile.high_limit[0] = 0, 100, 70
+    profile.low_limit[1], profile.low_limit[7] = 30, 10
+    return profile
+
+
+def ailing_feed(seed, baseline=None):
+    """Overlapping failures of single sensors, and trips, with readings that come early or twice."""
+    random, rows = np.random.default_rng(seed), 700
+    values = readings(rows, seed)
+    values[np.arange(rows) % 4 != 1, 5], values[:, 6] = nan, 50
+    failures = [
+        lambda part: nan,
+        lambda part: inf,
+        lambda part: -9999,
+        lambda part: part[0],
+        lambda part: 80.123,
+        lambda part: part * 1.8 + 32,
+        lambda part: part / 10,
+        lambda part: part.round(),
+        lambda part: part.round(-1),
+        lambda part: np.minimum(part[0] + 2.01 * np.arange(len(part)), 72.345),  # saturates
+    ]
+    for k in range(3 * len(failures)):
+        start = random.integers(rows - 30)
+        part = values[start : start + random.choice([3, 25, 30]), random.integers(5) if k < 22 else k % 8]
+        part[:] = failures[k % len(failures)](part)
+    values[200:240], values[400:404], values[404:408, :6] = values[200], nan, -9999
+    values[500:525, 6], values[550:570, 5], values[600:605, 1:] = 51, nan, nan
+    values[600:605, 0] = 50.123
+    values += baseline.offset if baseline else 0
+    order = np.repeat(np.arange(rows), random.choice([1, 2], rows, p=[0.95, 0.05]))
+    steps = np.where(np.diff(order, prepend=-1), random.choice([1, 1, 1, 0.3, 2], len(order)), 0.2)
+    steps[random.random(len(order)) < 0.02] = 0
+    steps[100] = -3
+    return Feed(START + PERIOD * steps.cumsum(), values[order], baseline)
+
+
+def test_validation_equals_its_twin(detector):
+    profile = with_every_role(detector.profile)
+    feeds = [ailing_feed(0), ailing_feed(1, Baseline(np.array([3, -2, 0, 10, 1, 2, 1, 0.0]), 200))]
+    assets = run(replace(detector, profile=profile), feeds)
+    for feed, rows in zip(feeds, assets, strict=True):
+        twin = Validator(profile, feed.baseline)
+        wanted = [on_trial(twin, row).read(row.values, row.step.periods, row.step.reason) for row in rows]
+        # Each result is worked out in double precision and rounded once.
+        assert_agree([row.valid for row in rows], wanted, rtol=np.finfo(np.float32).eps, atol=1e-12)
+
+    valid = [row.valid for rows in assets for row in rows]
+    assert {cause for each in valid for cause in each.causes} == set(Cause)
+    assert any(each.standstill > 1 for each in valid)
+    assert any(each.past_limit >= 0 for each in valid)
+    assert any(0 < tolerance < inf for each in valid for tolerance in each.tolerance)
