@@ -15,7 +15,18 @@ import numpy as np
 
 from somwatch.detection import detector as pipeline
 from somwatch.detection import handover
+from somwatch.detection.arrays import padded
+from somwatch.detection.diagnosis.discriminants import _signs
+from somwatch.detection.prognosis import forecast as forecasting
+from somwatch.detection.prognosis import progress, trend
+from somwatch.detection.state import Sizes, StateLayout
 from somwatch.detection.timing import timeline
+from somwatch.som import competitive
+from somwatch_service.store.trails import row_type
+from somwatch_service.worker import tally
+
+# Single precision, with room for sums of some 30 terms that cancel to a thirtieth of their size.
+ROUNDING = 2**10 * float(np.finfo(np.float32).eps)
 
 
 class Feed(NamedTuple):
@@ -139,3 +150,78 @@ def assert_agree(found, wanted, rtol=0.0, atol=0.0):
         same = np.isclose(kernel, twin, rtol, atol, True) if kernel.dtype.kind == "f" else kernel == twin
         first = same.reshape(len(rows), -1).all(axis=1).argmin()
         assert same.all(), f"{name} of row {rows[first]}: kernel {kernel[first]}, twin {twin[first]}"
+
+
+def assert_follows(assets, step, new_twin, tolerance=ROUNDING):
+    """Give each asset's judged rows to a twin of its own, whose `read` must give that step's results."""
+    for rows in assets:
+        twin, judged = new_twin(), [row for row in rows if not row.valid.reason]
+        wanted = [on_trial(twin, row).read(row) for row in judged]
+        assert_agree([getattr(row, step) for row in judged], wanted, tolerance, tolerance)
+
+
+# Kernels that the detector reaches only through others, or not at all. Each is given the types that the
+# product gives it, since any other would be compiled anew.
+
+
+def product(detector, vector, matrix):
+    """`product` exists only inside kernels. This one leaves its result in an argument."""
+    paths = detector.paths._replace(whitener=padded(matrix))
+    out = np.full(max(len(vector), paths.whitener.shape[1]), np.nan, np.float32)
+    progress._astray(paths, vector, out, np.float32(0))
+    return out[: paths.whitener.shape[1]]
+
+
+def signs(static, readings):
+    return _signs(static.astype(np.float32), readings.astype(np.float32))
+
+
+class KernelTrend:
+    def __init__(self, faults):
+        at = StateLayout.of(Sizes(1, faults, 1)).offsets.trend
+        self.state, self.at, self.faults = np.zeros(at.part[1]), at, faults
+
+    def extend(self, seconds, progress):
+        return trend.extend_trend(self.state, self.at, float(seconds), progress, self.faults)
+
+    def blocks(self, fault, noise, since):
+        return trend.trend_of(self.state, self.at, fault, self.faults, noise, float(since))
+
+
+def rise_of(times, progress, weights):
+    return trend.rise_of(trend.Blocks(times, progress, weights))
+
+
+def forecast(blocks, growth, fault, start_spread, period):
+    """The time left, the spread of its logarithm, and for how long the rise has stalled."""
+    return forecasting.forecast(trend.Blocks(*blocks), growth, fault, float(start_spread), float(period))
+
+
+class KernelTally:
+    def __init__(self, assets, sensors, ring_rows):
+        self.counts, self.heard = np.zeros((assets, tally.TALLY_SIZE), np.int64), np.zeros(assets)
+        self.ring = np.zeros((assets, ring_rows), row_type(sensors))
+
+    def take(self, columns, now):
+        """Each row at which the kernel pauses, with whether its conditions changed."""
+        rows, row = tally.JudgedRows(**columns), -1
+        ring = (self.ring[name] for name in tally.SlotArrays._fields[2:])
+        arrays = tally.SlotArrays(self.counts, self.heard, *ring)
+        while True:
+            row, changed = tally.tally_rows(rows, row + 1, now, arrays)
+            if row == len(rows.slots):
+                return
+            yield row, changed
+
+
+def compete(weights, rows, rates, consciences, dot):
+    weights, record = weights.copy(), np.zeros((3, len(weights)))
+    record[0] = 1
+    competitive._compete(weights, rows, rates, consciences, record, dot, dot)
+    return weights
+
+
+def lvq3(weights, classes, rows, truths, rates):
+    weights = weights.copy()
+    competitive._supervise(weights, classes, rows, truths, rates, True, False, False)
+    return weights

@@ -1,0 +1,95 @@
+"""What the local models together expect of each sensor."""
+
+from math import ceil
+
+import numpy as np
+import pytest
+
+from somwatch.detection import parameters as p
+from tests.kernels.steps import ROUNDING, assert_agree
+from tests.kernels.test_innovations import LAST_MOVE
+from tests.kernels.textbook import units_of
+
+
+class Mixture:
+    def __init__(self, models):
+        self.units = units_of(models)
+        log_determinants = np.array([np.linalg.slogdet(unit.covariance)[1] for unit in self.units])
+        self.shares = np.exp(models.log_weight + log_determinants / 2)
+
+    def opinion(self, unit, reading, missing):
+        """For each sensor: the unit's density of the other sensors, and their T²."""
+        sensors = len(reading)
+        others = np.array([np.delete(np.arange(sensors), j) for j in range(sensors)])
+        covariances = unit.covariance[others[:, :, None], others[:, None, :]]
+        errors = (reading - unit.mean)[others]
+        t2 = np.sum(errors * np.linalg.solve(covariances, errors[..., None])[..., 0], axis=1)
+        # Student's t, with its power rounded up to a whole number.
+        power = ceil((p.T_DEGREES + sensors - 1) / 2)
+        density = np.linalg.det(covariances) ** -0.5 * (1 + t2 / p.T_DEGREES) ** -power
+        # A missing sensor is integrated out, which leaves its conditional deviation as a factor.
+        return density * np.where(missing, unit.conditional_deviation, 1)[others].prod(axis=1), t2
+
+    def read(self, row):
+        tolerance, given = row.valid.tolerance, row.temporal.readings
+        missing, sensors = np.isinf(tolerance), len(given)
+        weights, misfits, residuals, distances = [], [], [], []
+        for share, unit in zip(self.shares, self.units, strict=True):
+            reading = unit.likeliest(row.valid.scaled, tolerance) if len(self.units) > 1 else given
+            density, t2 = self.opinion(unit, reading, missing)
+            weights.append(share * density)
+            misfits.append((p.T_DEGREES + t2) / (p.T_DEGREES + sensors - 1))
+            residuals.append(np.where(missing, given, reading) - unit.conditional_mean(reading))
+            distances.append(unit.t2(reading))
+
+        def mean(by_unit):
+            return np.average(by_unit, axis=0, weights=weights)
+
+        variances = np.array([unit.conditional_deviation**2 for unit in self.units])
+        residual = mean(residuals)
+        between_units = mean((residuals - residual) ** 2)
+        deviation = np.sqrt(between_units + mean(variances * misfits))
+        return {
+            "expected": given - residual,
+            "deviation": deviation,
+            "static": np.where(missing, 0, residual / np.sqrt(between_units + mean(variances))),
+            "studentized": np.where(missing, 0, residual / deviation),
+            "distance": min(distances) / sensors,
+            "unit": np.argmin(distances),
+        }
+
+
+def rows_with(scene, uncertain):
+    """Some 60 rows, spread over those with a number of uncertain values in this range."""
+    rows = [row for row in scene.judged() if np.count_nonzero(row.valid.tolerance) in uncertain]
+    return rows[:: len(rows) // 60 + 1]
+
+
+def of_present_sensors(twin, row):
+    wanted = twin.read(row)
+    for name in ("expected", "deviation"):
+        wanted[name] = np.where(np.isinf(row.valid.tolerance), getattr(row.local, name), wanted[name])
+    return wanted
+
+
+@pytest.mark.parametrize("uncertain", [0, 1])
+def test_the_mixture_equals_its_twin(scene, uncertain):
+    twin, rows = Mixture(scene.detector.models), rows_with(scene, [uncertain])
+    wanted = [of_present_sensors(twin, row) for row in rows]
+    assert_agree([row.local for row in rows], wanted, ROUNDING, ROUNDING)
+
+
+def test_with_several_uncertain_values_it_is_as_near_as_imputing_goes(scene):
+    twin, rows = Mixture(scene.detector.models), rows_with(scene, [2, 3])
+    wanted = [of_present_sensors(twin, row) for row in rows]
+    for each in wanted:
+        del each["unit"]  # two may be all but equally near
+    assert_agree([row.local for row in rows], wanted, 3 * LAST_MOVE, 3 * LAST_MOVE)
+
+
+def test_a_missing_sensor_is_expected_where_the_others_put_it(scene, request):
+    if len(scene.detector.models.mean) > 1:
+        reason = "mix_units counts a missing sensor's own deviation twice in weighing the units for it"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    twin, rows = Mixture(scene.detector.models), rows_with(scene, [1])
+    assert_agree([row.local for row in rows], [twin.read(row) for row in rows], ROUNDING, ROUNDING)
