@@ -1,0 +1,114 @@
+"""From judged rows to states and alarms."""
+
+from math import nan
+
+from somwatch.detection import parameters as p
+from somwatch.detection.sensors.validation import Cause
+from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
+from tests.kernels.steps import assert_agree
+
+KINDS = {State.DRIFTING: Condition.DRIFT, State.FAULT: Condition.FAULT, State.UNKNOWN: Condition.UNKNOWN}
+
+
+def diagnosis_of(row):
+    """A drift gives its name to the reading."""
+    found = {
+        name: getattr(row.diagnosis, name)
+        for name in ("fault", "confidence", "runner_up", "runner_up_confidence")
+    }
+    if row.drift.fault >= 0:
+        found["fault"] = row.drift.fault
+        if found["runner_up"] == row.drift.fault:
+            found.update(
+                confidence=found["runner_up_confidence"], runner_up=NO_FAULT, runner_up_confidence=nan
+            )
+    return found
+
+
+def state_of(row):
+    if row.valid.reason:
+        return (
+            State.STOPPED if row.valid.reason in (Reason.NOT_RUNNING, Reason.STARTING_UP) else State.NO_DATA
+        )
+    if row.drift.fault >= 0:
+        return State.FAULT if row.drift.arrived and row.evidence.score > 1 else State.DRIFTING
+    return {NO_FAULT: State.NORMAL, UNKNOWN_FAULT: State.UNKNOWN}.get(row.diagnosis.fault, State.FAULT)
+
+
+class Alarms:
+    def __init__(self, margin):
+        self.margin = margin
+        self.kind = self.fault = self.culprit = None  # of the standing process alarm
+        self.on_delay = self.mean_score = 0.0
+        self.calm = self.blind = self.conditions = 0
+        self.proposals = []  # the same new name, from successive readings
+
+    def rename(self, kind, fault):
+        if fault == self.fault and kind in (self.kind, Condition.DRIFT):
+            self.proposals = []
+            return
+        self.proposals = [each for each in self.proposals if each == (kind, fault)] + [(kind, fault)]
+        if self.fault in (fault, UNKNOWN_FAULT):
+            wait = p.SHARPENING_ROWS
+        elif (self.kind, kind) == (Condition.FAULT, Condition.DRIFT):
+            wait = p.ON_DELAY_ROWS
+        else:
+            wait = p.RENAMING_ROWS
+        if len(self.proposals) >= wait:
+            self.kind, self.fault, self.proposals = kind, fault, []
+
+    def count(self, row, kind, fault):
+        score, outlier = row.evidence.score, row.charts.outlier
+        serious = score > self.margin or kind == Condition.DRIFT
+        if outlier >= 0:
+            self.on_delay, self.culprit = min(self.on_delay + 1 / p.OUTLIER_DELAY_ROWS, 1), outlier
+        else:
+            self.on_delay = (
+                min(self.on_delay + 1 / p.ON_DELAY_ROWS, 1) if serious else self.on_delay * p.ON_DELAY_DECAY
+            )
+            self.culprit = self.culprit if self.kind else None
+        losses = Cause.MISSING, Cause.IMPOSSIBLE, Cause.WRONG_UNIT
+        lost = self.culprit is not None and row.valid.causes[self.culprit] in losses
+        self.calm = self.calm + 1 if not kind and score < p.DEADBAND_SCORE and not lost else 0
+
+        fading = kind == Condition.UNKNOWN and score < p.FALLING * self.mean_score
+        if not self.kind:
+            if (serious and self.on_delay > 0.999) or row.valid.past_limit >= 0:
+                self.kind, self.fault, self.proposals = kind, fault, []
+        elif self.calm >= p.OFF_DELAY_ROWS:
+            self.kind = None
+        elif kind and not fading:
+            self.rename(kind, fault)
+        self.mean_score += (min(score, p.WINDUP) - self.mean_score) / p.RENAMING_ROWS
+
+    def read(self, row):
+        state, reason, failed = state_of(row), row.valid.reason, [False] * len(row.values)
+        if state == State.STOPPED:
+            self.kind = self.kind if self.kind == Condition.DRIFT else None
+            self.conditions, self.on_delay, self.blind = self.kind or 0, 0.0, 0
+        elif reason in (Reason.NONE, Reason.NO_USABLE_SENSOR):
+            self.blind = self.blind + 1 if reason else 0
+            if not reason and not row.step.between:
+                self.count(row, KINDS.get(state), diagnosis_of(row)["fault"])
+            excused = (Cause.NONE, Cause.STUCK) if self.kind else (Cause.NONE,)
+            failed = [cause not in excused for cause in row.valid.causes.tolist()]
+            self.conditions = self.kind or 0
+            self.conditions |= Condition.SENSOR if any(failed) else 0
+            self.conditions |= Condition.NO_DATA if self.blind >= p.BLIND_ROWS else 0
+        return {
+            "state": state,
+            "alarms": self.conditions,
+            "alarm_fault": self.fault if self.kind else NO_FAULT,
+            "faulty_sensor": failed.index(True) if any(failed) else -1,
+            "failed": failed,
+        }
+
+
+def test_states_and_alarms_equal_their_twin(scene):
+    for rows in scene.assets:
+        twin = Alarms(scene.detector.margin)
+        assert_agree([row.decision for row in rows], [twin.read(row) for row in rows])
+        assert_agree([row.verdict for row in rows], [diagnosis_of(row) for row in rows])
+    decisions = [row.decision for rows in scene.assets for row in rows]
+    assert {each.state for each in decisions} == set(State)
+    assert {kind for each in decisions for kind in Condition(each.alarms)} == set(Condition)
