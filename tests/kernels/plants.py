@@ -68,7 +68,6 @@ def sudden_faults(values):
     ]:
         add(values[first:last], fault, severity)
     values[125:135] = values[124]  # a trip during a fault
-    values[415:455, 4] = np.nan  # the sensor that showed it fails
     return values
 
 
@@ -80,8 +79,16 @@ def slow_wear(values):
     return add(values, "wear", severity)
 
 
+def halting_wear(values):
+    """It stalls twice, the second time just short of its fault. Then a fault outgrows what was taught."""
+    add(values[:310], "wear", np.interp(np.arange(310), [5, 60, 140, 220], [0, 0.45, 0.45, 0.88]))
+    add(values[335:], "leak", np.interp(np.arange(len(values) - 335), [30, 125], [1, 1.7]))
+    return values
+
+
 def ailing_sensors(values):
     values[:45, 3] += 8 * NOISE  # off from the first reading
+    values[45:100, 3] = np.nan  # and lost while its alarm stands
     add(values[100:220], "faint", 1.5)
     values[225:250, 4] = values[225:250, 4].round()
     values[235:245, 2:4] = values[235:245, 2:4].round()
@@ -108,7 +115,7 @@ def feed(values, seed, baseline=None):
 
 
 def _scene(detector, readings, baselines):
-    stories = [sudden_faults, slow_wear, ailing_sensors]
+    stories = [sudden_faults, slow_wear, ailing_sensors, halting_wear]
     feeds = [
         feed(story(readings(460, 20 + k) + (baseline.offset if baseline else 0)), k, baseline)
         for k, (story, baseline) in enumerate(zip(stories, baselines, strict=True))
@@ -127,7 +134,7 @@ def one_machine():
     """A linear plant, which needs one unit."""
     detector = somwatch.train(history(plant.readings), settings=SETTINGS).detector
     assert len(detector.models.mean) == 1
-    return _scene(detector, plant.readings, [None, Baseline(np.linspace(-1, 1, 8), 300), None])
+    return _scene(detector, plant.readings, [None, Baseline(np.linspace(-1, 1, 8), 300), None, None])
 
 
 def fleet():
@@ -156,4 +163,4 @@ def fleet():
     growth = {name: np.where(worn, value, getattr(detector.growth, name)) for name, value in taught.items()}
     detector = replace(detector, growth=detector.growth._replace(**growth))
     first = model.baselines["first"]
-    return _scene(detector, curved, [first, None, first._replace(rows=100)])
+    return _scene(detector, curved, [first, None, first._replace(rows=100), first])

@@ -1,5 +1,6 @@
 """Naming the fault of an abnormal reading."""
 
+from dataclasses import replace
 from math import exp, inf, log, nan
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.diagnosis.features import QUIETER
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT
-from tests.kernels.steps import assert_follows
+from tests.detection.plant import LEAK, PERIOD, START, with_fault
+from tests.kernels.steps import Feed, assert_follows, run
 from tests.kernels.textbook import smoothed
 
 NO_NAME = {"fault": NO_FAULT, "confidence": nan, "runner_up": NO_FAULT, "runner_up_confidence": nan}
@@ -140,3 +142,13 @@ def test_naming_equals_its_twin(scene):
         NO_FAULT,
         *range(len(detector.faults)),
     }
+
+
+def test_it_does_so_for_a_fault_that_outgrows_what_was_taught(detector):
+    envelope = detector.signatures.envelope.copy()
+    envelope[:, 0], envelope[:, 1] = -inf, inf  # so that the fit alone decides
+    detector = replace(detector, signatures=detector.signatures._replace(envelope=envelope))
+    values = with_fault(LEAK, np.ones(200), 0)
+    values[:, 7] += np.interp(np.arange(200), [30, 200], [0, 3]) * (-1) ** np.arange(200)
+    assets = run(detector, [Feed(START + PERIOD * np.arange(200), values)])
+    assert_follows(assets, "diagnosis", lambda: Naming(detector.signatures, detector.spans))
