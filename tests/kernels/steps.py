@@ -102,6 +102,7 @@ def _recorded(kernel, results_of, columns):
         _keep(columns, results_of(result, signature.bind(*arguments).arguments))
         return result
 
+    call.compile = lambda types: call  # `Trusted` asks a kernel for its machine code
     return call
 
 
