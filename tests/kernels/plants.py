@@ -29,6 +29,9 @@ class Scene(NamedTuple):
     assets: list  # of the rows of each
     baselines: list
 
+    def __repr__(self):
+        return f"<Scene of {len(self.assets)} assets>"  # pytest takes seconds to print every row
+
     def judged(self):
         return [row for rows in self.assets for row in rows if not row.valid.reason]
 
