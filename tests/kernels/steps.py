@@ -1,0 +1,228 @@
+"""The one way to the kernels: run the detector, and keep what each step gave for each reading.
+
+A twin is fed the kernels' own results of the steps before it, so a failure points to one step.
+"""
+
+import inspect
+from collections import defaultdict
+from contextlib import ExitStack
+from copy import deepcopy
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from somwatch.detection import detector as pipeline
+from somwatch.detection import handover
+from somwatch.detection.arrays import padded
+from somwatch.detection.diagnosis.discriminants import _signs
+from somwatch.detection.prognosis import forecast as forecasting
+from somwatch.detection.prognosis import progress, trend
+from somwatch.detection.state import Sizes, StateLayout
+from somwatch.detection.timing import timeline
+from somwatch.som import competitive
+from somwatch_service.store.trails import row_type
+from somwatch_service.worker import tally
+
+# Single precision, with room for sums of some 30 terms that cancel to a thirtieth of their size.
+ROUNDING = 2**10 * float(np.finfo(np.float32).eps)
+
+
+class Feed(NamedTuple):
+    """One asset's readings."""
+
+    times: np.ndarray
+    values: np.ndarray
+    baseline: object = None
+
+
+def _fields(result, given):
+    return result._asdict()
+
+
+# By kernel: its module, the name under which a row holds its results, and those results as columns.
+# `given` has the arguments by name, as the kernel left them.
+_STEPS = {
+    "check_order": (
+        timeline,
+        "order",
+        lambda result, given: dict(zip(("reason", "starts", "elapsed"), result, strict=True)),
+    ),
+    "follow_stops": (
+        timeline,
+        "stops",
+        lambda result, given: {name: given[name] for name in ("running", "reason", "starts")},
+    ),
+    "count_steps": (
+        pipeline,
+        "step",
+        lambda result, given: {
+            "between": result.slots < 0,
+            "periods": result.periods,
+            "apart": result.apart,
+            **{name: given[name] for name in ("reason", "starts", "elapsed")},
+        },
+    ),
+    "validate": (pipeline, "valid", lambda result, given: {**result._asdict(), "reason": given["reason"]}),
+    "find_innovations": (pipeline, "temporal", _fields),
+    "mix_units": (pipeline, "local", _fields),
+    "score_charts": (pipeline, "charts", _fields),
+    "weigh_evidence": (
+        pipeline,
+        "evidence",
+        lambda result, given: {"shown": result, "score": given["scores"].score},
+    ),
+    "baseline_use": (pipeline, "baseline", lambda result, given: {"use": result}),
+    "project_features": (pipeline, "features", _fields),
+    "name_faults": (
+        pipeline,
+        "diagnosis",
+        lambda result, given: {**result._asdict(), "unit": given["units"]},
+    ),
+    "follow_drift": (pipeline, "drift", lambda result, given: {**result._asdict(), "eta": result.eta.T}),
+    "decide": (pipeline, "decision", _fields),
+    "explain": (pipeline, "explanation", _fields),
+}
+_VERDICT = ("bmu", "cluster", "abnormal", "fault", "confidence", "runner_up", "runner_up_confidence")
+
+
+def _keep(columns, results):
+    """In double precision, so that a twin does not share the kernel's rounding."""
+    for name, column in results.items():
+        column = column.astype(np.float64 if column.dtype.kind == "f" else column.dtype)
+        columns[name] += column.tolist() if column.ndim == 1 else list(column)
+
+
+def _recorded(kernel, results_of, columns):
+    signature = inspect.signature(getattr(kernel, "py_func", kernel))
+
+    def call(*arguments):
+        result = kernel(*arguments)
+        _keep(columns, results_of(result, signature.bind(*arguments).arguments))
+        return result
+
+    call.compile = lambda types: call  # `Trusted` asks a kernel for its machine code
+    return call
+
+
+def run(detector, feeds, seed=0):
+    """Each feed's rows, as in `row.valid.scaled`. The feeds are interleaved, and cut into uneven batches."""
+    random = np.random.default_rng(seed)
+    states = np.array([handover.new_state(detector) for _ in feeds])
+    slots = random.permutation(np.repeat(np.arange(len(feeds)), [len(feed.times) for feed in feeds]))
+    times, values = np.empty(len(slots)), np.empty((len(slots), len(detector.sensors)))
+    for slot, feed in enumerate(feeds):
+        handover.set_baseline(detector, states[slot], feed.baseline, key=0, afresh=False)
+        times[slots == slot], values[slots == slot] = feed.times, feed.values
+
+    kept = defaultdict(lambda: defaultdict(list))
+    with ExitStack() as stack:
+        for kernel, (module, name, results_of) in _STEPS.items():
+            recorded = _recorded(getattr(module, kernel), results_of, kept[name])
+            stack.enter_context(patch.object(module, kernel, recorded))
+        for batch in np.split(np.arange(len(slots)), np.unique([1, *random.integers(1, len(slots), 6)])):
+            verdicts = detector.advance(states, slots[batch], times[batch], values[batch])
+            _keep(kept["verdict"], {name: getattr(verdicts, name) for name in _VERDICT})
+
+    assets = [[] for _ in feeds]
+    for k, slot in enumerate(slots):
+        results = {
+            step: SimpleNamespace(**{name: column[k] for name, column in columns.items()})
+            for step, columns in kept.items()
+        }
+        assets[slot].append(SimpleNamespace(time=float(times[k]), values=values[k], **results))
+    return assets
+
+
+def on_trial(twin, row):
+    """The twin, or a copy for a reading between steps, which is judged and must leave no trace."""
+    return deepcopy(twin) if row.step.between else twin
+
+
+def assert_agree(found, wanted, rtol=0.0, atol=0.0):
+    """Compare a step's results with its twin's, which are a dict for each row. Whole numbers must match."""
+    assert len(found) == len(wanted) > 0
+    for name in {name: None for row in wanted for name in row}:
+        rows = [k for k, row in enumerate(wanted) if name in row]
+        kernel = np.array([getattr(found[k], name) for k in rows])
+        twin = np.array([wanted[k][name] for k in rows])
+        assert kernel.shape == twin.shape, name
+        same = np.isclose(kernel, twin, rtol, atol, True) if kernel.dtype.kind == "f" else kernel == twin
+        first = same.reshape(len(rows), -1).all(axis=1).argmin()
+        assert same.all(), f"{name} of row {rows[first]}: kernel {kernel[first]}, twin {twin[first]}"
+
+
+def assert_follows(assets, step, new_twin, tolerance=ROUNDING):
+    """Give each asset's judged rows to a twin of its own, whose `read` must give that step's results."""
+    for rows in assets:
+        twin, judged = new_twin(), [row for row in rows if not row.valid.reason]
+        wanted = [on_trial(twin, row).read(row) for row in judged]
+        assert_agree([getattr(row, step) for row in judged], wanted, tolerance, tolerance)
+
+
+# Kernels that the detector reaches only through others, or not at all. Each is given the types that the
+# product gives it, since any other would be compiled anew.
+
+
+def product(detector, vector, matrix):
+    """`product` exists only inside kernels. This one leaves its result in an argument."""
+    paths = detector.paths._replace(whitener=padded(matrix))
+    out = np.full(max(len(vector), paths.whitener.shape[1]), np.nan, np.float32)
+    progress._astray(paths, vector, out, np.float32(0))
+    return out[: paths.whitener.shape[1]]
+
+
+def signs(static, readings):
+    return _signs(static.astype(np.float32), readings.astype(np.float32))
+
+
+class KernelTrend:
+    def __init__(self, faults):
+        at = StateLayout.of(Sizes(1, faults, 1)).offsets.trend
+        self.state, self.at, self.faults = np.zeros(at.part[1]), at, faults
+
+    def extend(self, seconds, progress):
+        return trend.extend_trend(self.state, self.at, float(seconds), progress, self.faults)
+
+    def blocks(self, fault, noise, since):
+        return trend.trend_of(self.state, self.at, fault, self.faults, noise, float(since))
+
+
+def rise_of(times, progress, weights):
+    return trend.rise_of(trend.Blocks(times, progress, weights))
+
+
+def forecast(blocks, growth, fault, start_spread, period):
+    """The time left, the spread of its logarithm, and for how long the rise has stalled."""
+    return forecasting.forecast(trend.Blocks(*blocks), growth, fault, float(start_spread), float(period))
+
+
+class KernelTally:
+    def __init__(self, assets, sensors, ring_rows):
+        self.counts, self.heard = np.zeros((assets, tally.TALLY_SIZE), np.int64), np.zeros(assets)
+        self.ring = np.zeros((assets, ring_rows), row_type(sensors))
+
+    def take(self, columns, now):
+        """Each row at which the kernel pauses, with whether its conditions changed."""
+        rows, row = tally.JudgedRows(**columns), -1
+        ring = (self.ring[name] for name in tally.SlotArrays._fields[2:])
+        arrays = tally.SlotArrays(self.counts, self.heard, *ring)
+        while True:
+            row, changed = tally.tally_rows(rows, row + 1, now, arrays)
+            if row == len(rows.slots):
+                return
+            yield row, changed
+
+
+def compete(weights, rows, rates, consciences, dot):
+    weights, record = weights.copy(), np.zeros((3, len(weights)))
+    record[0] = 1
+    competitive._compete(weights, rows, rates, consciences, record, dot, dot)
+    return weights
+
+
+def lvq3(weights, classes, rows, truths, rates):
+    weights = weights.copy()
+    competitive._supervise(weights, classes, rows, truths, rates, True, False, False)
+    return weights
