@@ -87,9 +87,6 @@ def test_with_several_uncertain_values_it_is_as_near_as_imputing_goes(scene):
     assert_agree([row.local for row in rows], wanted, 3 * LAST_MOVE, 3 * LAST_MOVE)
 
 
-def test_a_missing_sensor_is_expected_where_the_others_put_it(scene, request):
-    if len(scene.detector.models.mean) > 1:
-        reason = "mix_units counts a missing sensor's own deviation twice in weighing the units for it"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+def test_a_missing_sensor_is_expected_where_the_others_put_it(scene):
     twin, rows = Mixture(scene.detector.models), rows_with(scene, [1])
     assert_agree([row.local for row in rows], [twin.read(row) for row in rows], ROUNDING, ROUNDING)

@@ -52,7 +52,8 @@ def _shortlist(state: Singles, at: NamingAt, votes: Singles) -> None:
             if waiting:
                 best, most = fault, votes[fault]
     if best >= 0:
-        state[at.fault + worst], state[at.rows + worst], state[at.wins + worst] = best + 1, 0, 0
+        state[at.fault + worst] = best + 1
+        state[at.rows + worst] = state[at.wins + worst] = state[at.usual + worst] = 0
 
 
 @jit_fast

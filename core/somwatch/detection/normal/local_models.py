@@ -99,13 +99,11 @@ def mix_units(
     # A unit's weight is (handicap * (dof + T² of the other sensors)) ** -exponent.
     exponent = (p.T_DEGREES + sensors) // 2
     per_degree, faintest = np.float32(1 / (p.T_DEGREES + sensors - 1)), np.float32(1e-15 ** (1 / exponent))
-    handicap = np.ones((units, sensors), np.float32)
+    handicap, whole = np.ones((units, sensors), np.float32), np.ones(units, np.float32)
     for unit in range(units if units > 1 else 0):
+        whole[unit] = np.exp((models.log_weight[0] - models.log_weight[unit]) / exponent)
         for j in range(sensors):
-            log_weight = (
-                models.log_weight[unit] - models.log_weight[0] + 0.5 * np.log(models.variance[unit, j])
-            )
-            handicap[unit, j] = np.exp(-log_weight / exponent)
+            handicap[unit, j] = whole[unit] * models.variance[unit, j] ** np.float32(-0.5 / exponent)
 
     gradient = np.zeros(models.precision.shape[2], np.float32)
     value, error, least = (
@@ -133,14 +131,16 @@ def mix_units(
                 for j in range(sensors):
                     if tolerance[row, j] == np.inf:
                         unknown *= models.variance[unit, j] ** np.float32(-0.5 / exponent)
-            t2 = zero
+            t2, with_all = zero, whole[unit]
             for j in range(sensors):
                 t2 += gradient[j] * (value[j] - models.mean[unit, j])
             for j in range(sensors):
                 own = gradient[j] * models.variance[unit, j]
                 offset[unit, j] = own + readings[row, j] - value[j] if tolerance[row, j] == np.inf else own
                 misfit[unit, j] = dof + max(t2 - gradient[j] * own, zero)
-                cost[unit, j] = misfit[unit, j] * handicap[unit, j] * unknown
+                # `unknown` takes every missing sensor out of the likelihood, so none is taken out again.
+                left_out = with_all if tolerance[row, j] == np.inf else handicap[unit, j]
+                cost[unit, j] = misfit[unit, j] * left_out * unknown
                 least[j] = min(least[j], cost[unit, j]) if unit else cost[unit, j]
             if unit == 0 or t2 < distance[row]:
                 distance[row], nearest[row] = t2, unit
