@@ -227,6 +227,12 @@ def drift():
         for fault in ("feed_step", "fouling", "leak")
     ]
     yield Figure("rows until a sudden fault is declared", np.median(np.argmax(sudden, axis=1)), most=25)
+    brief = process_model(600, tuple(FAULTS))
+    lost = [
+        brief.score(in_process(process(len(severity), 320, fault, severity))).drift_fault[midway] < 0
+        for fault in ("feed_step", "fouling", "leak", "steam_step")
+    ]
+    yield Figure("drifts lost midway, after a day of history", percent(lost), most=5)
 
 
 @suite

@@ -51,15 +51,16 @@ class Drift:
         fleet = 0 * paths.fleet if row.valid.baseline_rows else paths.fleet
         chance = (len(self.average) + 5) * noise + p.FLEET_DEVIATIONS * fleet[-1]
 
-        best = along.argmax()
+        whitened = along * paths.allowance
+        best = whitened.argmax()
         fault, far = best // 2, along[best]
         ease = p.PATH_DEADBAND if fault == followed or faint else 1
         clear = far > np.sqrt(ease * (p.CLEARLY_ALONG**2 * noise + p.FLEET_DEVIATIONS**2 * fleet[best]))
-        in_cone = ease * (distance - far**2) < paths.cone[fault] * far**2 + chance
+        in_cone = ease * (distance - whitened[best] ** 2) < paths.cone[fault] * whitened[best] ** 2 + chance
         if clear and in_cone and affine(self.recent, self.heading)[best] > ease * far / 2:
             return fault
         if self.wearing is not None:
-            far = along[2 * self.wearing]
+            far = whitened[2 * self.wearing]
             if distance - far**2 < paths.cone[self.wearing] * far**2 + p.WEAR_ASTRAY * chance:
                 return self.wearing
         return None
@@ -101,7 +102,7 @@ class Drift:
         elif progress > 1 + p.SIGNIFICANT * noise or (
             left <= 0 and progress >= (1 if lapsed else p.NEARLY_THERE)
         ):
-            self.arrived, self.arrival, self.had_forecast = True, None, False
+            self.arrived, self.arrival = True, None
         elif left > 0:
             return [left * exp(z * self.spread) for z in (0, -p.EARLY_DEVIATIONS, p.LATE_DEVIATIONS)]
         return [nan] * 3
@@ -131,6 +132,9 @@ class Drift:
             self.forecast_again(row.valid.baseline_rows > 0)
         progress = affine(self.recent, self.direction)[fault]
         eta = self.count_down(progress)
+        sudden = self.arrived and not self.had_forecast
+        if sudden and row.evidence.score >= p.PLAIN_SCORE and row.diagnosis.fault != fault:
+            return NO_DRIFT
         return {"fault": fault, "progress": max(progress, 0), "eta": eta, "arrived": self.arrived}
 
 

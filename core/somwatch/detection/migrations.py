@@ -77,7 +77,11 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
             "least": np.zeros(faults, dtype=np.float32),
             "envelope": np.tile(unlimited, (faults, 1, 3 * sensors)),
         },
-        paths={"cone": np.full(faults, _CONE_1), "fleet": np.zeros(2 * faults + 1)},
+        paths={
+            "allowance": np.ones(2 * faults),
+            "cone": np.full(faults, _CONE_1),
+            "fleet": np.zeros(2 * faults + 1),
+        },
         growth=learn_growth(excerpts_of(outline, arrays), profile, arrays["paths.direction"]),
     )
 

@@ -39,7 +39,7 @@ def learn_paths(
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
 
     direction, offsets, heading = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))
-    noise, cone = np.zeros(faults), np.full(faults, p.ASTRAY)
+    noise, cone, allowance = np.zeros(faults), np.full(faults, p.ASTRAY), np.ones(2 * faults)
     for fault, examples in enumerate(faulty):
         rows, starts = examples.settled()
         if not len(rows):
@@ -71,9 +71,10 @@ def learn_paths(
             whitened = toward @ whitener
             unit = whitener @ whitened / np.linalg.norm(whitened)
             # Where normal operation moves slowly along the path, the history has seen little of its range.
-            samples = independent_samples((wandering @ unit)[:, None])
+            samples = independent_samples((wandering @ unit)[:, None])[0]
             tail = max(1, np.quantile(wandering @ unit, 1 - p.TAIL) / NormalDist().inv_cdf(1 - p.TAIL))
-            heading[2 * fault + end] = unit / (1 + p.PATH_ALLOWANCE / samples) / tail
+            allowance[2 * fault + end] = (1 + p.PATH_ALLOWANCE / samples) * tail
+            heading[2 * fault + end] = unit / allowance[2 * fault + end]
 
     def from_origin(matrix: Doubles) -> Singles:
         return padded(np.vstack([matrix, -origin @ matrix]))
@@ -83,7 +84,7 @@ def learn_paths(
         np.einsum("kj,jl,kl->k", heading, fleet, heading), np.sum(whitener * (fleet @ whitener))
     )
     return Paths(
-        from_origin(direction.T), from_origin(heading.T), from_origin(whitener), noise, cone, apart
+        from_origin(direction.T), from_origin(heading.T), allowance, from_origin(whitener), noise, cone, apart
     ), offsets
 
 

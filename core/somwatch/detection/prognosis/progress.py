@@ -23,6 +23,7 @@ class Paths(NamedTuple):
 
     direction: Singles  # (sensors + 1, faults) to progress; zero for a fault with no steady offset
     heading: Singles  # (sensors + 1, 2 * faults) to whitened distance along the path, and along its start
+    allowance: Doubles  # (2 * faults,) by which that distance is divided, for what the history has not seen
     whitener: Singles  # (sensors + 1, sensors) to whitened departure from normal
     noise: Doubles  # (faults,) deviation of the averaged progress in normal operation; 0 without a path
     cone: Doubles  # (faults,) the squared tangent of the angle by which a position may miss the path
@@ -37,13 +38,15 @@ class Drift(NamedTuple):
 
 
 @jit
-def _astray(paths: Paths, position: Singles, departure: Singles, along: float) -> float:
-    """The squared whitened distance from a path, for a position that has come `along` it."""
+def _astray(
+    paths: Paths, position: Singles, departure: Singles, along: Singles, heading: int
+) -> tuple[float, float]:
+    """The squared whitened distance from a heading, and the most that its cone allows that far along."""
     product(position, paths.whitener, departure)
-    total = -along * along
+    far, total = (along[heading] * paths.allowance[heading]) ** 2, 0.0
     for j in range(len(position) - 1):
         total += departure[j] * departure[j]
-    return total
+    return total - far, paths.cone[heading // 2] * far
 
 
 @jit
@@ -64,7 +67,8 @@ def _recognise(
     product(position, paths.heading, along)
     best = 0
     for other in range(2 * len(paths.noise)):
-        best = other if along[other] > along[best] else best
+        nearer = along[other] * paths.allowance[other] > along[best] * paths.allowance[best]
+        best = other if nearer else best
     ease = p.PATH_DEADBAND if best // 2 == followed or faint else 1.0
     chance = (sensors + 5) * noise + unknown_baseline * p.FLEET_DEVIATIONS * paths.fleet[-1]
     clear = p.CLEARLY_ALONG**2 * noise + unknown_baseline * p.FLEET_DEVIATIONS**2 * paths.fleet[best]
@@ -72,18 +76,12 @@ def _recognise(
         still = np.float64(paths.heading[sensors, best])  # or the average only remembers a past fault
         for j in range(sensors):
             still += recent[j] * paths.heading[j, best]
-        on_it = (
-            ease * _astray(paths, position, departure, along[best])
-            < paths.cone[best // 2] * along[best] ** 2 + chance
-        )
-        if on_it and still > 0.5 * ease * along[best]:
+        astray, cone = _astray(paths, position, departure, along, best)
+        if ease * astray < cone + chance and still > 0.5 * ease * along[best]:
             return best // 2
     if wearing >= 0:
-        so_far = along[2 * wearing]
-        if (
-            _astray(paths, position, departure, so_far)
-            < paths.cone[wearing] * so_far**2 + p.WEAR_ASTRAY * chance
-        ):
+        astray, cone = _astray(paths, position, departure, along, 2 * wearing)
+        if astray < cone + p.WEAR_ASTRAY * chance:
             return wearing
     return NO_FAULT
 
@@ -217,11 +215,14 @@ def follow_drift(
         elif overrun or (
             progress >= (1.0 if state[at.arrival] == LAPSED else p.NEARLY_THERE) and not left > 0
         ):
-            state[at.arrived], state[at.arrival] = 1, 0
+            state[at.arrived], state[at.arrival] = 1, LAPSED * (state[at.arrival] != 0)
         elif left > 0:
             drift.eta[0, row] = left
             drift.eta[1, row] = left * np.exp(-p.EARLY_DEVIATIONS * state[at.spread])
             drift.eta[2, row] = left * np.exp(p.LATE_DEVIATIONS * state[at.spread])
+        sudden = state[at.arrived] > 0 and state[at.arrival] == 0
+        if sudden and scores.score[row] >= p.PLAIN_SCORE and fault != named[row]:
+            continue  # a cone is wide enough for a look-alike, so the fault's own Gaussian decides
         drift.fault[row], drift.progress[row], drift.arrived[row] = (
             fault,
             max(progress, 0.0),
