@@ -133,6 +133,14 @@ def naming():
         yield Figure(f"named right at {size:g} times the taught size", percent(right), least=least)
         renamed = [np.count_nonzero(np.diff(run.alarm_fault[alarmed(run)])) for run in runs.values()]
         yield Figure(f"changes of an alarm's name at {size:g} times", np.mean(renamed), most=2)
+    short_of_one = [
+        named(model, model.score(in_process(np.where(np.arange(32) == j, np.nan, trial(fault)))), fault)[
+            ONSET:
+        ]
+        for fault in PLAIN
+        for j in range(1, 32, 5)
+    ]
+    yield Figure("named right with one sensor dead", percent(short_of_one), least=88)
     faint = model.score(in_process(trial("faint")))
     yield Figure("a faint fault named", percent(named(model, faint, "faint")[ONSET:]), least=80)
     single = [

@@ -42,7 +42,8 @@ class Features:
         )
         variances = near_logarithm(np.concatenate([self.square - self.mean**2, self.dynamic_square]))
 
-        unlike = QUIETER * (variances < self.least).any(axis=1) + LOUDER * (variances > self.most).any(axis=1)
+        quieter = (variances < self.least) & np.isfinite(row.valid.tolerance).all()
+        unlike = QUIETER * quieter.any(axis=1) + LOUDER * (variances > self.most).any(axis=1)
         return {
             "coordinates": np.concatenate([compressed(self.recent), variances]) @ self.projection,
             "ages": self.age,

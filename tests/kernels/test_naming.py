@@ -27,10 +27,11 @@ class Candidate:
     def explains(self, row, signatures, span):
         """Add a reading to the record of residuals under this fault's Gaussian, and judge that record."""
         temporal, fault, sensors = row.temporal, self.fault, len(row.values)
-        if temporal.complete:
-            residuals = np.concatenate([temporal.readings, temporal.lagged]) @ signatures.dynamic[fault]
-        else:
-            residuals = np.append(temporal.readings, 1) @ signatures.static[fault]
+        matrix = (signatures.dynamic if temporal.complete else signatures.static)[fault]
+        residuals = np.append(temporal.readings, temporal.lagged if temporal.complete else 1) @ matrix
+        for missing in np.flatnonzero(np.isinf(row.valid.tolerance)):
+            effect = matrix[missing:-1:sensors].sum(axis=0)
+            residuals = residuals - effect * (effect @ residuals) / (effect @ effect)
         squares = np.where(np.isinf(row.valid.tolerance), 0, residuals[:sensors] ** 2)
         cost = sensors * log(1 + squares.mean()) + float(
             signatures.log_deviation[fault, 1 - temporal.complete]

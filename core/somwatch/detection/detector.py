@@ -100,7 +100,7 @@ class Detector:
         scratch = np.empty((1, len(self.projection)), dtype=np.float32)
         features = step(
             project_features, self.projection, self.signatures.envelope, spans,
-            singles, at.feature, slots, residuals, scores.score, starts, scratch,
+            singles, at.feature, slots, residuals, valid.tolerance, scores.score, starts, scratch,
         )
         units = self.map.search(features.coordinates[:, : self.map.features])[0][0]
         diagnosis = step(

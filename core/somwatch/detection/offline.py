@@ -100,6 +100,7 @@ class Runs:
             at.feature,
             slots,
             residuals,
+            self.tolerance,
             scores,
             self.starts,
             trace,

@@ -54,6 +54,7 @@ def project_features(
     at: FeatureAt,
     slots: Slots,
     residuals: Residuals,
+    tolerance: Singles,
     score: Doubles,
     starts: Flags,
     trace: Singles,
@@ -105,10 +106,13 @@ def project_features(
         product(features, projection, coordinates[row])
         if score[row] > 1 and age > spans.fit:
             variances = features[2 * sensors :]
+            whole = True  # a missing sensor is quiet, and so are the residuals of those that it contradicted
+            for j in range(sensors):
+                whole &= tolerance[row, j] < np.inf
             for fault in range(len(envelope)):
                 quieter = louder = False
                 for k in range(3 * sensors):
                     quieter |= variances[k] < envelope[fault, 0, k]
                     louder |= variances[k] > envelope[fault, 1, k]
-                unlike[row, fault] = LOUDER * louder + QUIETER * quieter
+                unlike[row, fault] = LOUDER * louder + QUIETER * (quieter and whole)
     return Features(coordinates, ages, unlike)

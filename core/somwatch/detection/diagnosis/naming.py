@@ -57,6 +57,23 @@ def _shortlist(state: Singles, at: NamingAt, votes: Singles) -> None:
 
 
 @jit_fast
+def _excuse_missing(residuals: Singles, matrix: Singles, tolerance: Singles) -> None:
+    """Take out what a lasting error in each missing sensor explains: it was imputed as if all were normal."""
+    sensors = len(tolerance)
+    for j in range(sensors):
+        if tolerance[j] == np.inf:
+            effect = matrix[j].copy()
+            for lagged in range(j + sensors, len(matrix) - 1, sensors):
+                for k in range(sensors):
+                    effect[k] += matrix[lagged, k]
+            along = length = np.float32(TINY)
+            for k in range(sensors):
+                along, length = along + effect[k] * residuals[k], length + effect[k] * effect[k]
+            for k in range(sensors):
+                residuals[k] -= along / length * effect[k]
+
+
+@jit_fast
 def _test_fit(
     state: Singles,
     at: NamingAt,
@@ -205,9 +222,9 @@ def name_faults(
                 continue
             fits = tripped
             if not tripped:
-                product(
-                    window, signatures.static[fault] if static else signatures.dynamic[fault], under_fault
-                )
+                matrix = signatures.static[fault] if static else signatures.dynamic[fault]
+                product(window, matrix, under_fault)
+                _excuse_missing(under_fault, matrix, valid.tolerance[row])
                 fits = _test_fit(
                     state,
                     at,
