@@ -88,7 +88,7 @@ class Drift:
         start_spread = max(growth.start_spread[fault], 1e-3) if from_new else 1
         left, spread, stalled_for = steps.forecast(blocks, growth, fault, start_spread, self.period)
         if stalled_for:
-            self.since = now - stalled_for
+            self.since = now - stalled_for / 2
         if left > 0 and (spread < p.WIDEST_FORECAST or left < p.SUDDEN_ROWS * self.period):
             self.arrival, self.spread, self.had_forecast = now + left, spread, True
             self.forecast_due = now + p.FORECAST_LASTS * left

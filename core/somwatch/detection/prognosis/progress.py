@@ -113,8 +113,8 @@ def _forecast_again(
         )
         start_spread = growth.start_spread[fault] if from_new else 1.0
         left, spread, stalled_for = forecast(trend, growth, fault, max(start_spread, 1e-3), period)
-        if stalled_for:  # forget the old rise, so that a new one is judged by itself
-            state[at.since] = now - stalled_for
+        if stalled_for:  # forget the old rise and its tail, so that a new one is judged by itself
+            state[at.since] = now - stalled_for / 2
     sure = left > 0 and (spread < p.WIDEST_FORECAST or left < p.SUDDEN_ROWS * period)
     state[at.arrival], state[at.spread] = (
         (now + left, spread) if sure else (LAPSED * (state[at.arrival] != 0), 0)
