@@ -12,6 +12,7 @@ from somwatch.reports import compare
 from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.demo_plant import SENSORS, history, simulate
 from tests.api.plant import small_model
+from tests.detection.plant import LEAK, readings, record
 from tests.reports.test_backtest import unseen
 
 
@@ -94,3 +95,29 @@ def test_more_normal_running_is_no_loss():
 def test_a_lost_mapping_of_tags_is_a_loss():
     (loss,) = compare(small_model().with_tags(TagMap("{asset}.{sensor}")), small_model()).losses
     assert "tags" in loss
+
+
+@pytest.mark.parametrize(
+    ("given", "instead", "loss"),
+    [
+        ({"sensors": {"s1": {"high": 70}}}, {}, "hard limits of 's1'"),
+        ({"sensors": {"s1": {"low": 30}}}, {"sensors": {"s1": {"low": 20}}}, "hard limits of 's1'"),
+        ({"run_condition": "s0 > 1"}, {}, "no run condition"),
+        ({"tags": {"pattern": "{asset}.{sensor}"}}, {"tags": {"pattern": "{asset}/{sensor}"}}, "tag pattern"),
+        ({"tags": {"table": {"a": {"s1": "T1"}}}}, {"tags": {"table": {"a": {"s1": "T2"}}}}, "'T1'"),
+    ],
+)
+def test_a_forgotten_setting_is_a_loss(given, instead, loss):
+    current, candidate = (
+        somwatch.train(record(readings(300, 0)), settings=each) for each in (given, instead)
+    )
+    [found] = compare(current, candidate).losses
+    assert loss in found
+    assert compare(current, current).losses == ()
+
+
+def test_a_forgotten_baseline_is_a_loss():
+    model = somwatch.train(record(readings(300, 0)))
+    with_own = somwatch.with_baseline(model, record(readings(100, 1) + LEAK), "new")
+    assert compare(with_own, model).losses == ("It has no baseline for 'new'.",)
+    assert compare(model, with_own).losses == ()

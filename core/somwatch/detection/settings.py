@@ -63,6 +63,11 @@ class SensorSettings(BaseModel):
             raise ValueError("low must be below high")
         return self
 
+    def limits_kept_by(self, other: Self) -> bool:
+        """Whether the other has each of these hard limits, or a tighter one."""
+        low = self.low is None or (other.low is not None and other.low >= self.low)
+        return low and (self.high is None or (other.high is not None and other.high <= self.high))
+
 
 class Settings(BaseModel):
     """What an engineer may tell training. The keys of the TOML file are these names.

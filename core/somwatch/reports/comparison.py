@@ -13,7 +13,7 @@ from somwatch.detection.teaching import fault_shown
 from somwatch.detection.verdicts import PROCESS, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names, plain_name
-from somwatch.recordings.notes import counted, listed
+from somwatch.recordings.notes import counted, listed, quoted
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.reports.episodes import by_asset, runs
 from somwatch.reports.naming import standing_name
@@ -121,10 +121,7 @@ def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -
     changes = sorted(_smallest_changes(current, candidate), key=_rank)
     lost_faults = _lacking(current.faults, candidate.faults)
     losses = [f"It does not know {listed(lost_faults)}."] * bool(lost_faults)
-    if current.tags and not candidate.tags:
-        losses.append(
-            "It has no pattern or table of tags, so readings that are sent as tags would be discarded."
-        )
+    losses += _dropped(current, candidate)
     losses += dict.fromkeys(loss for _, loss in replayed if loss)
     losses += _losses(events, warnings, changes)
 
@@ -148,6 +145,29 @@ def compare(current: Model, candidate: Model, extra: Sequence[Recording] = ()) -
         summary=f"The candidate gets {candidate_right} of {len(events)} known events right, the current "
         f"model {current_right}. {verdict}",
     )
+
+
+def _dropped(current: Model, candidate: Model) -> Iterator[str]:
+    """What the engineer gave the current model, and a training without its settings or files would lose."""
+    before, after = current.tags, candidate.tags
+    if before and not after:
+        yield "It has no pattern or table of tags, so readings that are sent as tags would be discarded."
+    elif before.pattern and before.pattern != after.pattern:
+        yield f"It lacks the tag pattern {quoted(before.pattern)}, so such tags may be discarded."
+    elif unmapped := [tag for *_, tag in before.lines() if not after.targets(tag)]:
+        yield f"It does not map these tags, whose readings would be discarded: {listed(unmapped)}."
+    spelled = match_names(candidate.sensors, current.sensors)
+    if loosened := [
+        sensor
+        for sensor, own in current.settings.sensors.items()
+        if not own.limits_kept_by(candidate.settings.of(spelled.get(sensor, sensor)))
+    ]:
+        yield f"It drops or widens the hard limits of {listed(loosened)}."
+    if current.settings.run_condition and not candidate.settings.run_condition:
+        yield "It has no run condition, so a stop may raise an alarm."
+    with_offsets = [asset for asset, own in current.baselines.items() if own.offset.any()]
+    if without := [asset for asset in with_offsets if asset not in candidate.baselines]:
+        yield f"It has no baseline for {listed(without)}."
 
 
 def _key(recording: Recording) -> bytes:
