@@ -183,6 +183,19 @@ def test_collecting_outlasts_restarts_and_bursts_and_skips_unusable_readings(sto
     assert journal(client, "pump") == [("baseline_collecting", "Ana", ""), ("baseline_set", "Ana", "")]
 
 
+def test_collecting_outlasts_a_model_whose_sensors_are_reordered(store, client):
+    pump = sister(rows=300, start=50)
+    other = somwatch.train(replace(pump, sensors=pump.sensors[::-1], values=pump.values[:, ::-1]))
+    with Worker(store):
+        play(store, "pump", pump, 0, 60)
+        id_ = collect(client, "pump", 200, force=True)
+        play(store, "pump", pump, 60, 250)
+        serving(store, store.models.add("default", other.to_bytes(), activate=True))
+        play(store, "pump", pump, 250, 300)
+        wait_for(lambda: store.asset("pump").baseline_id == id_, "the baseline")
+    assert store.baselines.readings(id_).values.tolist() == pump.values[60:260, ::-1].tolist()
+
+
 def test_a_baseline_outlasts_a_restart_a_change_of_model_and_an_emptied_redis(
     store, client, redis_url, plant_model
 ):

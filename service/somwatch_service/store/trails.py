@@ -8,6 +8,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 
 from somwatch.alarms import Alarm, Kind
 from somwatch.detection.verdicts import PROCESS, Condition
+from somwatch.recordings.names import match_names
 from somwatch.recordings.recording import Recording
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.server import Server
@@ -118,7 +121,7 @@ def as_bytes(rows: TrailRows) -> NDArray[np.void]:
 
 
 def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRows]:
-    """A list's rows in order, each once, leaving out any whose sensors are not those of the newest."""
+    """A list's rows in order, each once, with the sensors of the newest."""
     items: Sequence[bytes] = server.call(key, "LRANGE", key, 0, -1)
     if not items:
         return RowLayout("", "", ()), np.zeros(0, row_type(0))
@@ -129,10 +132,26 @@ def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRow
         tag: msgspec.json.decode(data, type=RowLayout) for tag, data in zip(distinct, stored, strict=True)
     }
     newest = layouts[tags[-1]]
-    alike = {tag for tag, layout in layouts.items() if layout.sensors == newest.sensors}
-    data = b"".join(item for item, tag in zip(items, tags, strict=True) if tag in alike)
-    rows = np.frombuffer(data, row_type(len(newest.sensors)))[::-1]
+    parts = [
+        _with_sensors(b"".join(item for _, item in run), layouts[tag].sensors, newest.sensors)
+        for tag, run in groupby(zip(tags, items, strict=True), key=itemgetter(0))
+    ]
+    rows = np.frombuffer(b"".join(parts), row_type(len(newest.sensors)))[::-1]
     return newest, rows[np.unique(rows["reading"], return_index=True)[1]]
+
+
+def _with_sensors(data: bytes, own: tuple[str, ...], wanted: tuple[str, ...]) -> bytes:
+    """Stored rows, rearranged for another model's sensors. None are left if it shares none."""
+    if own == wanted:
+        return data
+    shared, old = match_names(own, wanted), np.frombuffer(data, row_type(len(own)))
+    new = np.zeros(len(old), row_type(len(wanted)))
+    for name in ("tag", "reading", "figures"):
+        new[name] = old[name]
+    for name in ("values", "expected"):
+        new[name] = np.nan
+        new[name][:, list(map(wanted.index, shared))] = old[name][:, list(map(own.index, shared.values()))]
+    return new.tobytes() if shared else b""
 
 
 def last_reading(server: Server, key: str) -> int:
