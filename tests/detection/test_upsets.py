@@ -39,7 +39,13 @@ def test_the_engineer_can_keep_one_upset_and_leave_out_another(moment):
     assert [raised(model.score(record(step(offset, 12)))) for offset in (LEAK, WEAR)] == [0, 1]
 
 
-def test_a_short_mode_that_comes_again_is_learned():
+def test_one_brief_repeat_does_not_make_an_upset_normal():
+    model = somwatch.train(_history((1000, 1060), (3000, 3060)))
+    assert [upset.row for upset in model.summary.upsets] == pytest.approx([1000, 3000], abs=15)
+    assert model.score(record(step(LEAK, 11))).abnormal[100:].mean() > 0.95
+
+
+def test_a_short_mode_that_keeps_coming_again_is_learned():
     model = somwatch.train(_history((500, 580), (1900, 1980), (3300, 3380)))
     assert model.summary.upsets == ()
     assert raised(model.score(record(step(LEAK, 13)))) == 0

@@ -72,6 +72,7 @@ UPSET_PEAKS = 0.7  # the quantile of the segments' peaks that is usual, so that 
 UPSET_EXCESS = 2.5  # times that peak, which an upset passes
 SAME_MODE = 0.25  # overlap of the units before and after; with less, it was a change of mode
 UPSET_ROUNDS = 3  # fits, since a large upset hides the smaller
+BRIEF_TWIN = 0.5  # of a segment: one other stretch as short as this does not make a state normal
 MOST_UPSET = 0.15  # share of a history that may be left out
 
 # Baselines
@@ -87,7 +88,8 @@ FLEET_EXTREME_T2 = 1.3  # and T², which varies less, since it sums over sensors
 FLEET_MARGIN = 1.5  # times that, by which limits widen for an asset with no baseline
 FLEET_DEVIATIONS = 3.5  # of the baselines along a fault's path that such an asset may show with no drift
 FIRST_ROWS = 12  # whose mean residual tells whether an asset was off from the start
-PROVING_ROWS = 300  # normal in a row, after which it was not
+AS_AT_FIRST = 0.5  # share of that by which its residuals may since have moved
+PROVING_ROWS = 300  # normal in a row, after which it was not off
 
 # Control charts
 

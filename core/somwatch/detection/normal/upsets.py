@@ -16,17 +16,18 @@ def find_upsets(
 ) -> list[tuple[slice, int]]:
     """The rows of each upset, and the sensor that was furthest off.
 
-    A state that comes again at another time is learned from that time, and so is no upset.
+    A state that keeps coming again is learned from the other times, and so is no upset.
     """
     if len(runs) < p.UPSET_SEGMENTS * p.UPSET_SPAN * 2:
         return []
     cuts = np.linspace(0, len(runs), p.UPSET_SEGMENTS + 1).astype(int)
     segments = np.repeat(np.arange(p.UPSET_SEGMENTS, dtype=np.int32), np.diff(cuts))
-    # Its neighbours are held out with a segment, or an upset that runs on into one would excuse itself.
-    unseen = [range(segment - 1, segment + 2) for segment in range(p.UPSET_SEGMENTS)]
+    units = mix_units(models, readings, runs.scaled, runs.tolerance, runs.reason).unit
+    visits = np.zeros((p.UPSET_SEGMENTS, len(models.mean)))
+    np.add.at(visits, (segments[runs.judged], units[runs.judged]), 1)
+    unseen = [_held_out_with(segment, visits) for segment in range(p.UPSET_SEGMENTS)]
     others = held_out_models(models, readings[runs.judged], segments[runs.judged], unseen, noise)
     sizes = np.zeros_like(readings)
-    units = mix_units(models, readings, runs.scaled, runs.tolerance, runs.reason).unit
     for rest, rows in zip(others, map(slice, cuts, cuts[1:]), strict=True):
         part = runs[rows]
         sizes[rows] = np.abs(mix_units(rest, readings[rows], part.scaled, part.tolerance, part.reason).static)
@@ -36,14 +37,29 @@ def find_upsets(
     excess, own_excess = (smooth / usual_peak).max(axis=1), (sizes / usual_peak).max(axis=1)
 
     upsets = []
-    for start, stop in zip(*stretches(excess > 1), strict=True):
+    for start, stop in zip(*stretches((excess > 1) & ~runs.starts), strict=True):
         far = start + np.flatnonzero(np.minimum(excess, own_excess)[start:stop] > p.UPSET_EXCESS)
         if len(far) >= p.UPSET_SPAN:
             # The average lags: it rises a little late, and falls long after a large upset has ended.
-            rows = slice(max(start - p.UPSET_SPAN // 2, 0), min(far[-1] + p.UPSET_SPAN, stop))
+            run_start = np.flatnonzero(runs.starts[:start]).max(initial=0)
+            rows = slice(max(start - p.UPSET_SPAN // 2, run_start), min(far[-1] + p.UPSET_SPAN, stop))
             if not _changes_mode(units, rows, cuts[1]):
                 upsets.append((rows, int((sizes[far] / usual_peak).mean(axis=0).argmax())))
     return upsets
+
+
+def _held_out_with(segment: int, visits: Doubles) -> list[int]:
+    """An upset must be excused neither by its own end in the next segment, nor by one brief repeat.
+
+    `visits` is (segments, units): the rows that each unit won.
+    """
+    near = [segment - 1, segment, segment + 1]
+    elsewhere = visits[:, visits[segment] >= p.UPSET_SPAN] * ~np.isin(range(len(visits)), near)[:, None]
+    in_pairs = elsewhere[:-1] + elsewhere[1:]
+    once = elsewhere.sum(axis=0) - in_pairs.max(axis=0) < p.UPSET_SPAN
+    if elsewhere[:, once].sum() > p.BRIEF_TWIN * visits[segment].sum():
+        return near
+    return [*near, *np.flatnonzero(elsewhere[:, once].any(axis=1))]
 
 
 def _changes_mode(units: Codes, rows: slice, reach: int) -> bool:
