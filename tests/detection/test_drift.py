@@ -60,3 +60,18 @@ def test_a_fleet_of_short_runs_teaches_accelerating_wear():
     assert np.isfinite(rows_left).mean() >= 0.8
     assert np.nanmedian(rows_left) == pytest.approx(20, rel=0.3)
     assert not any(verdicts.alarms[:30].any() for verdicts in runs)
+
+
+def test_after_a_repair_the_next_drift_is_timed_by_itself(model):
+    severity = np.r_[np.linspace(0, 0.7, 150), np.zeros(60), np.linspace(0, 1, 600)]
+    left = 809 - np.arange(450, 650)
+    verdicts = model.score(record(with_fault(WEAR, severity, 62)))
+    np.testing.assert_allclose(verdicts.drift_eta_s[450:650] / PERIOD, left, rtol=0.3)
+
+
+@pytest.mark.parametrize("rows", [1, 8, 16])
+def test_a_sudden_fault_gets_no_countdown(model, rows):
+    severity = np.r_[np.zeros(100), np.linspace(0, 1, rows + 1), np.ones(50)]
+    verdicts = model.score(record(with_fault(WEAR, severity, 63)))
+    assert np.isnan(verdicts.drift_eta_s).all()
+    assert verdicts.alarms[100 + rows + 15] == Condition.FAULT

@@ -99,3 +99,15 @@ def test_a_damper_that_opens_through_each_day_is_no_counter():
         values[:, 1] += (values[:, 0] - 45) * SPREAD[1] / 10
         days.append(record(values, times=1.7e9 + 86400 * day + 60 * np.arange(300)))
     assert somwatch.train(days).smallest_change["s0"] is not None
+
+
+@pytest.mark.parametrize("factor", [2, 3, 4])
+def test_a_steady_offset_is_not_called_unsteady(factor):
+    model = somwatch.train(record(readings(3000, 0)), settings={"sensitivity": "high"})
+    values = readings(600, 5)
+    values[:, 3] += factor * model.smallest_change["s3"]
+    symptoms = [
+        first["symptom"] for verdict in model.score(record(values)) for first in verdict["blamed"][:1]
+    ]
+    assert len(symptoms) > 300
+    assert symptoms.count("unsteady") <= 0.01 * len(symptoms)

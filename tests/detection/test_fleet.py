@@ -7,6 +7,8 @@ import pytest
 
 import somwatch
 from somwatch.detection.verdicts import Condition, State, Verdicts
+from somwatch.errors import InputError
+from somwatch.recordings import TagMap
 from tests.detection import plant
 from tests.detection.plant import LEAK, PERIOD, SPREAD, WEAR, raised, readings, record, step, with_fault
 
@@ -105,3 +107,45 @@ def test_a_sensor_alarm_outlives_a_model_whose_sensors_are_reordered(model):
     state = other.restore(model.state_key, state.tobytes())
     assert (_advance(other, state, values[100:, ::-1], 100).alarms == Condition.SENSOR).all()
     assert other.failed_sensors(state) == {"s3": "missing"}
+
+
+def test_a_sisters_own_fault_is_not_put_down_to_its_lack_of_a_baseline(fleet):
+    verdicts = fleet.score(_on("new", record(step(8 * LEAK, 52)), offset=0.3 * LEAK))
+    assert not verdicts.alarms[:100].any()
+    assert verdicts[-1]["alarms"]
+    assert {verdict["baseline"] for verdict in verdicts} == {"fleet"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sister_far_from_its_fleet_is_told_apart(fleet, seed):
+    offset = 30 * SPREAD * np.random.default_rng(seed).normal(size=8)
+    verdicts = fleet.score(_on("new", record(readings(200, seed)), offset=offset))
+    assert verdicts[-1]["alarms"]
+    assert {verdict["baseline"] for verdict in verdicts if verdict["alarms"]} == {"needed"}
+
+
+def test_a_few_rows_make_no_baseline():
+    model = somwatch.train([_on(f"m{k}", record(readings(6, k)), offset=0) for k in range(200)])
+    assert not model.baselines
+    assert any("no baseline" in note for note in model.summary.notes)
+    assert raised(model.score(_on("m3", record(readings(1000, 300)), offset=0))) == 0
+
+
+def _curved(rows, seed, load=None):
+    random = np.random.default_rng(seed)
+    load = readings(rows, seed)[:, 0] / SPREAD[0] - 50 / SPREAD[0] if load is None else np.full(rows, load)
+    return np.c_[load, load, (load + 4) ** 2 / 8, np.exp(load / 3)] + 0.04 * random.normal(size=(rows, 4))
+
+
+@pytest.mark.parametrize("load", [-2, 2])
+def test_the_load_of_a_short_period_does_not_become_its_baseline(load):
+    model = somwatch.train(record(_curved(4000, 53)))
+    offset = np.array([0, 0.3, -0.4, 0])
+    model = somwatch.with_baseline(model, record(_curved(50, 54, load) + offset), "new")
+    assert model.score(_on("new", record(_curved(2000, 55)), offset)).abnormal.mean() < 0.02
+
+
+def test_another_machines_tags_make_no_baseline(model):
+    tagged = record(readings(100, 56), sensors=tuple(f"P.{sensor}" for sensor in plant.SENSORS))
+    with pytest.raises(InputError, match="readings of 'P', not of 'Q'"):
+        somwatch.with_baseline(model.with_tags(TagMap("{asset}.{sensor}")), tagged, "Q")

@@ -169,7 +169,7 @@ def product(detector, vector, matrix):
     """`product` exists only inside kernels. This one leaves its result in an argument."""
     paths = detector.paths._replace(whitener=padded(matrix))
     out = np.full(max(len(vector), paths.whitener.shape[1]), np.nan, np.float32)
-    progress._astray(paths, vector, out, np.float32(0))
+    progress._astray(paths, vector, out, np.zeros(1, np.float32), 0)
     return out[: paths.whitener.shape[1]]
 
 

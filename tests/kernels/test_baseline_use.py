@@ -3,7 +3,6 @@
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.limits.charts import Statistic
 from somwatch.detection.normal.baselines import Baseline
 from somwatch.detection.verdicts import BaselineUse
 from tests.detection.plant import PERIOD, START, readings
@@ -13,30 +12,36 @@ from tests.kernels.steps import Feed, assert_agree, run
 class FirstReadings:
     def __init__(self, of_a_fleet):
         self.usual = BaselineUse.FLEET if of_a_fleet else BaselineUse.NONE
-        self.first, self.calm, self.proven, self.needed = [], 0, False, False
+        self.first, self.calm, self.abnormal = [], 0, 0
+        self.moved = self.needed = 0.0
 
-    def off_from_the_start(self, row):
-        charts = row.charts
-        first, now = np.mean(self.first, axis=0)[charts.worst], row.local.static[charts.worst]
-        lasting = charts.statistic < Statistic.SQUARE or charts.outlier >= 0
-        significant = abs(first) > 3 / np.sqrt(p.FIRST_ROWS)
-        return lasting and significant and first * now > 0 and abs(first) > 0.4 * abs(now)
+    def add(self, row):
+        now, worst = row.local.static, row.charts.worst
+        if len(self.first) < p.FIRST_ROWS:
+            self.first.append(now)
+        first = np.mean(self.first, axis=0)
+        self.moved += (np.max((now - first) ** 2) - self.moved) / p.FIRST_ROWS
+        self.calm = 0 if row.evidence.score > 1 else self.calm + 1
+        if self.calm:
+            self.abnormal *= self.calm < p.OFF_DELAY_ROWS
+            return
+        off = abs(first[worst]) > 3 / np.sqrt(p.FIRST_ROWS) and abs(first[worst]) > p.AS_AT_FIRST * abs(
+            now[worst]
+        )
+        unmoved = self.moved < 4 * np.log(2 * len(now)) + np.max(p.AS_AT_FIRST * np.abs(first)) ** 2
+        self.abnormal += 1
+        finding = off and unmoved and row.charts.unfamiliar < 0
+        self.needed += (finding - self.needed) / min(self.abnormal, p.FIRST_ROWS)
 
     def read(self, row):
         if row.valid.baseline_rows:
             return BaselineUse.OWN
         if row.valid.reason:
             return BaselineUse.NONE
-        if len(self.first) < p.FIRST_ROWS and not row.step.between:
-            self.first.append(row.local.static)
-        if row.evidence.score > 1:
-            self.calm = 0
-            self.needed |= not self.proven and row.valid.past_limit < 0 and self.off_from_the_start(row)
-        else:
-            self.calm += 1
-            self.needed &= self.calm < p.OFF_DELAY_ROWS
-            self.proven |= self.calm > p.PROVING_ROWS
-        return BaselineUse.NEEDED if self.needed else self.usual
+        if self.calm <= p.PROVING_ROWS and not row.step.between:
+            self.add(row)
+        needed = self.needed > 0.5 and self.calm < p.OFF_DELAY_ROWS and row.valid.past_limit < 0
+        return BaselineUse.NEEDED if needed else self.usual
 
 
 def assert_twin_agrees(detector, assets):

@@ -89,7 +89,9 @@ class Charts:
         worst = np.where(present, shares * (1 + p.TIE_BREAK * away), -np.inf).argmax()
         self.last_blamed = worst if score > 1 else None
         by_sensor = [chart for chart in self.charts if chart.statistic != Statistic.T2]
-        telling = max(by_sensor, key=lambda chart: chart.shares()[worst])
+        telling = max(
+            by_sensor, key=lambda chart: chart.shares()[worst] * (1 + (chart.statistic < Statistic.SQUARE))
+        )
 
         found = {
             "score": max(score, valid.standstill),

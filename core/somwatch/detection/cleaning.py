@@ -9,7 +9,7 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.history import History, asset_of, end_to_end, follows_on
-from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
 from somwatch.detection.normal.fleet import Baselines, learn_baselines, refine_baselines, without_baselines
 from somwatch.detection.normal.learning import Fit, fit_normal
 from somwatch.detection.normal.upsets import find_upsets
@@ -17,6 +17,7 @@ from somwatch.detection.offline import Runs
 from somwatch.detection.sensors.profile import Profile, learn_profile
 from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Upset
+from somwatch.recordings.notes import listed
 
 
 class Settled(NamedTuple):
@@ -68,7 +69,8 @@ def _fit_fleet(history: History, settings: Settings) -> Settled:
 
     baselines: Baselines = {}
     corrected, profile, notes, values, runs = validated(baselines)
-    if len(set(map(asset_of, history.normal))) > 1:
+    assets = dict.fromkeys(map(asset_of, history.normal))
+    if len(assets) > 1:
         baselines = learn_baselines(history.normal, profile, values, runs)
         corrected, profile, notes, values, runs = validated(baselines)
     elif history.normal[0].assets is not None:
@@ -78,6 +80,10 @@ def _fit_fleet(history: History, settings: Settings) -> Settled:
         baselines = refine_baselines(baselines, history.normal, profile, runs, fit.readings, fit.map.models)
         corrected, profile, notes, values, runs = validated(baselines)
         fit = fit_normal(profile, runs, settings.seed)
+    if len(assets) > 1 and (short := [asset for asset in assets if asset not in baselines]):
+        notes.append(
+            f"These have no baseline, which needs {FEWEST_BASELINE_ROWS} normal rows: {listed(short)}."
+        )
     return Settled(corrected, profile, runs, fit, baselines, (), notes)
 
 

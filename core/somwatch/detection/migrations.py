@@ -140,7 +140,7 @@ def state_from_format_1(detector: Detector, stored: bytes, marks: bytes, same_mo
         offset += np.dtype(members).itemsize
         if part == "sensor" and not same_model:
             break
-    fields["first"]["proven"] = 1  # its first readings are not known
+    fields["first"]["calm"] = np.inf  # its first readings are not known
     if marks:
         _copy(np.frombuffer(marks, _MARKS_1, 1)[0], fields["order"])
     return state if same_model else handover.adopt(detector, state)

@@ -160,9 +160,10 @@ class FirstAt(NamedTuple):
     part: Part
     rows: Number  # judged so far
     static: PerSensor  # the mean residual of the first few
-    calm: Number  # normal readings in a row
-    proven: Number  # whether there have ever been many
-    needed: Number  # whether it has been found off since its first reading, and not been calm since
+    moved: Number  # EWMA of the largest squared departure from that
+    calm: Number  # normal readings in a row; it stops counting once they are many
+    abnormal: Number  # readings since it was last calm for long, up to a few
+    needed: Number  # the share of the latest of those that were as at first
 
 
 class ChartAt(NamedTuple):

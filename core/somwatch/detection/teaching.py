@@ -12,7 +12,7 @@ from somwatch.detection.diagnosis.examples import Examples
 from somwatch.detection.held_out import try_faults
 from somwatch.detection.history import LEAD_ROWS, asset_of, end_to_end, gather, time_spans
 from somwatch.detection.model import REFERENCE, Model
-from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
 from somwatch.detection.normal.fleet import learn_baseline, without_baselines
 from somwatch.detection.normal.learning import extend_normal
 from somwatch.detection.offline import Runs
@@ -27,7 +27,6 @@ from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording, rows
 from somwatch.som.compiled import one_blas_thread
 
 FEWEST_ROWS = 5
-FEWEST_BASELINE_ROWS = 20
 MENDING_ROUNDS = 2  # of a further unit, for what still alarms in an episode taught as normal
 PASSING_SHARE = 0.1  # of a period's readings: an alarm on no more than this does not describe the period
 FAR_ALONG = 0.5  # of the way to a fault. A healthy sister's offsets can pass for a drift, but not so far
@@ -210,6 +209,8 @@ def _healthy_runs(
         if asset not in found:
             raise InputError(f"The readings are of several assets, and none is {asset!r}: {listed(found)}.")
         runs = [run for run in runs if asset_of(run) == asset]
+    elif asset and any(each.tags for each in recordings) and not found.keys() <= {asset, DEFAULT_ASSET}:
+        raise InputError(f"These are the readings of {listed(found)}, not of {asset!r}.")
     values, profile = end_to_end(runs, len(basis.sensors))[0], basis.profile
     possible = (profile.floor <= values) & (values <= profile.ceiling)
     usable = np.count_nonzero((possible & profile.watched).any(axis=1))

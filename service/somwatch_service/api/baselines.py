@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from somwatch.alarms.actions import MAX_NAME, MAX_REASON
-from somwatch.detection.teaching import FEWEST_BASELINE_ROWS
+from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS
 from somwatch.detection.verdicts import iso_time
 from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions

@@ -192,6 +192,8 @@ def score_charts(
         culprit, top = max(worst[row], 0), np.float32(-np.inf)
         for chart in range(charts):
             share = (abs(seen[chart, culprit]) - centre[chart, culprit]) * per_width[chart, culprit]
+            # A steady offset also raises the squares, so a mean that is near its limit says more.
+            share *= one + (limits.statistic[chart] < Statistic.SQUARE.value)
             if share > top and limits.statistic[chart] != Statistic.T2.value:
                 statistics[row], means[row], top = limits.statistic[chart], seen[chart, culprit], share
         score[row], outlier[row] = max(overall, valid.standstill[row]), worst[row] if past_shewhart else -1

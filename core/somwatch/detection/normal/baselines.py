@@ -14,6 +14,8 @@ from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.operating_map import responsibility
 from somwatch.detection.series import ewma
 
+FEWEST_BASELINE_ROWS = 20
+
 
 class Baseline(NamedTuple):
     offset: Doubles  # (sensors,) in their own units
@@ -68,6 +70,17 @@ def refine(
 ) -> Doubles:
     """An offset measured from the local models, so that a curve at the asset's own load is not part of it."""
     for _ in range(p.BASELINE_STEPS):
-        remaining = departures(models, (readings - offset).astype(np.float32))[1]
-        offset = shrink(offset + remaining, len(readings), wander, usual)
+        corrected = (readings - offset).astype(np.float32)
+        remaining = departures(models, corrected)[1]
+        offset = shrink(offset + remaining, len(readings), wander + _long_axes(models, corrected), usual)
     return offset
+
+
+def _long_axes(models: LocalModels, readings: Singles) -> Doubles:
+    """A covariance of one deviation along these readings' units, which is how the load moves them.
+
+    A period can lie at one end of a unit, and that is no offset.
+    """
+    covariances = np.linalg.inv(models.precision[:, :, : readings.shape[1]].astype(np.float64))
+    own = np.tensordot(responsibility(models, readings).mean(axis=0), covariances, 1)
+    return np.linalg.matrix_power(own / np.linalg.norm(own, 2), 3)

@@ -4,11 +4,23 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Singles, Slots
-from somwatch.detection.limits.charts import Scores, Statistic
+from somwatch.detection.limits.charts import Scores
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import FirstAt
 from somwatch.detection.verdicts import BaselineUse
 from somwatch.som.compiled import jit
+
+
+@jit
+def _as_at_first(state: Singles, at: FirstAt, static: Singles, worst: int) -> bool:
+    """Add a reading. Whether the worst sensor was off from the start, and nothing has moved much since."""
+    first, moved, size = state[at.static :], 0.0, 0.0
+    for j in range(len(static)):
+        moved, size = max(moved, (static[j] - first[j]) ** 2), max(size, first[j] ** 2)
+    state[at.moved] += (moved - state[at.moved]) / p.FIRST_ROWS
+    chance = 2 * np.log(2 * len(static))  # the largest of that many squared deviations is about this
+    off = abs(first[worst]) > max(3 / np.sqrt(p.FIRST_ROWS), p.AS_AT_FIRST * abs(static[worst]))
+    return bool(off and state[at.moved] < 2 * chance + p.AS_AT_FIRST**2 * size)
 
 
 @jit
@@ -28,25 +40,24 @@ def baseline_use(
             use[row] = BaselineUse.OWN.value
         if use[row] or np.isnan(scores.score[row]):
             continue
-        state = states[max(slots[row], ~slots[row]), at.part[0] :]
-        state[at.rows] = count = min(state[at.rows] + (slots[row] >= 0), p.OLDEST)
-        for j in range(static.shape[1] if slots[row] >= 0 and count <= p.FIRST_ROWS else 0):
-            state[at.static + j] += (static[row, j] - state[at.static + j]) / count
         use[row] = BaselineUse.FLEET.value if of_a_fleet else BaselineUse.NONE.value
-        # One that has gone long without an alarm was within its limits at first.
-        if (
-            scores.score[row] > 1
-            and scores.worst[row] >= 0
-            and valid.past_limit[row] < 0
-            and not state[at.proven]
-        ):
-            first, now = state[at.static + scores.worst[row]], static[row, scores.worst[row]]
-            lasting = scores.statistic[row] < Statistic.SQUARE.value or scores.outlier[row] >= 0
-            if lasting and abs(first) > max(3 / np.sqrt(p.FIRST_ROWS), 0.4 * abs(now)) and first * now > 0:
-                state[at.needed] = 1
-        state[at.calm] = 0 if scores.score[row] > 1 else state[at.calm] + 1
-        # The worst sensor changes from row to row, so the finding holds for as long as an alarm would.
-        state[at.needed] = state[at.needed] and state[at.calm] < p.OFF_DELAY_ROWS
-        use[row] = BaselineUse.NEEDED.value if state[at.needed] else use[row]
-        state[at.proven] = state[at.proven] or state[at.calm] > p.PROVING_ROWS
+        state = states[max(slots[row], ~slots[row]), at.part[0] :]
+        if state[at.calm] > p.PROVING_ROWS:  # it was within its limits at first
+            continue
+        if slots[row] >= 0:
+            state[at.rows] = count = min(state[at.rows] + 1, p.OLDEST)
+            for j in range(static.shape[1] if count <= p.FIRST_ROWS else 0):
+                state[at.static + j] += (static[row, j] - state[at.static + j]) / count
+            same = _as_at_first(state, at, static[row], max(scores.worst[row], 0))
+            # The worst sensor changes from row to row, so the finding is that of most abnormal rows.
+            if scores.score[row] > 1:
+                state[at.calm], state[at.abnormal] = 0, min(state[at.abnormal] + 1, p.FIRST_ROWS)
+                state[at.needed] += ((same and scores.unfamiliar[row] < 0) - state[at.needed]) / state[
+                    at.abnormal
+                ]
+            else:
+                state[at.calm] += 1
+                state[at.abnormal] *= state[at.calm] < p.OFF_DELAY_ROWS
+        if state[at.abnormal] and state[at.needed] > 0.5 and valid.past_limit[row] < 0:
+            use[row] = BaselineUse.NEEDED.value
     return use

@@ -10,7 +10,15 @@ from somwatch.detection.arrays import Doubles, Flags, Singles, Slots
 from somwatch.detection.history import asset_of
 from somwatch.detection.limits.charts import ControlLimits, Statistic
 from somwatch.detection.limits.learning import chart_statistics
-from somwatch.detection.normal.baselines import Baseline, FleetSpread, departures, refine, shrink, wander_of
+from somwatch.detection.normal.baselines import (
+    FEWEST_BASELINE_ROWS,
+    Baseline,
+    FleetSpread,
+    departures,
+    refine,
+    shrink,
+    wander_of,
+)
 from somwatch.detection.normal.learning import Normal
 from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.offline import Runs
@@ -32,6 +40,8 @@ def without_baselines(runs: Sequence[Recording], baselines: Mapping[str, Baselin
 def learn_baselines(normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs) -> Baselines:
     """From the runs of several assets. `values` are theirs end to end, and the profile is of all together."""
     groups = _rows_by_asset(normal)
+    if not groups:
+        return {}
     known = np.ma.masked_where(
         np.isinf(runs.tolerance) | ~runs.judged[:, None] | ~np.isfinite(values), values
     )
@@ -40,7 +50,7 @@ def learn_baselines(normal: Sequence[Recording], profile: Profile, values: Doubl
     errors = np.zeros(values.shape)
     for rows, mean in zip(groups.values(), means, strict=True):
         errors[rows] = (known[rows] - mean).filled(0) / profile.scale
-    within = errors.std(axis=0)
+    within = errors[np.concatenate(list(groups.values()))].std(axis=0)
     wander, usual = wander_of(errors, runs.starts), _usual(profile) * within
     offsets = np.array(
         [shrink(mean, len(rows), wander, usual) for mean, rows in zip(apart, groups.values(), strict=True)]
@@ -122,5 +132,7 @@ def _usual(profile: Profile) -> Doubles:
 
 
 def _rows_by_asset(runs: Sequence[Recording]) -> dict[str, Slots]:
+    """Of those with enough for a baseline. In fewer, the load of the moment passes for an offset."""
     assets = np.repeat(np.array([asset_of(run) for run in runs], dtype=object), list(map(len, runs)))
-    return {asset: np.arange(len(assets))[rows] for asset, rows in rows_by_asset(assets).items()}
+    every = {asset: np.arange(len(assets))[rows] for asset, rows in rows_by_asset(assets).items()}
+    return {asset: rows for asset, rows in every.items() if len(rows) >= FEWEST_BASELINE_ROWS}
