@@ -12,7 +12,7 @@ demo: $(VENV)/.has-somwatch
 	$(BIN)/somwatch demo $(ARGS)
 
 test: $(VENV)/.has-dev
-	@sh scripts/install-programs.sh git redis chromium prometheus promtool alertmanager
+	@sh scripts/install-programs.sh git redis mosquitto chromium prometheus promtool alertmanager
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-dev

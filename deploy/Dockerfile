@@ -1,7 +1,7 @@
 FROM python:3.13-slim AS build
 COPY . /src
 RUN python -m venv /opt/somwatch \
-    && /opt/somwatch/bin/pip install --no-cache-dir --constraint /src/pins.txt /src
+    && /opt/somwatch/bin/pip install --no-cache-dir --constraint /src/pins.txt "/src[opcua]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --home-dir /var/cache/somwatch --create-home somwatch

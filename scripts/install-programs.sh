@@ -7,6 +7,7 @@ is_present() {
         redis) command -v redis-server || command -v valkey-server ;;
         alertmanager) command -v prometheus-alertmanager || command -v alertmanager ;;
         chromium) command -v chromium || command -v chromium-browser ;;
+        mosquitto) command -v mosquitto || [ -x /usr/sbin/mosquitto ] ;;  # not on a user's PATH in Debian
         venv) false ;;  # a part of Python, asked for only once it is known to be missing
         *) command -v "$1" ;;
     esac >/dev/null

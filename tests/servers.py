@@ -1,5 +1,6 @@
 """Real programs for tests: finding them, running them on loopback, and waiting for them."""
 
+import getpass
 import os
 import shutil
 import socket
@@ -16,7 +17,7 @@ PATIENCE_S = 60
 def require(*names):
     """The path of the first of these programs on PATH. With none, skip the test, or fail it in CI."""
     for name in names:
-        if path := shutil.which(name):
+        if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
             return path
     return lacking(f"{' or '.join(names)} is not installed")
 
@@ -81,3 +82,14 @@ def redis_server(folder, *options, port=None):
     command = [program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "", *options]
     with running(command, folder / f"redis-{port}.log", port=port) as process:
         yield f"redis://127.0.0.1:{port}", process
+
+
+@contextmanager
+def mosquitto(folder, *settings, port=None):
+    """A throw-away MQTT broker, open to all unless `settings` say otherwise. Yields its port and process."""
+    program, port = require("mosquitto"), port or free_port()
+    # As root it would otherwise become a user who cannot read the folder.
+    lines = [f"user {getpass.getuser()}", "allow_anonymous true", f"listener {port} 127.0.0.1", *settings]
+    (folder / "mosquitto.conf").write_text("\n".join([*lines, ""]))
+    with running([program, "-c", folder / "mosquitto.conf"], folder / "mosquitto.log", port=port) as process:
+        yield port, process

@@ -1,22 +1,26 @@
-"""Sending readings as packed frames, the fastest way in."""
+"""Writing to the streams: packed frames, which are the fastest way in, and a source's messages."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from somwatch.errors import InputError
+from somwatch_service.ingest.entries import json_entry
 from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.names import asset_name
 from somwatch_service.store import Full, Store, Unavailable
+from somwatch_service.store.inlet import Consignment
+from somwatch_service.store.served_tags import ServedTags
 
 FRAME_BYTES = 1 << 18
 RETRY_S = 0.2
+MOST_HOMES = 100_000  # remembered for one source, whose topics can name any number of assets
 Result = TypeVar("Result")
 
 
@@ -87,3 +91,90 @@ class Publisher:
                 if time.monotonic() > deadline or not (self._reached or isinstance(error, Full)):
                     raise
             time.sleep(RETRY_S)
+
+
+class Parcel(NamedTuple):
+    """What came of one message from a source.
+
+    Attributes:
+        origin: Where it came from, such as a topic, and `content` what it was, for a dead letter.
+        refusal: Why it cannot be used, if it cannot.
+        receipt: Its fingerprint, if the source may send it again.
+        again: Whether the source may have sent it before.
+    """
+
+    readings: Sequence[Mapping[str, Any]]
+    origin: str = ""
+    content: bytes = b""
+    refusal: str | None = None
+    receipt: bytes = b""
+    again: bool = False
+
+
+class SourcePublisher:
+    """Writes a source's messages to their assets' streams, each exactly once.
+
+    While Redis is full or unreachable, each method calls `wait` with the error and then tries again. `wait`
+    passes some time, or raises to give up.
+    """
+
+    def __init__(self, store: Store, source: str, bridge: str, wait: Callable[[Unavailable], None]) -> None:
+        self._store, self._wait = store, wait
+        self._inlet, self._tags = store.inlet(source, bridge), ServedTags(store)
+        self._homes: dict[str, str] = {}
+        self._written: Mapping[str, set[bytes]] = {}
+
+    def resume(self) -> bytes | None:
+        """The cursor of the last write by any bridge. Call it whenever the source may start to repeat."""
+        cursor, self._written = self._patiently(lambda: self._inlet.load(self._store.streams()))
+        return cursor
+
+    def send(self, parcels: Sequence[Parcel], cursor: bytes) -> list[str]:
+        """Write readings, with the cursor that follows them. Gives the reasons for any dead letters."""
+        consignments = self._patiently(partial(self._sorted, parcels))
+        for stream, consignment in consignments.items():
+            self._patiently(self._inlet.prepare(stream, consignment, cursor))
+        return [reason for consignment in consignments.values() for reason, _ in consignment.refused]
+
+    def _sorted(self, parcels: Sequence[Parcel]) -> dict[str, Consignment]:
+        streams = self._store.streams()
+        by_stream: dict[str, Consignment] = defaultdict(Consignment)
+        for parcel in parcels:
+            entries: dict[str, list[bytes]] = defaultdict(list)
+            refusal = parcel.refusal
+            for reading in parcel.readings:
+                try:
+                    for stream, data in self._entries(reading, streams):
+                        entries[stream].append(data)
+                except InputError as error:
+                    refusal = str(error)
+            for stream in {*entries, streams[0]} if refusal else entries:
+                if parcel.again and parcel.receipt in self._written.get(stream, ()):
+                    continue
+                consignment = by_stream[stream]
+                consignment.entries += entries.get(stream, ())
+                if parcel.receipt:
+                    consignment.receipts.append(parcel.receipt)
+                if refusal and stream == streams[0]:
+                    consignment.refused.append((f"{parcel.origin}: {refusal}", parcel.content))
+        return by_stream or {streams[0]: Consignment()}  # the cursor has moved all the same
+
+    def _entries(self, reading: Mapping[str, Any], streams: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        if len(streams) == 1:
+            yield streams[0], json_entry(reading)[1]
+            return
+        router = self._tags.router()
+        split = router.parts(asset_name(reading.get("asset")), reading) if router else None
+        for asset, data in map(json_entry, [p.by_tag for p in split[0]] if split and split[0] else [reading]):
+            if self._homes.get(asset) not in streams:
+                if len(self._homes) >= MOST_HOMES:
+                    self._homes.clear()
+                self._homes |= self._store.homes([asset])
+            yield self._homes[asset], data
+
+    def _patiently(self, call: Callable[[], Result]) -> Result:
+        while True:
+            try:
+                return call()
+            except Unavailable as error:
+                self._wait(error)

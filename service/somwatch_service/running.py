@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from typing import Any
 
+from pydantic import SecretStr
+
 from somwatch.errors import InputError
 from somwatch_service.private_redis import private_redis, url_file
 from somwatch_service.settings import ServiceSettings
@@ -82,6 +84,11 @@ def running_redis_url(settings: ServiceSettings) -> str:
             f"No `somwatch serve` has run in {settings.data_dir}. Start one, or give --redis or --data-dir."
         )
     return file.read_text().strip()
+
+
+def joining(settings: ServiceSettings) -> ServiceSettings:
+    """The settings of a process that must not start a private Redis of its own."""
+    return settings.model_copy(update={"redis_url": SecretStr(running_redis_url(settings))})
 
 
 def listen(settings: ServiceSettings) -> socket.socket:

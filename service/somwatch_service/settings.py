@@ -43,6 +43,7 @@ class ServiceSettings(BaseSettings, WorkerOptions):
     streams: _Names = ()
     # Unlike pathlib's, this expansion does not fail for a user with no home, who may not need the folder.
     data_dir: Path = Field(default_factory=lambda: Path(expanduser("~/.local/share/somwatch")))  # noqa: PTH111
+    sources: Path | None = None
     private_redis_port: _Port | None = None
     private_redis_memory_mb: _Count = 1024
 

@@ -24,9 +24,9 @@ from somwatch_service.api import (
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
 from somwatch_service.api.policy import policy_finder, public
-from somwatch_service.api.tags import ServedTags
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Store
+from somwatch_service.store.served_tags import ServedTags
 
 _DASHBOARD = Path(__file__).parents[1] / "dashboard"
 _DOCS_PAGE = Path(__file__).with_name("docs_page")  # FastAPI's own page loads its scripts from the internet

@@ -29,7 +29,7 @@ from somwatch_service.api.context import RawBody
 from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.readings import READINGS_SCHEMA, parse_readings, request_body
 from somwatch_service.api.replies import Json, encode
-from somwatch_service.api.tags import ServedTags, by_sensor
+from somwatch_service.api.tags import by_sensor
 from somwatch_service.baselines import in_force
 from somwatch_service.ingest.json_readings import plain_json
 from somwatch_service.ingest.readings import Reading, Sensors
@@ -38,6 +38,7 @@ from somwatch_service.ingest.window import as_recording, window_columns, window_
 from somwatch_service.names import asset_name
 from somwatch_service.settings import AccessRole
 from somwatch_service.store import Store, Unavailable
+from somwatch_service.store.served_tags import ServedTags
 
 if TYPE_CHECKING:
     from somwatch import Model

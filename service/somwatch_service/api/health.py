@@ -10,9 +10,9 @@ from starlette.responses import PlainTextResponse
 from somwatch.alarms import Action, AlarmState, allowed
 from somwatch_service import metrics
 from somwatch_service.api.context import TheStore
-from somwatch_service.api.policy import public, readers
+from somwatch_service.api.policy import administrators, public, readers
 from somwatch_service.api.replies import Json
-from somwatch_service.store import Store, StreamStatus, WorkerInfo
+from somwatch_service.store import SourceStatus, Store, StreamStatus, WorkerInfo
 
 router = APIRouter(tags=["Health"])
 probes = APIRouter(tags=["Health"])
@@ -32,6 +32,7 @@ class Status(Readiness):
     redis_up: bool
     streams: tuple[StreamStatus, ...]
     workers: tuple[WorkerInfo, ...]
+    sources: tuple[SourceStatus, ...]
     now: datetime
     version: str
     role: str
@@ -48,6 +49,7 @@ def status_of(request: Request, store: Store) -> Status:
         redis_up=health.redis_up,
         streams=health.streams,
         workers=health.workers,
+        sources=health.sources,
         now=datetime.now(UTC),
         version=request.app.version,
         role=request.scope["role"].label,
@@ -77,8 +79,15 @@ def ready(request: Request, store: TheStore) -> Json:
 @router.get("/v1/status", response_model=Status)
 @readers
 def get_status(request: Request, store: TheStore) -> Json:
-    """The state of Redis, the streams and their workers. Answers 200 even when Redis is down."""
+    """The state of Redis, the streams, workers and sources. Answers 200 even when Redis is down."""
     return Json(status_of(request, store))
+
+
+@router.delete("/v1/sources/{name:path}", status_code=204)
+@administrators
+def forget_source(store: TheStore, name: str) -> None:
+    """Stop showing a source that is no longer wanted. One that a bridge still runs is refused."""
+    store.sources.forget(name)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,44 +1,19 @@
 """Tags in a request's readings, by the mappings of the models in service."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from fastapi import HTTPException
 
-from somwatch.errors import InputError, ModelFileError
-from somwatch.recordings.tags import Placement, TagMap
+from somwatch.errors import InputError
+from somwatch.recordings.tags import Placement
 from somwatch_service.api import limits
 from somwatch_service.ingest.tags import AssetPart, TagRouter
 from somwatch_service.names import asset_name
-from somwatch_service.store import NotFound, Store
-from somwatch_service.store.catalog import Catalog
 
 Reading = dict[str, Any]
 _Split = tuple[Reading, list[AssetPart], Placement | None]
-
-
-class ServedTags:
-    """The router for the catalog as it is now. Each model is opened only once to find its mapping."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._maps: dict[str, TagMap] = {}  # by digest
-        self._latest: tuple[Catalog, TagRouter | None] = Catalog(), None
-
-    def router(self) -> TagRouter | None:
-        catalog, (known, router) = self._store.models.catalog(), self._latest
-        if catalog is known:
-            return router
-        routing, maps = catalog.routing(), {}
-        for digest in (version.digest for version in routing.by_precedence()) if routing else ():
-            with suppress(ModelFileError, NotFound):  # its readings must still reach the stream
-                known_map = self._maps.get(digest)
-                maps[digest] = self._store.models.by_digest(digest).tags if known_map is None else known_map
-        router = TagRouter(maps.values(), routing.sensors_of) if routing else None
-        self._maps, self._latest = maps, (catalog, router)
-        return router
 
 
 def by_sensor(router: TagRouter, readings: Sequence[Reading]) -> tuple[list[Reading], list[str]] | None:

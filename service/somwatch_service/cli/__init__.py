@@ -22,6 +22,7 @@ _MODULES = [
     "baseline",
     "tags",
     "serve",
+    "bridge",
     "replay",
     "models",
     "alarms",

@@ -21,7 +21,7 @@ DataDirOption = Annotated[
     typer.Option(metavar="DIR", help="Folder of the private Redis.  [default: ~/.local/share/somwatch]"),
 ]
 PortOption = Annotated[int | None, typer.Option(metavar="N", help="HTTP port; 0 picks one.  [default: 8000]")]
-_Streams = Annotated[
+StreamsOption = Annotated[
     list[str] | None,
     typer.Option(
         "--stream", metavar="KEY", help="Stream to watch. Repeatable.  [default: somwatch:readings]"
@@ -42,7 +42,7 @@ def serve(
         Path | None, typer.Argument(help="Model file. Without one, the models already in Redis serve.")
     ] = None,
     redis: RedisOption = None,
-    streams: _Streams = None,
+    streams: StreamsOption = None,
     host: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Any but loopback needs tokens.  [default: 127.0.0.1]"),
@@ -50,23 +50,36 @@ def serve(
     port: PortOption = None,
     data_dir: DataDirOption = None,
     webhooks: _Webhooks = None,
+    sources: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Also read from these MQTT and OPC UA sources.")
+    ] = None,
     with_worker: Annotated[
         bool, typer.Option("--worker/--no-worker", help="Score the streams too, or only serve the API.")
     ] = True,
 ) -> None:
     """Watch streams, keep alarms, serve the API and dashboard."""
     from somwatch_service import running
+    from somwatch_service.bridges.bridge import Bridge, load_feeds
     from somwatch_service.private_redis import url_file
     from somwatch_service.settings import load_settings
     from somwatch_service.worker import Worker
 
     settings = load_settings(
-        redis_url=redis, streams=streams, host=host, port=port, data_dir=data_dir, webhooks=webhooks
+        redis_url=redis,
+        streams=streams,
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        webhooks=webhooks,
+        sources=sources,
     )
+    feeds = load_feeds(settings.sources) if settings.sources else []
     content = model.read_bytes() if model else None
 
     def started(url: str) -> None:
         typer.echo(f"Dashboard: {url}\nAPI:       {url}docs\nStreams:   {', '.join(store.streams())}")
+        if feeds:
+            typer.echo(f"Sources:   {', '.join(source.title for source, _ in feeds)}")
         if not settings.redis_url:
             file = shlex.quote(str(url_file(settings.data_dir)))
             typer.echo(
@@ -87,25 +100,26 @@ def serve(
                 )
         elif not store.models.catalog().versions:
             running.log.warning("There is no model yet. Add one with `somwatch models upload FILE`.")
-        with Worker(store, settings) if with_worker else nullcontext():
+        with (
+            Worker(store, settings) if with_worker else nullcontext(),
+            Bridge(store, settings.sources, feeds) if settings.sources else nullcontext(),
+        ):
             running.serve_http(store, settings, listener, started)
 
 
 def worker(
     redis: RedisOption = None,
-    streams: _Streams = None,
+    streams: StreamsOption = None,
     data_dir: DataDirOption = None,
     webhooks: _Webhooks = None,
 ) -> None:
     """Score streams with no HTTP server. Workers share the streams and take over from each other."""
-    from pydantic import SecretStr
-
     from somwatch_service import running
     from somwatch_service.settings import load_settings
     from somwatch_service.worker import Worker
 
     settings = load_settings(redis_url=redis, data_dir=data_dir, streams=streams, webhooks=webhooks)
-    settings = settings.model_copy(update={"redis_url": SecretStr(running.running_redis_url(settings))})
+    settings = running.joining(settings)
     with running.long_running(), running.open_store(settings) as store, Worker(store, settings):
         typer.echo(f"Streams: {', '.join(store.streams())}")
         threading.Event().wait()

@@ -10,6 +10,7 @@ import { fleetView } from "./views/fleet.js";
 import { modelView } from "./views/model.js";
 import { modelsView } from "./views/models.js";
 import { performanceView } from "./views/performance.js";
+import { sourcesView } from "./views/sources.js";
 
 startTheme(document.getElementById("theme"));
 watchService();
@@ -23,4 +24,5 @@ startRouter([
   { path: ["performance"], section: "performance", view: performanceView },
   { path: ["models"], section: "models", view: modelsView },
   { path: ["models", "*", "*"], section: "models", view: modelView },
+  { path: ["sources"], section: "sources", view: sourcesView },
 ]);

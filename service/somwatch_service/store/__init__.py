@@ -8,6 +8,7 @@ from somwatch_service.store.keys import DEFAULT_STREAM
 from somwatch_service.store.outbox import WebhookStatus
 from somwatch_service.store.records import Asset, Counts, DeadLetter, Page, Retention
 from somwatch_service.store.roster import WorkerInfo
+from somwatch_service.store.sources import SourceState, SourceStatus
 from somwatch_service.store.store import Store
 from somwatch_service.store.trails import Evidence, Trail
 
@@ -26,6 +27,8 @@ __all__ = [
     "Page",
     "Retention",
     "ServiceHealth",
+    "SourceState",
+    "SourceStatus",
     "Store",
     "StreamStatus",
     "Trail",

@@ -23,5 +23,9 @@ class Denied(Unavailable):
     """Redis's ACL withholds a command that a worker needs. The message names it."""
 
 
+class Overtaken(Exception):
+    """Another bridge has written for this source. This one must look again at where to resume."""
+
+
 class LeaseLost(Exception):
     """Another worker has the stream, or Redis has forgotten that this one does."""

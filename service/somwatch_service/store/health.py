@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 
@@ -10,14 +10,13 @@ from somwatch_service.store.errors import Unavailable
 from somwatch_service.store.keys import Keys, check_format
 from somwatch_service.store.outbox import Outbox, WebhookStatus
 from somwatch_service.store.reader import Backlog, backlog
-from somwatch_service.store.records import Counts, Progress
+from somwatch_service.store.records import LOSS_SHOWN, REJECTION_SHOWN, Counts, Progress
 from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.server import Server
+from somwatch_service.store.sources import SourceStatus
 
 MAX_LAG_S = 10.0
 TIGHT_SHARE = 0.8  # of Redis's memory limit
-LOSS_SHOWN = timedelta(hours=1)
-REJECTION_SHOWN = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class ServiceHealth:
     workers: tuple[WorkerInfo, ...] = ()
     memory_used: int = 0
     memory_max: int = 0
+    sources: tuple[SourceStatus, ...] = ()
 
     @property
     def ready(self) -> bool:

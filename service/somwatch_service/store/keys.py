@@ -16,6 +16,7 @@ BASELINE_READINGS = "somwatch:{shared}:baseline-readings"  # hash: id -> what it
 BASELINE_EVENTS = "somwatch:{shared}:baseline-events"  # stream: their audit history
 STREAMS = "somwatch:{shared}:streams"  # set
 WORKERS = "somwatch:{shared}:workers"  # hash: id -> heartbeat
+SOURCES = "somwatch:{shared}:sources"  # hash: name -> its health, as its bridge last reported it
 
 
 class Keys:
@@ -46,6 +47,7 @@ class Keys:
         self.collections = prefix + "collections"  # hash: baseline -> how far it has been collected
         self.events = prefix + "events"  # stream: the audit history
         self.outbox = prefix + "outbox"  # hash: webhook -> how far it has been served
+        self.deliveries = prefix + "deliveries"  # hash: source -> its last write, and where to resume
 
     def trail(self, asset: str) -> str:
         """A list of rows."""
@@ -58,6 +60,10 @@ class Keys:
     def collected(self, baseline: str) -> str:
         """A list of rows."""
         return f"{self._prefix}collected:{baseline}"
+
+    def receipts(self, source: str) -> str:
+        """A list: the fingerprints of the source's latest messages."""
+        return f"{self._prefix}receipts:{source}"
 
 
 def check_format(stored: bytes | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -11,6 +11,8 @@ from somwatch_service.ingest.intake import Intake
 
 Item = TypeVar("Item")
 MAX_PAGE = 1000
+LOSS_SHOWN = timedelta(hours=1)  # how long each stays among the warnings
+REJECTION_SHOWN = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)

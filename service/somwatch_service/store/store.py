@@ -22,12 +22,14 @@ from somwatch_service.store.baselines import Baselines
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, examine
+from somwatch_service.store.inlet import Inlet
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
+from somwatch_service.store.sources import Sources
 from somwatch_service.store.trails import Trail, last_reading, read_trail
 from somwatch_service.store.transaction import Transaction
 
@@ -49,6 +51,7 @@ class Store:
         self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
+        self.sources = Sources(server, self._streams)
 
     @classmethod
     def connect(cls, url: str, streams: Sequence[str] = (), retention: Retention | None = None) -> "Store":
@@ -92,6 +95,9 @@ class Store:
 
     def lease(self, stream: str, worker: str, lasts_s: float, trim: bool = False) -> Lease:
         return Lease(self._server, _keys(stream), self._retention, worker, lasts_s, trim)
+
+    def inlet(self, source: str, bridge: str) -> Inlet:
+        return Inlet(self._server, self._retention, source, bridge)
 
     def append(self, readings: Sequence[Mapping[str, Any]], stream: str | None = None) -> int:
         """Add readings to their assets' streams. If one is invalid, none is added."""
@@ -189,7 +195,9 @@ class Store:
         try:
             has_model = self.models.catalog().default is not None
             health = examine(self._server, self._streams(), self.roster.workers(), has_model)
-            return replace(health, warnings=(*health.warnings, *self.baselines.warnings()))
+            sources, trouble = self.sources.examine()
+            warnings = (*health.warnings, *trouble, *self.baselines.warnings())
+            return replace(health, warnings=warnings, sources=sources)
         except (Unavailable, InputError) as error:
             return ServiceHealth(
                 redis_up=isinstance(error, InputError), error=str(error), problems=(str(error),)
