@@ -51,6 +51,32 @@ groups:
         annotations:
           summary: "Entries of {{ $labels.stream }} are being rejected; /v1/dead-letters gives the reasons"
 
+      - alert: SomwatchSourceDown
+        expr: max by (job, source) (somwatch_source_up) == 0
+        for: 5m
+        labels: {severity: critical, scope: monitor}
+        annotations:
+          summary: "Nothing is being read from {{ $labels.source }}; /v1/status gives the reason"
+
+      - alert: SomwatchSourceGap
+        expr: max by (job, source) (increase(somwatch_source_gaps_total[15m])) > 0
+        labels: {severity: warning, scope: monitor}
+        annotations:
+          summary: "Readings of {{ $labels.source }} were lost before they reached somwatch"
+
+      - alert: SomwatchSourceRejected
+        expr: max by (job, source) (increase(somwatch_source_rejected_total[15m])) > 0
+        labels: {severity: warning, scope: monitor}
+        annotations:
+          summary: "Messages of {{ $labels.source }} are being rejected; /v1/dead-letters gives the reasons"
+
+      - alert: SomwatchSourceMistyped
+        expr: max by (job, source) (somwatch_source_mistakes) > 0
+        for: 5m
+        labels: {severity: warning, scope: monitor}
+        annotations:
+          summary: "A node or sensor of {{ $labels.source }} is mistyped; /v1/status names it"
+
       - alert: SomwatchRedisNearlyFull
         expr: max by (job) (somwatch_redis_memory_used_bytes / (somwatch_redis_memory_max_bytes > 0)) > 0.85
         for: 5m

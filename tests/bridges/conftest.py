@@ -2,6 +2,7 @@ import pytest
 
 from somwatch_service.bridges import bridge
 from tests import servers
+from tests.bridges.plc import running_plc
 from tests.bridges.site import Site
 from tests.cli.conftest import somwatch  # noqa: F401
 
@@ -23,3 +24,16 @@ def broker(tmp_path):
     """The port of a mosquitto."""
     with servers.mosquitto(tmp_path) as (port, _):
         yield port
+
+
+@pytest.fixture(scope="session")
+def idle_plc():
+    with running_plc() as plc:
+        yield plc
+
+
+@pytest.fixture
+def plc(idle_plc):
+    """An OPC UA server without security."""
+    with idle_plc.listening():
+        yield idle_plc

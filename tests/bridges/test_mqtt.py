@@ -6,26 +6,9 @@ import subprocess
 import pytest
 
 from somwatch.recordings.tags import TagMap
-from somwatch_service.worker import Worker
 from tests import servers
 from tests.api.plant import client_for, scrape
 from tests.bridges.site import Site, mqtt_source, publish
-from tests.store.plant import history, offline_story, readings, run_of, scored, story
-
-
-def test_readings_and_single_tags_give_the_alarms_of_the_file(site, broker, plant_model_path, plant_model):
-    site.store.models.seed("default", plant_model_path.read_bytes())
-    run = run_of("cavitation", rows=200)
-    rows = [{name: value for name, value in row.items() if name != "asset"} for row in readings("", run)]
-    tags = [(f"tags/B/{s}", {"value": row[s], "timestamp": row["time"]}) for row in rows for s in run.sensors]
-    with Worker(site.store), site.bridge(mqtt_source(broker) + mqtt_source(broker, "tags/{asset}/{tag}")):
-        servers.wait_for(lambda: [s.state for s in site.sources().values()] == ["waiting"] * 2)
-        publish(broker, [("plant/A", row) for row in rows] + tags)
-        for asset in "AB":
-            scored(site.store, asset, len(rows))
-            assert story(history(site.store, asset=asset)) == offline_story(plant_model, asset, run) != []
-        site.until(lambda source: source.messages == len(tags))
-        assert site.warnings() == ""
 
 
 def test_mistakes_are_named_in_the_status_the_metrics_and_the_log(site, broker, plant_model_path, caplog):

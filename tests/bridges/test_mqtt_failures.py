@@ -127,7 +127,7 @@ def test_what_a_full_queue_drops_is_counted(site, tmp_path):
             count_off(port, [200])
             source = site.until(lambda source: source.gaps)
             servers.wait_for(lambda: numbers(site, 0)[-1] == 200)
-    assert f"The broker dropped {201 - len(site.readings())} messages" in source.gap
+    assert f"The broker dropped {201 - len(site.readings())} messages or more" in source.gap
     assert source.gap in site.warnings()
 
 

@@ -1,6 +1,7 @@
 """Each view, on one service. Every test brings its own asset."""
 
 import re
+from dataclasses import replace
 from urllib.parse import quote
 
 import numpy as np
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 
 from somwatch.som import Lattice
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
+from somwatch_service.store import SourceState, SourceStatus
 
 
 def button(within, name):
@@ -235,3 +237,22 @@ def test_an_unknown_address_says_so_and_a_new_asset_appears_by_itself(site, page
 def test_the_api_documentation_needs_no_internet(site, page):
     page.goto(f"{site.url}docs")
     expect(page.get_by_text("/v1/classify").first).to_be_visible()
+
+
+def test_sources_come_worst_first_as_text_and_a_stopped_one_can_be_forgotten(site, page):
+    name, mistake = "<i>PLC</i> a/#", "The model has no sensor '<b>flw</b>'."
+    well = SourceStatus("A broker", "mqtt", "mqtt://broker:1883", "file", "id", SourceState.CONNECTED)
+    ill = replace(well, name=name, kind="opcua", mistakes=(mistake,))
+    page.goto(f"{site.url}#/sources")
+    expect(page.get_by_text("No bridge has run")).to_be_visible()
+    site.store.sources.report([well, ill])
+    panels = page.locator("section.panel")
+    expect(panels.get_by_role("heading")).to_have_text([name, well.name])
+    expect(panels.first).to_contain_text(mistake)
+
+    site.store.sources.report([replace(source, state=SourceState.STOPPED) for source in (well, ill)])
+    for source in ill, well:
+        button(panels.filter(has_text=source.name), "Forget…").click()
+        confirm(page, "Forget")
+    expect(panels).to_have_count(0)
+    assert site.store.health().sources == ()

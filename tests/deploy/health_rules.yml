@@ -140,3 +140,40 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: monitor, job: somwatch}
             exp_annotations: {summary: "Some assets or alarms are left out of the metrics; raise SOMWATCH_METRICS_MAX_ASSETS"}
+
+  - name: a source's trouble fires, and a reconnection does not
+    interval: 1m
+    input_series:
+      - series: 'somwatch_source_up{job="somwatch", source="plc", kind="opcua"}'
+        values: 1 0 1 0x7
+      - series: 'somwatch_source_mistakes{job="somwatch", source="plc", kind="opcua"}'
+        values: 0 1 0 1x7
+      - series: 'somwatch_source_gaps_total{job="somwatch", source="plc", kind="opcua"}'
+        values: 2x4 3x5
+      - series: 'somwatch_source_rejected_total{job="somwatch", source="plc", kind="opcua"}'
+        values: 2x4 3x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SomwatchSourceDown, exp_alerts: []}
+      - eval_time: 9m
+        alertname: SomwatchSourceDown
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: monitor, job: somwatch, source: plc}
+            exp_annotations: {summary: "Nothing is being read from plc; /v1/status gives the reason"}
+      - {eval_time: 4m, alertname: SomwatchSourceGap, exp_alerts: []}
+      - eval_time: 9m
+        alertname: SomwatchSourceGap
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch, source: plc}
+            exp_annotations: {summary: "Readings of plc were lost before they reached somwatch"}
+      - {eval_time: 4m, alertname: SomwatchSourceRejected, exp_alerts: []}
+      - eval_time: 9m
+        alertname: SomwatchSourceRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch, source: plc}
+            exp_annotations: {summary: "Messages of plc are being rejected; /v1/dead-letters gives the reasons"}
+      - {eval_time: 4m, alertname: SomwatchSourceMistyped, exp_alerts: []}
+      - eval_time: 9m
+        alertname: SomwatchSourceMistyped
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: monitor, job: somwatch, source: plc}
+            exp_annotations: {summary: "A node or sensor of plc is mistyped; /v1/status names it"}

@@ -12,6 +12,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -40,6 +41,16 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
     return found
 
 
+def _flat(table: object) -> object:
+    """Two slips that are valid TOML."""
+    for name, value in table.items() if isinstance(table, dict) else ():
+        if isinstance(value, dict):
+            raise ValueError(f"A name that begins {quoted(name + '.')} has a dot, so put it in quotes")
+        if name in OpcuaSource.model_fields and not isinstance(value, str):
+            raise ValueError(f"{quoted(name)} is a setting, and belongs above this table's heading")
+    return table
+
+
 def _distinct(table: dict[str, str]) -> dict[str, str]:
     for name, count in Counter(map(plain_name, table)).items():
         if count > 1:
@@ -49,7 +60,12 @@ def _distinct(table: dict[str, str]) -> dict[str, str]:
 
 _File = Annotated[Path, AfterValidator(_existing)]
 _Name = Annotated[str, AfterValidator(lambda name: check_name("given", name))]
-_Table = Annotated[dict[_Name, str], Field(min_length=1, max_length=MOST_NAMES), AfterValidator(_distinct)]
+_Table = Annotated[
+    dict[_Name, str],
+    Field(min_length=1, max_length=MOST_NAMES),
+    BeforeValidator(_flat),
+    AfterValidator(_distinct),
+]
 
 
 class Endpoint(BaseModel):
@@ -206,6 +222,7 @@ class OpcuaSource(OpcuaServer):
     nodes: _Table
     interval_s: Annotated[float, Field(ge=0.01, le=3600)] = 1.0
     backfill_hours: Annotated[float, Field(ge=0, le=24 * 90)] = 24.0
+    heartbeat_s: Annotated[float, Field(ge=0, le=86_400)] = 30.0
 
     @property
     def title(self) -> str:

@@ -13,7 +13,7 @@ from somwatch.recordings.notes import counted, quoted
 from somwatch_service.bridges.monitor import SourceFailure, SourceMonitor, StoodDown, span
 from somwatch_service.bridges.mqtt.connection import WINDOW, BrokerConnection, tls_context
 from somwatch_service.bridges.mqtt.payloads import PayloadReader
-from somwatch_service.bridges.mqtt.session import SessionCursor
+from somwatch_service.bridges.mqtt.session import PACKET_IDS, SessionCursor
 from somwatch_service.bridges.sources_file import MqttSource
 from somwatch_service.publisher import RETRY_S, Parcel, SourcePublisher
 from somwatch_service.store import SourceState, Store, Unavailable
@@ -85,7 +85,10 @@ class _MqttRun:
             cursor.heard_at = None
         cursor.filter, cursor.unqueued = wanted, not granted
         self._publisher.send([], msgspec.json.encode(cursor))
-        if cursor.heard_at:
+        self._show_state()
+
+    def _show_state(self) -> None:
+        if self._cursor.heard_at:
             self._monitor.enter(SourceState.CONNECTED)
         else:
             self._monitor.enter(
@@ -107,17 +110,15 @@ class _MqttRun:
             if parcel := self._parcel(message, arrived):
                 parcels.append(parcel)
         if missed:  # said before the cursor moves past it
-            self._monitor.gap(
-                f"The broker dropped {counted(missed, 'message')} {span(None, time.time())}. "
-                "Its queue may be too short: in mosquitto, raise max_queued_messages."
-            )
+            self._monitor.gap(_dropped(missed))
         if parcels:
             cursor.heard_at = batch[-1][1]
         refusals = self._publisher.send(parcels, msgspec.json.encode(cursor))
         for message, _ in batch:
             connection.acknowledge(message)
-        if cursor.heard_at:
+        if parcels:
             self._monitor.heard(len(parcels), refusals)
+        self._show_state()
 
     def _parcel(self, message: MQTTMessage, arrived: float) -> Parcel | None:
         # Subscribing again brings every retained message again, though the session has missed nothing.
@@ -140,3 +141,12 @@ class _MqttRun:
         deadline = time.monotonic() + RETRY_S
         while (left := deadline - time.monotonic()) > 0:
             (self._connection.receive if self._connection else time.sleep)(left)
+
+
+def _dropped(missed: int) -> str:
+    when = span(None, time.time())
+    # The ids go round, so a long jump ahead looks like a short one back, and any count may lack whole rounds.
+    what = f"dropped {counted(missed, 'message')} or more {when}"
+    if missed > PACKET_IDS // 2:
+        what = f"dropped many messages {when}, or has restarted from an old save"
+    return f"The broker {what}. Its queue may be too short: in mosquitto, raise max_queued_messages."

@@ -17,6 +17,7 @@ from somwatch_service.bridges.opcua.certificates import Credentials, fingerprint
 from somwatch_service.bridges.sources_file import OpcuaServer
 
 ANSWER_S = 10.0
+GOODBYE_S = 2.0
 SESSION_MS = 60_000  # a PLC has few sessions, and one that a kill left behind must soon be free again
 NODES_AT_ONCE = 100  # in one request; small servers refuse more
 
@@ -120,7 +121,7 @@ async def connected(server: OpcuaServer) -> AsyncIterator[Client]:
             yield client
         finally:
             with suppress(TimeoutError):
-                await asyncio.wait_for(client.disconnect(), 2)
+                await asyncio.wait_for(client.disconnect(), GOODBYE_S)
             client.disconnect_socket()
 
 

@@ -14,6 +14,7 @@ from somwatch_service.bridges.monitor import SourceFailure, SourceMonitor, span
 from somwatch_service.bridges.opcua.certificates import load_credentials
 from somwatch_service.bridges.opcua.changes import Change, by_time, readings_of
 from somwatch_service.bridges.opcua.connection import ANSWER_S, connected, parse_node
+from somwatch_service.bridges.opcua.cursor import NodeCursor
 from somwatch_service.bridges.opcua.history import NodeHistory, in_order
 from somwatch_service.bridges.opcua.subscription import NodeWatch
 from somwatch_service.bridges.sources_file import OpcuaSource
@@ -23,13 +24,6 @@ from somwatch_service.store import SourceState, Store, Unavailable
 BATCH_CHANGES = 5000
 POLL_S = 0.1
 NODE_RETRY_S = 10.0
-
-
-class NodeCursor(msgspec.Struct):
-    """By sensor, the source time of its last value in Redis; and those whose last value is missing."""
-
-    stamps: dict[str, float]
-    missing: set[str]
 
 
 class OpcuaFeed:
@@ -52,13 +46,13 @@ class _OpcuaRun:
     def __init__(self, source: OpcuaSource, store: Store, monitor: SourceMonitor) -> None:
         self._source, self._monitor = source, monitor
         self._publisher = SourcePublisher(store, source.title, monitor.status.bridge, self._wait)
-        self._cursor = NodeCursor({}, set())
+        self._cursor = NodeCursor()
+        self._held: dict[str, Change] = {}  # each sensor's present value, the longest unsent first
 
     async def run(self, nodes: Mapping[str, ua.NodeId]) -> None:
         with suppress(msgspec.DecodeError):  # there is none, or the name was an MQTT source's
-            stored = msgspec.msgpack.decode(self._publisher.resume() or b"", type=NodeCursor)
-            stamps = {sensor: stamp for sensor, stamp in stored.stamps.items() if sensor in nodes}
-            self._cursor = NodeCursor(stamps, stored.missing & nodes.keys())
+            self._cursor = msgspec.msgpack.decode(self._publisher.resume() or b"", type=NodeCursor)
+        self._cursor.keep_only(nodes)
         async with connected(self._source) as client:
             watch = NodeWatch(client, self._source, nodes, self._monitor)
             await watch.start()
@@ -69,14 +63,31 @@ class _OpcuaRun:
             retry_at = time.monotonic() + NODE_RETRY_S
             while True:
                 await watch.wait(POLL_S)
-                # A reply lists all of one node's values, then all of the next one's.
-                await self._send(sorted(watch.take(), key=by_time))
+                if changes := watch.take():
+                    # A reply lists all of one node's values, then all of the next one's.
+                    await self._send(sorted(changes, key=by_time), watch.server_time)
+                elif not watch.failure:
+                    await self._send(self._heartbeat(watch))
                 self._monitor.check()
                 if watch.failure and not watch.changes:
                     raise SourceFailure(watch.failure)
                 if time.monotonic() > retry_at and not watch.failure:
                     await watch.add_missing()
                     retry_at = time.monotonic() + NODE_RETRY_S
+
+    def _confirmed_until(self, watch: NodeWatch) -> float:
+        """The source time up to which the server has reported every change."""
+        return watch.server_time - self._cursor.lag_s - self._source.interval_s - watch.publishing_s
+
+    def _heartbeat(self, watch: NodeWatch) -> list[Change]:
+        """One value again, if the server has long had no change to report, so that it does not seem dead.
+
+        All of them would make an extra reading, in which every sensor looks frozen.
+        """
+        now, last, every_s = self._confirmed_until(watch), self._cursor.time, self._source.heartbeat_s
+        if not every_s or last is None or now - last < every_s:
+            return []
+        return [held._replace(time=now) for held in self._held.values() if held.value is not None][:1]
 
     async def _present(self, watch: NodeWatch) -> dict[str, Change]:
         """Each node's value as of the newest among their first ones. Later changes stay in `watch`."""
@@ -93,9 +104,9 @@ class _OpcuaRun:
         present = {change.sensor: change for change in reversed(changes)}
         newest = max(map(by_time, present.values()), default=0.0)
         for change in changes:
-            if present[change.sensor].time < change.time == newest:
+            if change.time <= newest:
                 present[change.sensor] = change
-            elif change is not present[change.sensor]:
+            else:
                 watch.changes.append(change)
         return present
 
@@ -105,14 +116,17 @@ class _OpcuaRun:
         moved = {sensor for sensor, change in present.items() if change.stamp != stamps.get(sensor)}
         missing = {sensor for sensor, change in present.items() if change.value is None}
         turned = (missing ^ self._cursor.missing) & (present.keys() - moved)  # in status alone
+        self._held = dict(present)
         if not (moved or turned):
             return
-        newest = max(*map(by_time, present.values()), watch.server_time if turned else 0.0)
+        newest = max(map(by_time, present.values()))
+        if stamps and moved.isdisjoint(stamps):  # no value is newer than what the stream has
+            newest = max(newest, self._confirmed_until(watch), (self._cursor.time or 0.0) + 1e-3)
         if behind := [
             present[sensor] for sensor in stamps if sensor in moved and present[sensor].stamp > stamps[sensor]
         ]:
             await self._fill(client, watch.nodes, behind, newest)
-        await self._send([change._replace(time=newest) for change in present.values()])
+        await self._send([change._replace(time=newest) for change in present.values()], watch.server_time)
 
     async def _fill(
         self, client: Client, nodes: Mapping[str, ua.NodeId], behind: Sequence[Change], end: float
@@ -146,16 +160,17 @@ class _OpcuaRun:
         elif lacking():
             self._monitor.gap(f"The server lacks the history of {listed(lacking())} {span(start, end)}.")
 
-    async def _send(self, changes: Sequence[Change]) -> None:
+    async def _send(self, changes: Sequence[Change], server_time: float | None = None) -> None:
         start = 0
         while start < len(changes):
             end = start + BATCH_CHANGES
             while end < len(changes) and changes[end].time == changes[end - 1].time:
                 end += 1  # one reading stays in one piece
             batch, start = changes[start:end], end
-            for _, sensor, value, stamp in {change.sensor: change for change in batch}.values():
-                self._cursor.stamps[sensor] = stamp
-                (self._cursor.missing.add if value is None else self._cursor.missing.discard)(sensor)
+            self._cursor.note(batch, server_time)
+            for change in batch:
+                self._held.pop(change.sensor, None)
+                self._held[change.sensor] = change
             parcel = Parcel(list(readings_of(self._source.asset, batch)), self._source.title)
             # In a thread, so that the subscription goes on while Redis is away.
             refusals = await asyncio.to_thread(

@@ -32,6 +32,7 @@ class NodeWatch:
     ) -> None:
         self._client, self._source, self._monitor = client, source, monitor
         self._wanted, self._sensors = nodes, list(nodes)
+        self._handles = {sensor: handle for handle, sensor in enumerate(nodes, 1)}
         self.nodes: dict[str, ua.NodeId] = {}  # those that the server has accepted
         self.changes: list[Change] = []
         self.failure: str | None = None
@@ -42,6 +43,7 @@ class NodeWatch:
         self._split: list[Change] = []  # the parts so far of a reply that takes several messages
         self._number: int | None = None
         self._stamps: dict[str, float] = {}
+        self._newest = 0.0
         self._unwell: dict[str, str] = {}
         self._id = 0
 
@@ -106,7 +108,7 @@ class NodeWatch:
             ItemToMonitor=ua.ReadValueId(NodeId=node, AttributeId=ua.AttributeIds.Value),
             MonitoringMode=ua.MonitoringMode.Reporting,
             RequestedParameters=ua.MonitoringParameters(
-                ClientHandle=self._sensors.index(sensor) + 1,
+                ClientHandle=self._handles[sensor],
                 SamplingInterval=1000 * self._source.interval_s,
                 QueueSize=QUEUE,
                 DiscardOldest=True,
@@ -115,9 +117,7 @@ class NodeWatch:
 
     def _on_publish(self, result: ua.PublishResult) -> None:
         self._answered, message = time.monotonic(), result.NotificationMessage
-        if not message.NotificationData:  # a keep-alive
-            return
-        for data in message.NotificationData:
+        for data in message.NotificationData or ():
             if isinstance(data, ua.StatusChangeNotification):
                 self._fail(f"The connection to the server was lost: {data.Status.name}.")
         # Starting over is what fills the hole from the history. The numbers go round to 1.
@@ -125,7 +125,10 @@ class NodeWatch:
             self._fail("Some of the server's messages went missing.")
         if self.failure:
             return
-        self._number, self.server_time = message.SequenceNumber, message.PublishTime.timestamp()
+        self.server_time = message.PublishTime.timestamp()
+        if not message.NotificationData:  # a keep-alive, which bears the next message's number
+            return
+        self._number = message.SequenceNumber
         for data in message.NotificationData:
             if isinstance(data, ua.DataChangeNotification):
                 self._note(data.MonitoredItems or [])
@@ -141,7 +144,9 @@ class NodeWatch:
         for item in items:
             sensor, code = self._sensors[item.ClientHandle - 1], status_code(item.Value)
             change = change_of(sensor, item.Value, self._stamps.get(sensor))
-            self._stamps[sensor] = change.stamp
+            if sensor not in self._stamps:  # no change, but a present value, whose time can be weeks old
+                change = change._replace(time=max(change.time, self._newest))
+            self._stamps[sensor], self._newest = change.stamp, max(change.stamp, self._newest)
             self._split.append(change)
             if change.value is not None:
                 self._unwell.pop(sensor, None)
