@@ -222,7 +222,8 @@ class OpcuaSource(OpcuaServer):
     nodes: _Table
     interval_s: Annotated[float, Field(ge=0.01, le=3600)] = 1.0
     backfill_hours: Annotated[float, Field(ge=0, le=24 * 90)] = 24.0
-    heartbeat_s: Annotated[float, Field(ge=0, le=86_400)] = 30.0
+    # It takes two to close a reading, and a minute without one raises no_data.
+    heartbeat_s: Annotated[float, Field(ge=0, le=86_400)] = 20.0
 
     @property
     def title(self) -> str:
