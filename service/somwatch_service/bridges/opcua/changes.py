@@ -13,7 +13,7 @@ from somwatch.values import OPC_UA_UNCERTAIN, is_moment
 by_time = attrgetter("time")
 
 
-class Change(NamedTuple):
+class NodeChange(NamedTuple):
     """Times are in seconds since the epoch.
 
     Attributes:
@@ -36,7 +36,7 @@ def raw_value(data: ua.DataValue) -> Any:
     return data.Value.Value if data.Value else None
 
 
-def change_of(sensor: str, data: ua.DataValue, before: float | None = None) -> Change:
+def change_of(sensor: str, data: ua.DataValue, before: float | None = None) -> NodeChange:
     """`before` is the source time of the node's last value.
 
     A status that turns bad often keeps that time, and would be taken for a repeat. It gets the server's.
@@ -46,10 +46,10 @@ def change_of(sensor: str, data: ua.DataValue, before: float | None = None) -> C
         source = _seconds(data.ServerTimestamp) or time.time()
     value = raw_value(data) if status_code(data) < OPC_UA_UNCERTAIN else None
     usable = float(value) if isinstance(value, int | float) else value if isinstance(value, str) else None
-    return Change(source, sensor, usable, stamp or source)
+    return NodeChange(source, sensor, usable, stamp or source)
 
 
-def readings_of(asset: str, changes: Iterable[Change]) -> Iterator[dict[str, Any]]:
+def readings_of(asset: str, changes: Iterable[NodeChange]) -> Iterator[dict[str, Any]]:
     """A partial reading for each run of changes with the same time."""
     for at, together in groupby(changes, by_time):
         values = {change.sensor: change.value for change in together}

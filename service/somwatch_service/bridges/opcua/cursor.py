@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from somwatch_service.bridges.opcua.changes import Change
+from somwatch_service.bridges.opcua.changes import NodeChange
 
 
 class NodeCursor(msgspec.Struct):
@@ -26,7 +26,7 @@ class NodeCursor(msgspec.Struct):
         self.stamps = {sensor: stamp for sensor, stamp in self.stamps.items() if sensor in sensors}
         self.missing.intersection_update(sensors)
 
-    def note(self, changes: Sequence[Change], server_time: float | None) -> None:
+    def note(self, changes: Sequence[NodeChange], server_time: float | None) -> None:
         """`server_time` is when the server sent them, or None if they tell nothing of its clock."""
         for _, sensor, value, stamp in changes:
             self.stamps[sensor] = stamp

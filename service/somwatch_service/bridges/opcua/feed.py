@@ -12,7 +12,7 @@ from somwatch.errors import InputError
 from somwatch.recordings.notes import listed, quoted
 from somwatch_service.bridges.monitor import SourceFailure, SourceMonitor, span
 from somwatch_service.bridges.opcua.certificates import load_credentials
-from somwatch_service.bridges.opcua.changes import Change, by_time, readings_of
+from somwatch_service.bridges.opcua.changes import NodeChange, by_time, readings_of
 from somwatch_service.bridges.opcua.connection import ANSWER_S, connected, parse_node
 from somwatch_service.bridges.opcua.cursor import NodeCursor
 from somwatch_service.bridges.opcua.history import NodeHistory, in_order
@@ -47,7 +47,7 @@ class _OpcuaRun:
         self._source, self._monitor = source, monitor
         self._publisher = SourcePublisher(store, source.title, monitor.status.bridge, self._wait)
         self._cursor = NodeCursor()
-        self._held: dict[str, Change] = {}  # each sensor's present value, the longest unsent first
+        self._held: dict[str, NodeChange] = {}  # each sensor's present value, the longest unsent first
 
     async def run(self, nodes: Mapping[str, ua.NodeId]) -> None:
         with suppress(msgspec.DecodeError):  # there is none, or the name was an MQTT source's
@@ -79,7 +79,7 @@ class _OpcuaRun:
         """The source time up to which the server has reported every change."""
         return watch.server_time - self._cursor.lag_s - self._source.interval_s - watch.publishing_s
 
-    def _heartbeat(self, watch: NodeWatch) -> list[Change]:
+    def _heartbeat(self, watch: NodeWatch) -> list[NodeChange]:
         """One value again, if the server has long had no change to report, so that it does not seem dead.
 
         All of them would make an extra reading, in which every sensor looks frozen.
@@ -89,7 +89,7 @@ class _OpcuaRun:
             return []
         return [held._replace(time=now) for held in self._held.values() if held.value is not None][:1]
 
-    async def _present(self, watch: NodeWatch) -> dict[str, Change]:
+    async def _present(self, watch: NodeWatch) -> dict[str, NodeChange]:
         """Each node's value as of the newest among their first ones. Later changes stay in `watch`."""
         deadline, complete = time.monotonic() + ANSWER_S, False
         while (left := deadline - time.monotonic()) > 0:
@@ -129,7 +129,7 @@ class _OpcuaRun:
         await self._send([change._replace(time=newest) for change in present.values()], watch.server_time)
 
     async def _fill(
-        self, client: Client, nodes: Mapping[str, ua.NodeId], behind: Sequence[Change], end: float
+        self, client: Client, nodes: Mapping[str, ua.NodeId], behind: Sequence[NodeChange], end: float
     ) -> None:
         """Send what the server recorded of these nodes before `end`, and report what it did not."""
         stamps, hours = dict(self._cursor.stamps), self._source.backfill_hours
@@ -149,7 +149,9 @@ class _OpcuaRun:
             changes = [change for change in batch if change.time < end]
             if first and changes:
                 # Their old values must not stand in while the others move, which would look like a fault.
-                changes[:0] = [Change(changes[0].time, sensor, None, stamps[sensor]) for sensor in lacking()]
+                changes[:0] = [
+                    NodeChange(changes[0].time, sensor, None, stamps[sensor]) for sensor in lacking()
+                ]
                 first = False
             await self._send(changes)
             self._monitor.check()
@@ -160,7 +162,7 @@ class _OpcuaRun:
         elif lacking():
             self._monitor.gap(f"The server lacks the history of {listed(lacking())} {span(start, end)}.")
 
-    async def _send(self, changes: Sequence[Change], server_time: float | None = None) -> None:
+    async def _send(self, changes: Sequence[NodeChange], server_time: float | None = None) -> None:
         start = 0
         while start < len(changes):
             end = start + BATCH_CHANGES

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from asyncua import Client, ua
 
-from somwatch_service.bridges.opcua.changes import Change, by_time, change_of, status_code
+from somwatch_service.bridges.opcua.changes import NodeChange, by_time, change_of, status_code
 
 PAGE = 500  # values of one node in one reply
 _NO_VALUE = (ua.StatusCodes.BadBoundNotFound, ua.StatusCodes.BadBoundNotSupported)
@@ -22,7 +22,7 @@ class NodeHistory:
     def __init__(self, client: Client, sensor: str, node: ua.NodeId, after: float, until: float) -> None:
         self._node, self.sensor = client.get_node(node), sensor
         self._after, self._until = after, until
-        self.page: deque[Change] = deque()
+        self.page: deque[NodeChange] = deque()
         self.more, self.whole = True, False
         self._first = True
 
@@ -64,7 +64,7 @@ class NodeHistory:
         return values, bool(result.ContinuationPoint) or len(values) >= PAGE
 
 
-async def in_order(histories: Sequence[NodeHistory]) -> AsyncIterator[list[Change]]:
+async def in_order(histories: Sequence[NodeHistory]) -> AsyncIterator[list[NodeChange]]:
     """The changes of all nodes by time, in batches, with no more than a page of each in memory."""
     while True:
         for history in histories:

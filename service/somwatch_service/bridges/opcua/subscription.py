@@ -9,7 +9,7 @@ from asyncua import Client, ua
 from somwatch.recordings.notes import quoted
 from somwatch.values import OPC_UA_UNCERTAIN
 from somwatch_service.bridges.monitor import SourceMonitor
-from somwatch_service.bridges.opcua.changes import Change, change_of, raw_value, status_code
+from somwatch_service.bridges.opcua.changes import NodeChange, change_of, raw_value, status_code
 from somwatch_service.bridges.opcua.connection import ANSWER_S, NODES_AT_ONCE, on_server
 from somwatch_service.bridges.sources_file import OpcuaSource
 
@@ -34,13 +34,13 @@ class NodeWatch:
         self._wanted, self._sensors = nodes, list(nodes)
         self._handles = {sensor: handle for handle, sensor in enumerate(nodes, 1)}
         self.nodes: dict[str, ua.NodeId] = {}  # those that the server has accepted
-        self.changes: list[Change] = []
+        self.changes: list[NodeChange] = []
         self.failure: str | None = None
         self.server_time = 0.0  # of its last reply
         self.publishing_s = min(source.interval_s, LONGEST_PUBLISHING_S)
         self._patience_s, self._answered = ANSWER_S, time.monotonic()
         self._arrival = asyncio.Event()
-        self._split: list[Change] = []  # the parts so far of a reply that takes several messages
+        self._split: list[NodeChange] = []  # the parts so far of a reply that takes several messages
         self._number: int | None = None
         self._stamps: dict[str, float] = {}
         self._newest = 0.0
@@ -99,7 +99,7 @@ class NodeWatch:
         if time.monotonic() - self._answered > self._patience_s:
             self._fail(f"The server has been silent for {self._patience_s:.0f} s.")
 
-    def take(self) -> list[Change]:
+    def take(self) -> list[NodeChange]:
         taken, self.changes = self.changes, []
         return taken
 
