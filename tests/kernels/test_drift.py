@@ -98,7 +98,7 @@ class Drift:
         noise = hypot(self.paths.noise[self.fault], self.growth.end_spread[self.fault])
         lapsed = self.had_forecast and self.arrival is None
         if self.arrived:
-            self.arrived = progress > p.RECOVERED
+            self.arrived, self.since = progress > p.RECOVERED, self.trend.clock
         elif progress > 1 + p.SIGNIFICANT * noise or (
             left <= 0 and progress >= (1 if lapsed else p.NEARLY_THERE)
         ):
@@ -133,7 +133,8 @@ class Drift:
         progress = affine(self.recent, self.direction)[fault]
         eta = self.count_down(progress)
         sudden = self.arrived and not self.had_forecast
-        if sudden and row.evidence.score >= p.PLAIN_SCORE and row.diagnosis.fault != fault:
+        testable = row.evidence.score >= p.PLAIN_SCORE and row.features.ages > self.spans.fit
+        if sudden and testable and row.diagnosis.fault != fault:
             return NO_DRIFT
         return {"fault": fault, "progress": max(progress, 0), "eta": eta, "arrived": self.arrived}
 

@@ -98,4 +98,4 @@ def test_assets_use_the_model_assigned_to_them(store, plant_model, narrow):
     with Worker(store):
         send(store, "pump", run, slice(300, None))
         assert scored(store, "pump", 400).model == "fans:1"
-    assert same(store.trail("pump").values, run.values[300:, :5])
+    assert same(store.trail("pump").values, run.values[200:, :5])

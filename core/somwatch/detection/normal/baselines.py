@@ -65,22 +65,31 @@ def departures(models: LocalModels, readings: Singles) -> tuple[Doubles, Doubles
     return readings - shares @ models.mean, offset
 
 
+class Wander(NamedTuple):
+    """How far one machine's running means stray, as covariances."""
+
+    overall: Doubles  # from normal operation's mean
+    local: Doubles  # from their units' means
+
+    @classmethod
+    def of(cls, models: LocalModels, readings: Singles, judged: Flags, starts: Flags) -> "Wander":
+        errors = readings - readings[judged].mean(axis=0), departures(models, readings)[0]
+        return cls(*(wander_of(each * judged[:, None], starts) for each in errors))
+
+    def around(self, models: LocalModels, readings: Singles) -> Doubles:
+        """The load moves a period along its units' long axes, to either end, and that is no offset."""
+        covariances = np.linalg.inv(models.precision[:, :, : readings.shape[1]].astype(np.float64))
+        axes = np.tensordot(responsibility(models, readings).mean(axis=0), covariances, 1)
+        axes /= np.linalg.norm(axes, 2)
+        return np.asarray(self.local + axes @ self.overall @ axes)
+
+
 def refine(
-    models: LocalModels, readings: Doubles, offset: Doubles, wander: Doubles, usual: Doubles
+    models: LocalModels, readings: Doubles, offset: Doubles, wander: Wander, usual: Doubles
 ) -> Doubles:
     """An offset measured from the local models, so that a curve at the asset's own load is not part of it."""
     for _ in range(p.BASELINE_STEPS):
         corrected = (readings - offset).astype(np.float32)
         remaining = departures(models, corrected)[1]
-        offset = shrink(offset + remaining, len(readings), wander + _long_axes(models, corrected), usual)
+        offset = shrink(offset + remaining, len(readings), wander.around(models, corrected), usual)
     return offset
-
-
-def _long_axes(models: LocalModels, readings: Singles) -> Doubles:
-    """A covariance of one deviation along these readings' units, which is how the load moves them.
-
-    A period can lie at one end of a unit, and that is no offset.
-    """
-    covariances = np.linalg.inv(models.precision[:, :, : readings.shape[1]].astype(np.float64))
-    own = np.tensordot(responsibility(models, readings).mean(axis=0), covariances, 1)
-    return np.linalg.matrix_power(own / np.linalg.norm(own, 2), 3)

@@ -14,7 +14,7 @@ from somwatch.detection.normal.baselines import (
     FEWEST_BASELINE_ROWS,
     Baseline,
     FleetSpread,
-    departures,
+    Wander,
     refine,
     shrink,
     wander_of,
@@ -74,7 +74,7 @@ def refine_baselines(
     models: LocalModels,
 ) -> Baselines:
     """The same, measured from the local models of `readings`, from which `baselines` have been taken."""
-    wander = wander_of(departures(models, readings)[0] * runs.judged[:, None], runs.starts)
+    wander = Wander.of(models, readings, runs.judged, runs.starts)
     refined, movable = dict(baselines), _usual(profile) > 0
     for asset, rows in _rows_by_asset(normal).items():
         if len(rows := rows[runs.judged[rows]]):
@@ -96,10 +96,9 @@ def learn_baseline(
     own = runs.innovations(normal.gaussian).readings[runs.judged] + (rough / profile.scale * (usual > 0))
     usual *= np.isfinite(runs.tolerance[runs.judged]).any(axis=0)
     sample = healthy.innovations(normal.gaussian).readings
-    wander = wander_of((sample - normal.gaussian.mean) * healthy.judged[:, None], healthy.starts)
-    offset = shrink(own.mean(axis=0) - normal.gaussian.mean, len(own), wander, usual)
+    wander = Wander.of(normal.models, sample, healthy.judged, healthy.starts)
+    offset = shrink(own.mean(axis=0) - normal.gaussian.mean, len(own), wander.overall, usual)
     if len(normal.models.mean) > 1:
-        wander = wander_of(departures(normal.models, sample)[0] * healthy.judged[:, None], healthy.starts)
         offset = refine(normal.models, own, offset, wander, usual)
     return Baseline(np.where(constant, rough, offset * profile.scale), len(own))
 

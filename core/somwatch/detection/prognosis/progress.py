@@ -211,7 +211,7 @@ def follow_drift(
         left = state[at.arrival] - trends[trend_at.clock]
         overrun = progress > 1 + p.SIGNIFICANT * np.hypot(paths.noise[fault], growth.end_spread[fault])
         if state[at.arrived]:
-            state[at.arrived] = progress > p.RECOVERED
+            state[at.arrived], state[at.since] = progress > p.RECOVERED, trends[trend_at.clock]
         elif overrun or (
             progress >= (1.0 if state[at.arrival] == LAPSED else p.NEARLY_THERE) and not left > 0
         ):
@@ -221,7 +221,8 @@ def follow_drift(
             drift.eta[1, row] = left * np.exp(-p.EARLY_DEVIATIONS * state[at.spread])
             drift.eta[2, row] = left * np.exp(p.LATE_DEVIATIONS * state[at.spread])
         sudden = state[at.arrived] > 0 and state[at.arrival] == 0
-        if sudden and scores.score[row] >= p.PLAIN_SCORE and fault != named[row]:
+        testable = scores.score[row] >= p.PLAIN_SCORE and features.ages[row] > spans.fit
+        if sudden and testable and fault != named[row]:
             continue  # a cone is wide enough for a look-alike, so the fault's own Gaussian decides
         drift.fault[row], drift.progress[row], drift.arrived[row] = (
             fault,
