@@ -1,5 +1,6 @@
 """The state machine, as timelines."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -18,6 +19,7 @@ from somwatch.alarms import (
     measure_performance,
     observe,
 )
+from somwatch.alarms.actions import ActionRefused, check_revision
 from somwatch.alarms.alarm import HELD
 from somwatch.alarms.observation import MAX_RETURNED
 from somwatch.errors import InputError
@@ -259,3 +261,38 @@ def test_performance_counts_announcements_floods_and_standing_alarms():
     assert [(source.fault, source.alarms) for source in figures.frequent] == [("wear", 12), ("leak", 1)]
     assert [alarm.fault for alarm in figures.standing] == ["leak"]
     assert figures.median_ack_s == 31
+
+
+def test_an_alarm_counts_once_however_often_it_is_announced():
+    pump = Pump()
+    pump.reads(TOWARD_WEAR)
+    pump.reads(WEAR)
+    for action in (Action.ACK, Action.UNACK, Action.ACK, Action.SHELVE):
+        pump.gets(action)
+    pump.waits(60)
+    figures = measure_performance(reversed(pump.events), pump.open, START, START + timedelta(hours=1))
+    assert (pump.announced, figures.announced, figures.median_ack_s) == (4, 1, 1)
+    assert [(source.kind, source.alarms) for source in figures.frequent] == [("fault", 1)]
+
+
+@pytest.mark.parametrize(("alarms", "floods"), [(10, []), (16, [16])])
+def test_a_flood_is_one_wherever_the_clock_cuts_it(alarms, floods):
+    pump = Pump()
+    pump.waits(600 - alarms)
+    for _ in range(alarms):
+        pump.reads(WEAR)
+        pump.reads()
+    figures = measure_performance(reversed(pump.events), [], START, START + timedelta(hours=1))
+    assert [count for _, count in figures.rate[:2]] == [alarms // 2] * 2
+    assert (figures.peak_10_min, [flood.alarms for flood in figures.floods]) == (alarms, floods)
+
+
+def test_a_revision_goes_stale_only_when_the_alarm_changes():
+    pump = Pump()
+    seen = pump.reads(TOWARD_WEAR)[0].alarm.revision
+    check_revision(pump.gets(Action.UNSHELVE).alarm, seen)  # which changed nothing
+    (escalated,) = pump.reads(replace(WEAR, message="Pump has wear."))
+    with pytest.raises(ActionRefused, match="It now says: Pump has wear"):
+        check_revision(escalated.alarm, seen)
+    with pytest.raises(ActionRefused, match=r"ann took it out of service \(because\)"):
+        check_revision(pump.gets(Action.REMOVE_FROM_SERVICE).alarm, escalated.alarm.revision)

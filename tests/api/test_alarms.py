@@ -141,3 +141,20 @@ def test_dead_letters_are_listed_with_their_reason(client, worker, redis_url):
         server.xadd("somwatch:readings", {"data": "{not json"})
     (letter,) = wait_for(lambda: client.get("/v1/dead-letters").json()["dead_letters"])
     assert "JSON" in letter["reason"]
+
+
+def test_the_slower_of_two_operators_is_told_what_the_other_did(client, worker):
+    alarm = feed_fault(client, "pump")
+    url, seen = f"/v1/alarms/{alarm['id']}", {"revision": alarm["revision"]}
+    won = client.post(f"{url}/shelve", json={"by": "Ana", "reason": "fitter", "duration_s": 600, **seen})
+    lost = client.post(f"{url}/suppress", json={"by": "Ben", **seen})
+    assert (won.status_code, lost.status_code) == (200, 409)
+    assert "Ana shelved it (fitter)" in lost.json()["detail"]
+    assert client.get(url).json()["revision"] == won.json()["revision"]
+    assert client.post(f"{url}/suppress", json={"revision": won.json()["revision"]}).is_success
+
+
+def test_the_rate_of_alarms_is_over_the_time_that_the_service_has_existed(client, worker):
+    feed_fault(client, "pump")
+    figures = client.get("/v1/performance", params={"hours": 720}).json()
+    assert (figures["announced"], figures["per_hour"]) == (1, 6)

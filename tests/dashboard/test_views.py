@@ -75,6 +75,20 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
     expect(page.locator("section", has_text="Most frequent")).to_contain_text("Mixer")
 
 
+def test_a_shelf_confirmed_after_a_colleague_acted_is_refused(site, page, excuse):
+    alarm = open_alarm_list(site, page, "Blender", "bearing_wear")
+    button(alarm, "Shelve…").click()
+    [stored] = page.request.get(f"{site.url}v1/alarms?asset=Blender&kind=fault").json()["alarms"]
+    page.request.post(f"{site.url}v1/alarms/{stored['id']}/ack", data={"by": "Ben"})
+    expect(alarm).to_contain_text("Acknowledged by Ben")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Reason").fill("Known")
+    button(dialog, "Shelve").click()
+    expect(dialog).to_contain_text("Ben acknowledged it")
+    expect(alarm).to_contain_text("Acknowledged by Ben")
+    excuse("409")
+
+
 def test_typing_just_after_following_a_link_does_not_undo_it(site, page):
     open_alarm_list(site, page, "Agitator", "cavitation")
     # In one task, since on a busy machine input can run ahead of the events that a click has queued.

@@ -64,7 +64,7 @@ def test_pages_and_filters_miss_nothing_and_repeat_nothing(plant):
     assert [event.alarm.asset for event in history(plant, action="retired")] == ["pump 3"]
     assert history(plant, alarm=alarms[0].id)[::-1] == [e for e in events if e.alarm.id == alarms[0].id]
     assert history(plant, since=events[0].at) == [events[0]]
-    assert plant.performance().announced == sum(event.announce for event in events)
+    assert plant.performance().announced == len(alarms)
     for query in (plant.alarms.page, plant.events.page, plant.events.follow):
         with pytest.raises(InputError, match="cursor"):
             query(cursor="1) or (1")
@@ -84,7 +84,7 @@ def test_operators_who_act_at_once_lose_nothing_and_followers_see_it_all(plant):
         list(pool.map(press, range(40)))
     for alarm in alarms:
         plant.alarms.act(alarm.id, Action.SUPPRESS, "ann")
-    with pytest.raises(ActionRefused, match="is suppressed, so ack is not allowed"):
+    with pytest.raises(ActionRefused, match="is suppressed"):
         plant.alarms.act(alarms[0].id, Action.ACK, "bob")
 
     followed, end = plant.events.follow(start, 0)

@@ -15,9 +15,50 @@ _RELEASES = {
     Action.RETURN_TO_SERVICE: AlarmState.OUT_OF_SERVICE,
 }
 
+_DONE: dict[str, str] = {
+    Action.ACK: "acknowledged it",
+    Action.UNACK: "took back its acknowledgement",
+    Action.SHELVE: "shelved it",
+    Action.UNSHELVE: "unshelved it",
+    Action.SUPPRESS: "suppressed it",
+    Action.UNSUPPRESS: "ended its suppression",
+    Action.REMOVE_FROM_SERVICE: "took it out of service",
+    Action.RETURN_TO_SERVICE: "returned it to service",
+    "retired": "retired its asset",
+}
+_HAPPENED = {
+    "returned": "It has cleared.",
+    "superseded": "A newer alarm has replaced it.",
+    "shelf_expired": "Its shelf has ended.",
+}
+
 
 class ActionRefused(InputError):
-    """An action that the alarm's state does not allow."""
+    """An action that the alarm's state does not allow, or one meant for the alarm as it no longer is."""
+
+
+def check_revision(alarm: Alarm, seen: int) -> None:
+    """Refuse if the alarm has changed since an operator saw it."""
+    if seen > alarm.revision:
+        raise ActionRefused(f"Nothing was done: the alarm has no revision {seen}. It is at {alarm.revision}.")
+    if seen < (alarm.change.revision if alarm.change else alarm.revision):
+        raise ActionRefused(
+            f"Nothing was done: the alarm has changed since you saw it. {_last_change(alarm)}"
+        )
+
+
+def refusal(alarm: Alarm) -> ActionRefused:
+    """For an event that `act` marked as refused."""
+    state, who = alarm.state.replace("_", " "), f", by {alarm.by}" if alarm.by else ""
+    return ActionRefused(f"Nothing was done: the alarm is {state}{who}. End that first.")
+
+
+def _last_change(alarm: Alarm) -> str:
+    change = alarm.change
+    if change and change.action in _DONE:
+        why = f" ({alarm.reason})" if alarm.reason else ""
+        return f"{change.by or 'Someone'} {_DONE[change.action]}{why}."
+    return _HAPPENED.get(change.action if change else "", f"It now says: {alarm.message}")
 
 
 def act(

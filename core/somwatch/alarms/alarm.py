@@ -84,6 +84,15 @@ class AlarmCondition:
         return other.subjects() <= self.subjects()
 
 
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The event that last changed what an alarm says or where it stands."""
+
+    action: str
+    by: str
+    revision: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alarm(AlarmCondition):
     """One event on one asset. The condition's fields are those of its last raising or update."""
@@ -102,7 +111,8 @@ class Alarm(AlarmCondition):
     by: str = ""  # who last acted on it, and why
     reason: str = ""
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
-    revision: int = 0
+    revision: int = 0  # rises with each event, even a refused action
+    change: Change | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +150,10 @@ def record(
     news: bool = False,
 ) -> AlarmEvent:
     """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
-    alarm = replace(after, revision=after.revision + 1, updated_at=now)
+    revision = after.revision + 1
+    same = before is not None and not news and _standing(before) == _standing(after)
+    change = after.change if same else Change(action, by, revision)
+    alarm = replace(after, revision=revision, change=change, updated_at=now)
     previous = before.state if before else None
     announce = alarm.state is AlarmState.UNACKNOWLEDGED and (
         news or previous is not AlarmState.UNACKNOWLEDGED
@@ -148,3 +161,7 @@ def record(
     return AlarmEvent(
         f"{alarm.id}-{alarm.revision}", now, action, by, reason, previous, refused, announce, alarm
     )
+
+
+def _standing(alarm: Alarm) -> tuple[object, ...]:
+    return alarm.state, alarm.active, alarm.shelved_until, alarm.subjects()

@@ -1,10 +1,10 @@
 """How well the alarm system is serving its operators, in the terms of ISA-18.2."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
 from statistics import median
 
 from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, Kind
@@ -33,11 +33,12 @@ class Frequent:
 
 @dataclass(frozen=True, slots=True)
 class Performance:
-    """Figures on announcements, which are what take an operator's attention.
+    """Figures on the alarms that were raised. Each counts once, however often it is announced again.
 
     Attributes:
-        rate: The start of each ten-minute period, and its announcements.
-        flood_share: The share of those periods that were floods.
+        rate: The start of each ten minutes of the clock, and their alarms.
+        peak_10_min: The most in any ten minutes, wherever they begin.
+        flood_share: The share of the time that floods took.
         standing: Alarms that are active, not held, and older than `standing_after_s`.
         median_ack_s: From announcement to acknowledgement; None if there was none.
     """
@@ -60,32 +61,34 @@ def measure_performance(
     newest_first: Iterable[AlarmEvent], open_alarms: Iterable[Alarm], since: datetime, until: datetime
 ) -> Performance:
     """The figures for the events of a span of time."""
-    periods: Counter[int] = Counter()
+    times = []
+    latest: dict[str, tuple[str, Kind, str]] = {}
     sources: Counter[tuple[str, Kind, str]] = Counter()
     acknowledged: dict[str, datetime] = {}
     waits_s = []
     for event in newest_first:
         alarm = event.alarm
+        source = latest.setdefault(alarm.id, (alarm.asset, alarm.kind, alarm.fault))
+        if event.previous is None:
+            times.append(event.at)
+            sources[source] += 1
         if event.action == Action.ACK and event.previous in (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED):
             acknowledged[alarm.id] = event.at
-        elif event.announce:
-            periods[_period(event.at)] += 1
-            sources[alarm.asset, alarm.kind, alarm.fault] += 1
-            if alarm.id in acknowledged:
-                waits_s.append((acknowledged.pop(alarm.id) - event.at).total_seconds())
+        elif event.announce and event.action != Action.UNACK and alarm.id in acknowledged:
+            waits_s.append((acknowledged.pop(alarm.id) - event.at).total_seconds())
 
-    rate = tuple((_EPOCH + k * PERIOD, periods[k]) for k in range(_period(since), _period(until) + 1))
-    runs = (list(run) for flooded, run in groupby(rate, lambda period: period[1] > FLOOD_ALARMS) if flooded)
-    floods = tuple(Flood(run[0][0], run[-1][0] + PERIOD, sum(count for _, count in run)) for run in runs)
+    times.sort()
+    periods, span = Counter(map(_period, times)), max(until - since, PERIOD)
+    floods = _floods(times, until)
     return Performance(
         since=since,
         until=until,
-        announced=periods.total(),
-        per_hour=periods.total() / ((until - since) / timedelta(hours=1)),
-        rate=rate,
-        peak_10_min=max(periods.values(), default=0),
+        announced=len(times),
+        per_hour=len(times) / (span / timedelta(hours=1)),
+        rate=tuple((_EPOCH + k * PERIOD, periods[k]) for k in range(_period(since), _period(until) + 1)),
+        peak_10_min=max((bisect_left(times, time + PERIOD) - k for k, time in enumerate(times)), default=0),
         floods=floods,
-        flood_share=sum(count > FLOOD_ALARMS for _, count in rate) / len(rate),
+        flood_share=sum((flood.end - flood.start) / span for flood in floods),
         standing=tuple(
             alarm
             for alarm in open_alarms
@@ -94,6 +97,20 @@ def measure_performance(
         standing_after_s=STANDING_AFTER.total_seconds(),
         frequent=tuple(Frequent(*source, count) for source, count in sources.most_common(MOST_FREQUENT)),
         median_ack_s=median(waits_s) if waits_s else None,
+    )
+
+
+def _floods(times: Sequence[datetime], until: datetime) -> tuple[Flood, ...]:
+    """The stretches that periods with too many alarms cover. A period can begin at any alarm."""
+    spans: list[list[datetime]] = []
+    for first, excess in zip(times, times[FLOOD_ALARMS:], strict=False):
+        if excess - first < PERIOD:
+            if not spans or first > spans[-1][1]:
+                spans.append([first, first])
+            spans[-1][1] = first + PERIOD
+    return tuple(
+        Flood(start, min(end, until), bisect_left(times, end) - bisect_left(times, start))
+        for start, end in spans
     )
 
 

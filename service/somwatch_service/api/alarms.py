@@ -45,6 +45,7 @@ class ActionDetails(BaseModel):
     by: str = Field(default="", description="Who is acting, for the history.", max_length=MAX_NAME)
     reason: str = Field(default="", max_length=MAX_REASON)
     duration_s: float | None = Field(default=None, gt=0, description="How long to shelve for.")
+    revision: int | None = Field(default=None, ge=0, description="The alarm's, as it was seen.")
 
 
 @router.get("/alarms", response_model=AlarmPage)
@@ -94,9 +95,11 @@ def act_on_alarm(
     """Acknowledge, shelve, suppress or remove from service, or undo one of those.
 
     An action that the alarm's state does not allow gets 409. Either way it is recorded in the history.
+    If the alarm has changed since `revision`, the answer is 409 and nothing is done.
     """
     details = details or ActionDetails()
-    return Json(store.alarms.act(id, action, details.by or caller, details.reason, details.duration_s))
+    by = details.by or caller
+    return Json(store.alarms.act(id, action, by, details.reason, details.duration_s, details.revision))
 
 
 @router.get("/performance", response_model=Performance)

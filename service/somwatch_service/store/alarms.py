@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from somwatch.alarms import Action, ActionRefused, Alarm, AlarmState, Kind, act, allowed
+from somwatch.alarms import Action, Alarm, AlarmState, Kind, act
+from somwatch.alarms.actions import check_revision, refusal
 from somwatch.alarms.conditions import restate
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
@@ -91,15 +92,26 @@ class Alarms:
         return Evidence(decode_alarm(stored), trail)
 
     def act(
-        self, id: str, action: Action, by: str, reason: str = "", duration_s: float | None = None
+        self,
+        id: str,
+        action: Action,
+        by: str,
+        reason: str = "",
+        duration_s: float | None = None,
+        revision: int | None = None,
     ) -> Alarm:
-        """Carry out an operator's action and record it, even if it is then refused."""
+        """Carry out an operator's action and record it, even if the alarm's state then refuses it.
+
+        `revision` is the one that the operator saw.
+        """
         while True:  # a round fails only because someone else's succeeded
             keys, stored = self._find(id)
             alarm, now = decode_alarm(stored), self._server.now(keys.head)
             boards = Boards(self._server, keys, [alarm.asset])
             boards.expire_shelves(now)
             alarm = next((event.alarm for event in boards.events if event.alarm.id == id), alarm)
+            if revision is not None:
+                check_revision(alarm, revision)
             event = act(alarm, Action(action), by, reason, now, duration_s)
             boards.apply([event])
             transaction = Transaction(self._server, keys.head, when_full=True)
@@ -108,10 +120,7 @@ class Alarms:
             if transaction.commit() is None:
                 break
         if event.refused:
-            options = ", ".join(allowed(alarm.state))
-            raise ActionRefused(
-                f"Alarm {id} is {alarm.state}, so {action} is not allowed. It allows: {options}."
-            )
+            raise refusal(alarm)
         return event.alarm
 
     def _find(self, id: str) -> tuple[Keys, bytes]:

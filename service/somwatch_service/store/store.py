@@ -23,6 +23,7 @@ from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, examine
 from somwatch_service.store.inlet import Inlet
+from somwatch_service.store.journal_span import complete_since
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
@@ -187,7 +188,10 @@ class Store:
         if not 0.01 <= hours <= MAX_PERFORMANCE_HOURS:
             raise InputError(f"The span must be from 0.01 to {MAX_PERFORMANCE_HOURS} hours, not {hours}.")
         until = self.now()
-        since = until - timedelta(hours=hours)
+        first = complete_since(
+            self._server, self._streams(), self.models.catalog(), self._retention.events, until
+        )
+        since = max(first, until - timedelta(hours=hours))
         return measure_performance(self.events.between(since, until), self.alarms.open(), since, until)
 
     def health(self) -> ServiceHealth:

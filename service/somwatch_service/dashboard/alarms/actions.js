@@ -48,23 +48,25 @@ export function offered(state, all) {
 /** A button for an action. `current()` gives the alarm as it is when the button is pressed. */
 export function actionButton(action, current) {
   const { label, primary, effect, timed } = ACTIONS[action];
-  const send = (body) => post(path`alarms/${current().id}/${action}`, { by: operatorName(), ...body });
+  const send = ({ id, revision }, body) =>
+    post(path`alarms/${id}/${action}`, { by: operatorName(), revision, ...body });
 
-  function confirm() {
+  function confirm(seen) {
     ask({
       title: label,
-      text: `${current().message} ${effect}`,
+      text: `${seen.message} ${effect}`,
       confirm: label,
       fields: [
         field("Reason", el("input", { name: "reason", required: true, pattern: ".*\\S.*", maxlength: 2000 })),
         timed && field("For", select({ name: "seconds" }, SHELF_TIMES, 3600)),
       ],
-      submit: ({ reason, seconds }) => send({ reason, duration_s: seconds && Number(seconds) }),
+      submit: ({ reason, seconds }) => send(seen, { reason, duration_s: seconds && Number(seconds) }),
     });
   }
 
   // Acknowledge and its undo take each other's place, so the second half of a double click must not count.
-  const onclick = ({ detail: clicks }) => clicks > 1 || (effect ? confirm() : attempt(send));
+  const onclick = ({ detail: clicks }) =>
+    clicks > 1 || (effect ? confirm(current()) : attempt(() => send(current())));
   return el(
     primary ? "button.primary" : "button",
     { onclick, ...needs("operate") },
