@@ -24,7 +24,7 @@ class Admission:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         lane = scope["policy"].lane if scope["type"] == "http" else None
-        if lane is None or (lane is Lane.READINGS and 0 <= scope["body_bytes"] <= limits.OTHER_BYTES):
+        if lane is None or (lane is Lane.READINGS and _is_small(scope)):
             return await self._app(scope, receive, send)
         try:
             async with asyncio.timeout(0 if lane is Lane.LISTENERS else limits.TURN_S):
@@ -36,6 +36,12 @@ class Admission:
             return await self._app(scope, _in_time(receive), send)
         finally:
             self._places[lane].release()
+
+
+def _is_small(scope: Scope) -> bool:
+    """A packed body may unpack to any size."""
+    packed = any(name == b"content-encoding" and value != b"identity" for name, value in scope["headers"])
+    return not packed and bool(0 <= scope["body_bytes"] <= limits.OTHER_BYTES)
 
 
 def _in_time(receive: Receive) -> Receive:

@@ -10,6 +10,10 @@ from somwatch_service.ingest.readings import QUALITY_FIELDS
 from somwatch_service.validation import describe
 
 
+class Metrics(list[dict[str, Any]]):
+    """Readings that came from Telegraf, which drops a whole batch that is refused."""
+
+
 class Metric(BaseModel):
     name: str
     fields: dict[str, Any]
@@ -20,7 +24,7 @@ class Metric(BaseModel):
 _METRICS = TypeAdapter(list[Metric])
 
 
-def to_readings(content: object) -> list[dict[str, Any]]:
+def to_readings(content: object) -> Metrics:
     """One partial reading per asset and time, since each of Telegraf's inputs knows only some sensors."""
     try:
         metrics = _METRICS.validate_python(content)
@@ -38,4 +42,4 @@ def to_readings(content: object) -> list[dict[str, Any]]:
         unjudged = [repr(values.get(name)) for name in QUALITY_FIELDS]
         reading = readings.setdefault((asset, metric.timestamp, *unjudged), {})
         reading.update(values, asset=asset, time=metric.timestamp, partial=True)
-    return list(readings.values())
+    return Metrics(readings.values())
