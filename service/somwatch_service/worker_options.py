@@ -42,8 +42,10 @@ class WorkerOptions(BaseModel):
     """Workers on the same stream should be given the same options.
 
     Attributes:
-        no_data_after_s: The silence that raises `no_data`. By default five sampling periods, at least 60 s.
-        tag_max_age_s: How long a tag's last value stands in. By default ten periods, at least 60 s.
+        no_data_after_s: The silence that raises `no_data`. By default five sampling periods, at least 60 s,
+            and more for an asset that usually pauses for longer.
+        tag_max_age_s: How long a tag's last value stands in, unless tags are sent on change. By default
+            ten periods, at least 60 s.
         lease_s: How long a dead worker's streams wait for another.
         max_assets: On one stream. Entries of further assets become dead letters.
         trail_rows: Recent readings kept for each asset. Evidence has half this many before an alarm, and

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from somwatch.som import Lattice
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
 from somwatch_service.store import SourceState, SourceStatus
+from tests.feeds import skid_run
+from tests.servers import wait_for
 
 
 def button(within, name):
@@ -256,3 +258,16 @@ def test_sources_come_worst_first_as_text_and_a_stopped_one_can_be_forgotten(sit
         confirm(page, "Forget")
     expect(panels).to_have_count(0)
     assert site.store.health().sources == ()
+
+
+def test_an_asset_shows_its_rate_and_names_that_match_nothing(page, site):
+    run = skid_run(None, 30)
+    site.publish(replace(run, times=run.times[0] + (run.times - run.times[0]) / 10), "Quick")
+    site.store.append([{"asset": "Mistyped", "<b>flw</b>": 1, "spd": 2}])
+    wait_for(lambda: {"Quick", "Mistyped"} <= {asset.asset for asset in site.store.assets()})
+    page.goto(f"{site.url}#/assets/Quick")
+    expect(
+        page.get_by_text("A reading comes every 6 s, and the model learned from one every 60 s.")
+    ).to_be_visible()
+    page.goto(f"{site.url}#/assets/Mistyped")
+    expect(page.locator("p.silence")).to_contain_text("no sensors of its model: <b>flw</b>, spd.")

@@ -1,70 +1,161 @@
-"""Readings that come twice, and clocks that go back."""
+"""Readings from an earlier time: sent again, back-filled, or from a clock that was set back."""
 
 import numpy as np
 import pytest
 
-from somwatch.detection.state import Sizes, StateLayout
-from somwatch.detection.timing.order import check_order
-from somwatch.detection.timing.sampling import Sampling
-from tests.detection.plant import LEAK, PERIOD, START, raised, record, step
+from somwatch.alarms.conditions import conditions
+from somwatch.alarms.replay import replay_alarms
+from somwatch.detection import parameters as p
+from somwatch.detection.verdicts import PROCESS, Verdicts
+from tests.detection.plant import LEAK, PERIOD, START, WEAR, raised, readings, record, step
 
-LAYOUT = StateLayout.of(Sizes(0, 0, 0))
-
-
-def feed(rows, seed=0, start=0.0, per_second=1):
-    return start + np.arange(rows) // per_second, np.random.default_rng(seed).normal(size=(rows, 3))
+DAY = 1440  # rows
 
 
-def skipped(states, times, values):
-    """The rows that are not judged."""
-    slots = np.zeros(len(times), np.int64)
-    reason = check_order(Sampling(1.0, 10.0, 0.0), states, LAYOUT.offsets.order, slots, times, values)[0]
-    return np.flatnonzero(reason).tolist()
+def with_faults(rows, *faults):
+    values = readings(rows, 57)
+    for first, last, offset in faults:
+        values[first:last] += offset
+    return values
 
 
-@pytest.fixture
-def states():
-    return LAYOUT.new(1)
+def deliver(model, values, *parts):
+    """Verdicts on rows that come in this order."""
+    order = np.r_[parts]
+    return model.score(record(values[order], times=START + PERIOD * order))
 
 
-@pytest.mark.parametrize("per_second", [1, 10])
-def test_any_part_sent_again_is_skipped_and_nothing_new_is(states, per_second):
-    times, values = feed(100_000, per_second=per_second)
-    chance, sent = np.random.default_rng(1), 0
+def alarms(verdicts):
+    """Whether each is past, its last name, and whether it still stands."""
+    found = []
+    for alarm in replay_alarms(verdicts):
+        last = conditions(verdicts, alarm.rows.stop - 1, "", "", {}, {})
+        fault = next(each.fault for each in last if each.past == alarm.past)
+        found.append((alarm.past, fault, alarm.rows.stop == len(verdicts)))
+    return found
+
+
+def interleaved(late, live, batch):
+    """A batch of late rows after each live one."""
+    batches = np.split(late, range(batch, len(late), batch))
+    return np.r_[
+        (*(np.r_[row, rows] for row, rows in zip(live, batches, strict=False)), live[len(batches) :])
+    ]
+
+
+def batches_newest_first(rows):
+    return np.concatenate(np.split(rows, len(rows) // 100)[::-1])
+
+
+ORDERS = {
+    "at once": lambda late, live: np.r_[late, live],
+    "one by one": lambda late, live: interleaved(late, live, 1),
+    "in batches": lambda late, live: interleaved(late, live, 30),
+    "newest first": lambda late, live: np.r_[late[::-1], live],
+    "batches, newest first": lambda late, live: interleaved(batches_newest_first(late), live, 100),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_healthy_back_fill_changes_nothing_of_a_live_fault(model, order):
+    values = with_faults(1500, (750, 1500, LEAK))
+    verdicts = deliver(model, values, np.r_[0:100, 700:800], ORDERS[order](np.r_[100:700], np.r_[800:1500]))
+    assert alarms(verdicts) == [(False, "leak", True)]
+    assert verdicts.past.sum() == 600
+    assert (
+        verdicts.take(~verdicts.past).to_dicts() == deliver(model, values, np.r_[0:100, 700:1500]).to_dicts()
+    )
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("live_rows", [1, 100])
+def test_a_fault_inside_a_back_fill_raises_one_past_alarm(model, order, live_rows):
+    values, live = with_faults(1500, (250, 440, LEAK)), 700 + live_rows
+    verdicts = deliver(model, values, np.r_[0:100, 700:live], ORDERS[order](np.r_[100:700], np.r_[live:1500]))
+    assert alarms(verdicts) == [(True, "leak", False)]
+    assert not verdicts.abnormal[~verdicts.past].any()
+
+
+def test_a_past_fault_is_not_hidden_by_another_that_stands_now(model):
+    values = with_faults(900, (250, 400, WEAR), (750, 900, LEAK))
+    verdicts = deliver(model, values, np.r_[0:100, 700:800, 100:700, 800:900])
+    assert alarms(verdicts) == [(False, "leak", True), (True, "wear", False)]
+
+
+def test_a_back_fill_of_a_fault_that_still_stands_is_no_second_alarm(model):
+    verdicts = deliver(model, with_faults(900, (250, 900, LEAK)), np.r_[0:100, 700:800, 100:700, 800:900])
+    assert alarms(verdicts) == [(False, "leak", True)]
+
+
+def test_old_batches_sent_again_with_gaps_raise_and_end_nothing(model):
+    values = with_faults(10_100, (1000, 1300, WEAR), (9000, 9200, WEAR), (9950, 10_100, LEAK))
+    again = [np.r_[start : start + 60] for start in range(0, 9900, 110)]
+    verdicts = deliver(model, values, np.r_[:10_000], *again, np.r_[10_000:10_100])
+    assert alarms(verdicts) == [(False, "wear", False), (False, "wear", False), (False, "leak", True)]
+    live = verdicts.take(~verdicts.past & (verdicts.reason == 0))
+    assert live.to_dicts() == model.score(record(values)).to_dicts()
+
+
+@pytest.mark.parametrize("per_period", [1, 10])
+def test_no_part_that_is_sent_again_is_taken_as_live_and_all_that_is_new_is(model, per_period):
+    values, times = readings(30_000, 59), START + PERIOD * (np.arange(30_000) // per_period)
+    chance, sent, states = np.random.default_rng(1), 0, model.new_states(1)
     while sent < len(times):
-        end = sent + int(chance.choice([1, 5, 100, 5000]))
+        end = min(sent + int(chance.choice([1, 5, 100, 5000])), len(times))
         start = max(0, sent - int(chance.choice([0, 1, 3, 70, 1000, 10**6])))
-        assert skipped(states, times[start:end], values[start:end]) == list(range(sent - start))
+        verdicts = model.advance(states, np.zeros(end - start, int), times[start:end], values[start:end])
+        assert np.flatnonzero(verdicts.past | (verdicts.reason > 0)).tolist() == list(range(sent - start))
+        assert verdicts.past.sum() <= (sent - start) / p.MARK_THINNING + per_period
         sent = end
 
 
-def test_a_file_with_a_late_row_a_wrong_date_and_a_repeated_hour_is_skipped_the_second_time(states):
-    times, values = feed(1000)
-    times[100], times[300] = 95.5, 1e9
-    times[600:] -= 60
-    assert skipped(states, times, values) == [100, 600, 601]
-    assert set(range(1000)) - set(skipped(states, times, values)) <= {300}  # which is in the future
+def set_back(model, known_days, back_days, later, phase=0):
+    values = np.vstack([readings(known_days * DAY, 60), later])
+    times = START + PERIOD * np.arange(len(values))
+    times[-len(later) :] -= back_days * 86_400 + phase
+    return model.score(record(values, times=times)).take(slice(-len(later), None))
 
 
-@pytest.mark.parametrize(("back", "most"), [(10, 2), (60, 2), (3600, 65), (10_000, 2), (20_000, 2)])
-def test_a_clock_that_is_set_back_is_soon_believed(states, back, most):
-    skipped(states, *feed(10_000))
-    assert max(skipped(states, *feed(5000, seed=1, start=10_000.0 - back))) < most
+@pytest.mark.parametrize(("known_days", "back_days"), [(2, 1), (8, 7), (29, 28), (1, 28)])
+@pytest.mark.parametrize("phase", [0, 7])
+def test_after_a_set_back_every_reading_is_judged_and_in_the_end_as_live(model, known_days, back_days, phase):
+    later = with_faults(4 * DAY, (10, 60, LEAK), (4 * DAY - 50, 4 * DAY, WEAR))
+    verdicts = set_back(model, known_days, back_days, later, phase)
+    assert np.isfinite(verdicts.score).all()
+    assert verdicts.alarms[12] & PROCESS
+    assert alarms(verdicts) == [(True, "leak", False), (False, "wear", True)]
 
 
-def test_a_clock_that_is_set_back_between_the_old_times_is_believed_too(states):
-    skipped(states, *feed(10_000))
-    assert max(skipped(states, *feed(5000, seed=1, start=6400.5))) < 65
+def test_an_alarm_from_before_a_set_back_ends_once_the_clock_is_believed(model):
+    values, times = with_faults(1000, (400, 500, LEAK)), START + PERIOD * np.arange(1000)
+    times[500:] -= 300 * PERIOD
+    assert alarms(model.score(record(values, times=times))) == [(False, "leak", False)]
 
 
-def test_readings_from_after_a_set_back_are_skipped_the_second_time(states):
-    skipped(states, *feed(3000, start=1e6))
-    assert skipped(states, *feed(3000, seed=1)) == [0, 1]
-    assert len(skipped(states, *feed(3000, seed=1))) == 3000
+def test_readings_from_after_a_set_back_are_skipped_the_second_time(model):
+    rows = np.r_[0:3000, 3000:6000, 3000:6000]
+    verdicts = model.score(record(readings(6000, 61)[rows], times=START + PERIOD * (rows % 3000)))
+    assert (verdicts.reason[:6000] == 0).all()
+    assert (verdicts.past | (verdicts.reason > 0))[6000:].all()
 
 
 def test_an_export_with_an_overlapping_chunk_gives_the_verdicts_of_a_clean_one(model):
-    values, rows = step(LEAK, 58, rows=400, onset=150), np.r_[0:300, 50:400]
-    verdicts = model.score(record(values[rows], times=START + PERIOD * rows))
+    values = step(LEAK, 58, rows=400, onset=150)
+    verdicts = deliver(model, values, np.r_[0:300, 50:400])
     assert raised(verdicts) == 1
-    assert verdicts.take(verdicts.reason == 0).to_dicts() == model.score(record(values)).to_dicts()
+    live = verdicts.take(~verdicts.past & (verdicts.reason == 0))
+    assert live.to_dicts() == model.score(record(values)).to_dicts()
+
+
+def test_neither_batching_nor_saving_the_state_changes_a_back_fill_s_verdicts(model):
+    values, order = (
+        with_faults(500, (150, 250, LEAK)),
+        np.r_[0:100, 300:350, interleaved(np.r_[100:300], np.r_[350:500], 7)],
+    )
+    states, parts, sizes = model.new_states(1), [], set()
+    for rows in np.array_split(order, 40):
+        parts.append(model.advance(states, np.zeros(len(rows), int), START + PERIOD * rows, values[rows]))
+        stored = model.stored(states[0])
+        states, sizes = model.restore(model.state_key, stored)[None], sizes | {len(stored)}
+    assert Verdicts.join(parts).to_dicts() == deliver(model, values, order).to_dicts()
+    assert sizes == {states.nbytes // 2, states.nbytes}  # the past line is stored only once it is used

@@ -21,9 +21,13 @@ def old():
 
 
 def assert_as_released(verdicts, rows=slice(None)):
-    for name in ("score", "drift_progress"):  # single precision, summed in the processor's own order
-        np.testing.assert_allclose(getattr(verdicts, name), RELEASED[name][rows], rtol=1e-3, atol=1e-3)
-    for name in ("abnormal", "fault", "drift_fault", "bmu", "cluster"):
+    """Missing and coarse values are imputed better now, so scores and units may differ while they tell."""
+    same = ~np.isin(np.arange(len(RELEASED["times"])), np.r_[380:560, 1260:1360])[rows]
+    for name, where in (("score", same), ("drift_progress", ...)):
+        # Single precision, summed in the processor's own order.
+        np.testing.assert_allclose(getattr(verdicts, name)[where], RELEASED[name][rows][where], 1e-3, 1e-3)
+    np.testing.assert_array_equal(verdicts.bmu[same], RELEASED["bmu"][rows][same])
+    for name in ("abnormal", "fault", "drift_fault", "cluster"):
         np.testing.assert_array_equal(getattr(verdicts, name), RELEASED[name][rows], err_msg=name)
     for kinds in (PROCESS, ~PROCESS):
         np.testing.assert_array_equal(verdicts.alarms & kinds > 0, RELEASED["alarms"][rows] & kinds > 0)
@@ -61,4 +65,4 @@ def test_its_model_can_be_taught_and_saved_again():
 
 def test_the_fields_of_a_state_do_not_change_unnoticed():
     """If a release wrote this key, describe its fields in migrations.py before changing it here."""
-    assert FORMAT_KEY == "52f52566"
+    assert FORMAT_KEY == "69a53733"

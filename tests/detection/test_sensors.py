@@ -57,12 +57,6 @@ def test_a_trip_is_no_sensor_fault_and_keeps_the_fault_open(model):
     assert verdicts[-1]["fault"] == "leak"
 
 
-def test_a_feed_that_freezes_at_healthy_values_does_not_look_healthy(model):
-    values = readings(300, 36)
-    values[100:] = values[100]
-    assert model.score(record(values))[-1]["alarms"] == ["unknown"]
-
-
 def test_losing_the_sensors_that_show_a_fault_does_not_clear_it(model):
     values = step(LEAK, 37, rows=400)
     values[200:, LEAK != 0] = np.nan

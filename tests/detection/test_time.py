@@ -20,17 +20,18 @@ def test_a_late_or_repeated_reading_is_reported_and_changes_nothing(model, sourc
     skipped = rows.pop(150)
     assert (skipped["state"], skipped["reason"], skipped["alarms"]) == ("no_data", reason, ["fault"])
     assert rows == model.score(record(values)).to_dicts()
-    assert "late or repeated" in " ".join(verdicts.notes)
+    assert "repeated readings" in " ".join(verdicts.notes)
 
 
 @pytest.mark.parametrize(
-    ("rows", "shift", "lost"), [(slice(100, None), -3600, 2), (100, 1e8, 0), (100, -1e8, 1)]
+    ("rows", "shift", "past"), [(slice(100, None), -3600, 59), (100, 1e8, 0), (100, -1e8, 1)]
 )
-def test_readings_after_a_clock_change_or_a_wrong_date_are_still_scored(model, rows, shift, lost):
+def test_readings_after_a_clock_change_or_a_wrong_date_are_still_scored(model, rows, shift, past):
     times = _times(300)
     times[rows] += shift
     verdicts = model.score(record(readings(300, 51), times=times))
-    assert np.isnan(verdicts.score).sum() == lost
+    assert np.isfinite(verdicts.score).all()
+    assert verdicts.past.sum() == past
     assert not verdicts.alarms.any()
 
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from somwatch.errors import InputError
 from somwatch_service.ingest import decoder
-from somwatch_service.ingest.decoder import SLOT_BITS, InputLayout, decode
+from somwatch_service.ingest.assembly import InputLayout
+from somwatch_service.ingest.decoder import SLOT_BITS, decode
 from somwatch_service.ingest.entries import json_entry
 from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.ingest.intake import Intake
@@ -29,7 +30,7 @@ class Directory:
     def __init__(self, period_s=10.0, sensors=SENSORS, fans=True, tags=()):
         models = [sensors, ("speed", "load")][: 1 + fans]
         self.layouts = [InputLayout(Sensors(names, frozenset({"speed"})), period_s, 30.0) for names in models]
-        self.places, self.intakes = {}, {}
+        self.places, self.intakes, self.ignored = {}, {}, {}
         self.tags = TagRouter(tags, lambda asset: self.layouts[self.layout_of(asset)].sensors.names)
 
     def layout_of(self, asset):
@@ -38,6 +39,10 @@ class Directory:
     def admit(self, assets, ignored):
         for asset in assets:
             self.places[asset] = self.layout_of(asset) << SLOT_BITS | len(self.places)
+            self.ignore(asset, ignored)
+
+    def ignore(self, asset, names):
+        self.ignored.setdefault(asset, set()).update(names)
 
     def intake(self, asset):
         return self.intakes.setdefault(asset, Intake())
@@ -135,11 +140,12 @@ def test_status_text_and_infinity_are_missing_values_never_zeros():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_malformed_entry_is_refused_with_its_reason_and_makes_no_asset(fields, reason):
+def test_a_malformed_entry_is_refused_with_its_reason_and_only_unknown_names_make_an_asset(fields, reason):
     directory = Directory()
     rows, (found,) = read(entries_of(fields), directory)
     assert reason in found
-    assert (rows, directory.places) == ([], {})
+    assert rows == []
+    assert ["level" in names for names in directory.ignored.values()] == [True] * reason.startswith("None of")
 
 
 def test_a_frame_can_carry_assets_of_different_models():
@@ -170,7 +176,7 @@ def test_with_no_period_a_tag_that_comes_again_begins_the_next_vector():
 def test_one_tag_dated_years_ahead_does_not_stop_later_vectors():
     scans = [(time, tag, time) for time in (10, 20) for tag in SENSORS]
     rows, _ = read(tags((1e9, "flow", 1), *scans))
-    assert rows[1:] == [("default", 10, [10] * 3), ("default", 20, [20] * 3)]
+    assert rows == [("default", 10, [10] * 3), ("default", 20, [20] * 3)]
 
 
 def test_tags_as_bridges_send_them():

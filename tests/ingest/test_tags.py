@@ -40,11 +40,23 @@ def test_tags_beside_a_known_asset_s_own_sensors_are_not_lost():
     assert [asset for asset, _, _ in rows] == ["p1", "fan"] * 2
 
 
-def test_a_tag_that_cannot_be_used_is_a_dead_letter_and_makes_no_asset():
+def test_a_tag_that_cannot_be_used_is_a_dead_letter():
     rows, (stranger, taken) = mapped({"tag": "p1.colour", "value": 1}, {"tag": "p2.flow", "value": 1})
     assert rows == []
     assert "p1.colour" in stranger
     assert "same sensor as 'FT2': 'p2.flow'" in taken
+
+
+def test_a_tag_that_fits_no_sensor_is_shown_on_the_asset_that_the_pattern_gives():
+    directory = Directory(tags=[TAGS])
+    sent = (
+        {"tag": "p1.flw", "value": 1},
+        {"nobody's": 1},
+        {"a.flow": 1, "a.speed": 0},
+        {"a.speed": 0, "a.FT": 1},
+    )
+    read(entries_of(*sent), directory)
+    assert directory.ignored == {"p1": {"p1.flw"}, "a": {"a.FT"}}
 
 
 def test_a_name_left_out_of_a_good_entry_is_reported_once():

@@ -104,7 +104,7 @@ def ailing_sensors(values):
 
 
 def feed(values, seed, baseline=None):
-    """With missing values, a gap, a stop, a late reading, and readings between steps."""
+    """With missing values, a gap, a stop, a reading sent again, and readings between steps."""
     random = np.random.default_rng(seed)
     values[random.random(values.shape) < 0.015] = np.nan
     values[140:143, 1:4] = np.nan
@@ -113,7 +113,7 @@ def feed(values, seed, baseline=None):
     steps = np.where(np.diff(rows, prepend=-1), 1, 0.25)
     steps[[58, 160, 332]] = 4, 4, 50
     times = START + PERIOD * steps.cumsum()
-    times[110] -= 3.1 * PERIOD
+    times[110], rows[110] = times[107], rows[107]
     return Feed(times, values[rows], baseline)
 
 

@@ -6,7 +6,7 @@ A twin is fed the kernels' own results of the steps before it, so a failure poin
 import inspect
 from collections import defaultdict
 from contextlib import ExitStack
-from copy import deepcopy
+from copy import copy, deepcopy
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
@@ -44,24 +44,19 @@ def _fields(result, given):
 # By kernel: its module, the name under which a row holds its results, and those results as columns.
 # `given` has the arguments by name, as the kernel left them.
 _STEPS = {
-    "check_order": (
-        timeline,
-        "order",
-        lambda result, given: dict(zip(("reason", "starts", "elapsed"), result, strict=True)),
-    ),
+    "check_order": (timeline, "order", _fields),
     "follow_stops": (
         timeline,
         "stops",
         lambda result, given: {name: given[name] for name in ("running", "reason", "starts")},
     ),
-    "count_steps": (
+    "take_steps": (
         pipeline,
         "step",
         lambda result, given: {
             "between": result.slots < 0,
-            "periods": result.periods,
             "apart": result.apart,
-            **{name: given[name] for name in ("reason", "starts", "elapsed")},
+            **{name: given[name] for name in ("reason", "starts", "scaled", "tolerance")},
         },
     ),
     "validate": (pipeline, "valid", lambda result, given: {**result._asdict(), "reason": given["reason"]}),
@@ -81,7 +76,15 @@ _STEPS = {
         lambda result, given: {**result._asdict(), "unit": given["units"]},
     ),
     "follow_drift": (pipeline, "drift", lambda result, given: {**result._asdict(), "eta": result.eta.T}),
-    "decide": (pipeline, "decision", _fields),
+    "decide": (pipeline, "decision", lambda result, given: {**result._asdict(), "reason": given["reason"]}),
+    "join_past": (
+        pipeline,
+        "joined",
+        lambda result, given: {
+            "past_alarm": result[1],
+            **{name: given[name] for name in ("alarms", "alarm_fault")},
+        },
+    ),
     "explain": (pipeline, "explanation", _fields),
 }
 _VERDICT = ("bmu", "cluster", "abnormal", "fault", "confidence", "runner_up", "runner_up_confidence")
@@ -131,6 +134,10 @@ def run(detector, feeds, seed=0):
             step: SimpleNamespace(**{name: column[k] for name, column in columns.items()})
             for step, columns in kept.items()
         }
+        # Later steps see the means of a faster feed. `vetted` is what validation gave.
+        step, results["vetted"] = results["step"], copy(results["valid"])
+        results["valid"].scaled, results["valid"].tolerance = step.scaled, step.tolerance
+        step.elapsed = results["order"].elapsed
         assets[slot].append(SimpleNamespace(time=float(times[k]), values=values[k], **results))
     return assets
 
@@ -203,13 +210,13 @@ class KernelTally:
         self.counts, self.heard = np.zeros((assets, tally.TALLY_SIZE), np.int64), np.zeros(assets)
         self.ring = np.zeros((assets, ring_rows), row_type(sensors))
 
-    def take(self, columns, now):
+    def take(self, columns, now, stale_s):
         """Each row at which the kernel pauses, with whether its conditions changed."""
         rows, row = tally.JudgedRows(**columns), -1
         ring = (self.ring[name] for name in tally.SlotArrays._fields[2:])
         arrays = tally.SlotArrays(self.counts, self.heard, *ring)
         while True:
-            row, changed = tally.tally_rows(rows, row + 1, now, arrays)
+            row, changed = tally.tally_rows(rows, row + 1, now, stale_s, arrays)
             if row == len(rows.slots):
                 return
             yield row, changed

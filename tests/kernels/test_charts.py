@@ -118,5 +118,9 @@ def test_only_judged_rows_have_a_score_and_a_place_on_the_map(scene):
     for row in (row for rows in scene.assets for row in rows):
         judged, unit, verdict = not row.valid.reason, row.diagnosis.unit, row.verdict
         assert np.isfinite(row.evidence.score) == judged
-        wanted = (unit, scene.detector.clusters[unit], row.evidence.score > 1) if judged else (-1, -1, False)
+        wanted = (
+            (unit, scene.detector.clusters[unit], row.evidence.score > 1)
+            if not row.decision.reason
+            else (-1, -1, False)
+        )
         assert (verdict.bmu, verdict.cluster, verdict.abnormal) == wanted

@@ -1,6 +1,6 @@
 """From judged rows to states and alarms."""
 
-from math import nan
+from math import inf, nan
 
 from somwatch.detection import parameters as p
 from somwatch.detection.sensors.validation import Cause
@@ -36,12 +36,15 @@ def state_of(row):
 
 
 class Alarms:
-    def __init__(self, margin):
-        self.margin = margin
+    def __init__(self, margin, sensors):
+        self.margin, self.most = margin, p.MOST_SENSORS * sensors
         self.kind = self.fault = self.culprit = None  # of the standing process alarm
         self.on_delay = self.mean_score = 0.0
         self.calm = self.blind = self.conditions = 0
         self.proposals = []  # the same new name, from successive readings
+
+    def too_few(self, row):
+        return row.valid.tolerance.tolist().count(inf) > self.most
 
     def rename(self, kind, fault):
         if fault == self.fault and kind in (self.kind, Condition.DRIFT):
@@ -69,7 +72,8 @@ class Alarms:
             self.culprit = self.culprit if self.kind else None
         losses = Cause.MISSING, Cause.IMPOSSIBLE, Cause.WRONG_UNIT
         lost = self.culprit is not None and row.valid.causes[self.culprit] in losses
-        self.calm = self.calm + 1 if not kind and score < p.DEADBAND_SCORE and not lost else 0
+        calm = not kind and score < p.DEADBAND_SCORE and not lost and not self.too_few(row)
+        self.calm = self.calm + 1 if calm else 0
 
         fading = kind == Condition.UNKNOWN and score < p.FALLING * self.mean_score
         if not self.kind:
@@ -87,16 +91,25 @@ class Alarms:
             self.kind = self.kind if self.kind == Condition.DRIFT else None
             self.conditions, self.on_delay, self.blind = self.kind or 0, 0.0, 0
         elif reason in (Reason.NONE, Reason.NO_USABLE_SENSOR):
-            self.blind = self.blind + 1 if reason else 0
-            if not reason and not row.step.between:
+            self.blind = self.blind + (not row.step.between) if reason else 0
+            unchanged = row.valid.unchanged if row.valid.standstill and not reason else 0
+            stale, dead = unchanged >= 1 and row.charts.outlier < 0, unchanged >= p.STANDSTILL_ROWS
+            if not reason and (row.valid.past_limit >= 0 or not (row.step.between or stale)):
                 self.count(row, KINDS.get(state), diagnosis_of(row)["fault"])
+            if dead and not self.kind:
+                state, reason = State.NO_DATA, Reason.FROZEN
+            elif state == State.NORMAL and self.too_few(row):
+                state, reason = State.NO_DATA, Reason.TOO_FEW_SENSORS
             excused = (Cause.NONE, Cause.STUCK) if self.kind else (Cause.NONE,)
             failed = [cause not in excused for cause in row.valid.causes.tolist()]
             self.conditions = self.kind or 0
             self.conditions |= Condition.SENSOR if any(failed) else 0
-            self.conditions |= Condition.NO_DATA if self.blind >= p.BLIND_ROWS else 0
+            self.conditions |= (
+                Condition.NO_DATA if self.blind >= p.BLIND_ROWS or dead or sum(failed) > self.most else 0
+            )
         return {
             "state": state,
+            "reason": reason,
             "alarms": self.conditions,
             "alarm_fault": self.fault if self.kind else NO_FAULT,
             "faulty_sensor": failed.index(True) if any(failed) else -1,
@@ -106,8 +119,9 @@ class Alarms:
 
 def test_states_and_alarms_equal_their_twin(scene):
     for rows in scene.assets:
-        twin = Alarms(scene.detector.margin)
+        twin = Alarms(scene.detector.margin, len(scene.detector.sensors))
         assert_agree([row.decision for row in rows], [twin.read(row) for row in rows])
+        rows = [row for row in rows if row.decision.reason == row.valid.reason]
         assert_agree([row.verdict for row in rows], [diagnosis_of(row) for row in rows])
     decisions = [row.decision for rows in scene.assets for row in rows]
     assert {each.state for each in decisions} == set(State)

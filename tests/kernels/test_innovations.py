@@ -17,10 +17,15 @@ class Innovations:
         self.innovation = Normal(np.zeros(sensors), gaussian.dynamic_precision)
         self.autoregression = unpadded(gaussian.predictor, sensors)
         self.past, self.past_variances = [], []  # newest first
+        self.unknown = [np.zeros(sensors, bool)] * p.LAGS
+
+    def lost(self, row):
+        """The sensors that are missing, and were wholly uncertain in the readings before."""
+        return np.isinf(row.valid.tolerance) & np.all(self.unknown, axis=0)
 
     def prediction(self, row):
         """The Gaussian that the reading less the prediction follows, and that prediction."""
-        if row.step.apart or len(self.past) < p.LAGS:
+        if row.step.apart or len(self.past) < p.LAGS or self.lost(row).mean() > p.MOST_LOST:
             return self.static, 0
         return self.innovation, np.concatenate([*self.past, [1]]) @ self.autoregression
 
@@ -31,7 +36,12 @@ class Innovations:
             return {}
         normal, predicted = self.prediction(row)
         reading, complete = row.temporal.readings, normal is self.innovation
-        error, deviation = reading - predicted, normal.conditional_deviation
+        lost, likeliest = self.lost(row), reading
+        if complete and lost.any():  # what is kept of such a reading is imputed without the past
+            likeliest = predicted + normal.likeliest(row.valid.scaled - predicted, row.valid.tolerance)
+        elif lost.mean() > p.MOST_LOST:
+            self.past, self.past_variances = [], []
+        error, deviation = likeliest - predicted, normal.conditional_deviation
         found = {"complete": complete, "t2": normal.t2(error) / len(error)}
         if complete:
             found["lagged"] = np.concatenate([*self.past, [1]])
@@ -39,7 +49,13 @@ class Innovations:
             effects = self.autoregression[:-1] @ (np.eye(len(error)) - normal.slopes).T
             deviation = np.sqrt(deviation**2 + np.concatenate(self.past_variances) @ effects**2)
         found["dynamic"] = (error - normal.conditional_mean(error)) / deviation
+        if complete and lost.any():
+            as_if_sure = found["dynamic"] * deviation / normal.conditional_deviation
+            found["t2"] *= np.sum(found["dynamic"] ** 2) / np.sum(as_if_sure**2)
+            if np.count_nonzero(row.valid.tolerance) > 1:  # imputing several is not exact
+                del found["t2"], found["dynamic"]
 
+        self.unknown = [row.valid.tolerance >= self.static.conditional_deviation, *self.unknown][: p.LAGS]
         variance = np.minimum(row.valid.tolerance, self.static.conditional_deviation) ** 2
         self.past = [reading, *self.past][: p.LAGS]
         self.past_variances = [variance, *self.past_variances][: p.LAGS]
@@ -71,7 +87,7 @@ def test_uncertain_values_are_imputed_as_the_likeliest(scene):
             if not row.valid.reason:
                 assert (found == scaled)[~free].all()
             if free.any() and not row.valid.reason:
-                normal, predicted = twin.prediction(row)
+                normal, predicted = (twin.static, 0) if twin.lost(row).any() else twin.prediction(row)
                 wanted = predicted + normal.likeliest(scaled - predicted, tolerance)
                 distance = np.linalg.norm(normal.whitener @ (found - wanted))
                 assert distance <= shortfall(normal, free) + ROUNDING

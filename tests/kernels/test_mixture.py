@@ -38,7 +38,7 @@ class Mixture:
             reading = unit.likeliest(row.valid.scaled, tolerance) if len(self.units) > 1 else given
             density, t2 = self.opinion(unit, reading, missing)
             weights.append(share * density)
-            misfits.append((p.T_DEGREES + t2) / (p.T_DEGREES + sensors - 1))
+            misfits.append((p.T_DEGREES + t2) / (p.T_DEGREES + sensors - missing.sum() - 1))
             residuals.append(np.where(missing, given, reading) - unit.conditional_mean(reading))
             distances.append(unit.t2(reading))
 

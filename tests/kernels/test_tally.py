@@ -9,12 +9,14 @@ from somwatch_service.store.trails import FIGURES
 from somwatch_service.worker import tally
 from tests.kernels.steps import KernelTally
 
-ASSETS, SENSORS, RING = 3, 4, 5
+ASSETS, SENSORS, RING, STALE_S = 3, 4, 5, 0.5
 
 
 class Asset:
     def __init__(self):
-        self.readings = self.skipped = self.due = self.last_row = 0
+        self.readings = self.skipped = self.due = self.last_row = self.live_at = self.past = (
+            self.past_alarm
+        ) = 0
         self.heard, self.silent = 0.0, False
         self.standing = ()  # None while it is unconfirmed
         self.recent = deque(maxlen=RING)
@@ -24,16 +26,23 @@ class Asset:
         if row["reason"] in (Reason.REPEATED, Reason.LATE):
             self.skipped += 1
             return False, False
-        self.readings, self.last_row = self.readings + 1, number
-        self.recent.append(row | {"reading": self.readings})
         if row["reason"] != Reason.NO_USABLE_SENSOR:
             self.heard, self.silent = now, False
+        past_changed = row["past_alarm"] != self.past_alarm and not self.silent
+        if past_changed:
+            self.past_alarm = row["past_alarm"]
+        if row["past"]:
+            self.skipped, self.past = self.skipped + 1, self.past + 1
+            self.last_row = number if now - self.live_at > STALE_S else self.last_row
+            return past_changed, past_changed
+        self.readings, self.last_row, self.live_at = self.readings + 1, number, now
+        self.recent.append(row | {"reading": self.readings})
         failed = row["failed"].tolist() if row["alarms"] & Condition.SENSOR else None
         standing = (row["alarms"], row["alarm_fault"], failed) if row["alarms"] else ()
         changed = standing != self.standing and not self.silent
         if changed:
             self.standing = standing
-        return changed or self.readings == self.due, changed
+        return changed or past_changed or self.readings == self.due, changed or past_changed
 
 
 def batches(random):
@@ -41,6 +50,7 @@ def batches(random):
     parts = {
         "alarms": lambda: np.int32(random.choice([0, 1, 2, 8, 9, 24])),
         "alarm_fault": lambda: np.int32(random.integers(NO_FAULT - 1, 3)),
+        "past_alarm": lambda: np.int32(random.choice([0, 2, 17])),
         "failed": lambda: random.random(SENSORS) < 0.5,
     }
     conditions = [{name: draw() for name, draw in parts.items()} for _ in range(ASSETS)]
@@ -53,7 +63,15 @@ def batches(random):
             reason = np.int32(random.choice([Reason.NONE, Reason.NO_USABLE_SENSOR, *Reason]))
             values, expected = random.normal(size=(2, SENSORS)).round(3)
             numbers = {"figures": random.normal(size=len(FIGURES)), "values": values, "expected": expected}
-            rows.append({"slots": slot, "reason": reason, **conditions[slot], **numbers})
+            rows.append(
+                {
+                    "slots": slot,
+                    "reason": reason,
+                    "past": random.random() < 0.2,
+                    **conditions[slot],
+                    **numbers,
+                }
+            )
         yield rows
 
 
@@ -73,12 +91,22 @@ def test_the_tally_equals_its_twin():
         columns["figures"] = columns["figures"].T.copy()
         taken = [assets[row["slots"]].take(row, k, now) for k, row in enumerate(rows)]
         wanted = [(k, changed) for k, (notable, changed) in enumerate(taken) if notable]
-        assert list(kernel.take(columns, float(now))) == wanted
+        assert list(kernel.take(columns, float(now), STALE_S)) == wanted
         pauses |= {changed for _, changed in wanted}
 
         for asset, counts, heard, ring in zip(assets, kernel.counts, kernel.heard, kernel.ring, strict=True):
-            found = [*counts[[tally.READINGS, tally.SKIPPED, tally.SILENT, tally.LAST_ROW]], heard]
-            assert found == [asset.readings, asset.skipped, asset.silent, asset.last_row, asset.heard]
+            found = [
+                *counts[[tally.READINGS, tally.SKIPPED, tally.PAST, tally.SILENT, tally.LAST_ROW]],
+                heard,
+            ]
+            assert found == [
+                asset.readings,
+                asset.skipped,
+                asset.past,
+                asset.silent,
+                asset.last_row,
+                asset.heard,
+            ]
             for row in asset.recent:
                 kept = ring[row["reading"] % RING]
                 for name in ("reading", "figures", "values", "expected"):

@@ -1,106 +1,115 @@
 """The order of readings, stops, and which readings count as a step."""
 
 from dataclasses import replace
-from math import inf, nan
+from math import inf, isnan, nan
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from somwatch.detection import parameters as p
+from somwatch.detection.state import LINES, PAST
 from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.detection.verdicts import Reason
 from tests.detection.plant import PERIOD, START, readings
-from tests.kernels.steps import Feed, assert_agree, run
+from tests.kernels.steps import ROUNDING, Feed, assert_agree, run
 
 
 class Mark(NamedTuple):
     time: float
-    values: list | None
-    age: int  # in readings
+    values: list
+    unmarked: int  # the most readings between it and the next
 
 
-def unmarked_after(age):
-    """The most readings between two marks that are this old."""
-    level = next(k for k in range(99) if age < p.MARKS_PER_LEVEL * p.MARK_THINNING**k)
-    return p.MARK_THINNING**level - 1
+class Line:
+    """The live readings, or the past ones."""
 
+    def __init__(self, sampling):
+        self.sampling = sampling
+        self.readings, self.steps = [], []  # (time, values), and the seconds between them
+        self.elapsed = 0.0
 
-class Resends:
-    """Tells old readings that are sent again from new ones of a clock that was set back."""
+    @property
+    def time(self):
+        return self.readings[-1][0] if self.readings else nan
 
-    def __init__(self):
-        self.readings = []  # all that were new, as (time, values)
-        self.set_back = None  # the time and number of the first reading after the last set-back
-        self.shares_times = False
-        self.allowance, self.confirmed = None, False
+    @property
+    def interval(self):
+        return median_low(self.steps[-3:]) if self.steps else 0
+
+    @property
+    def longest_step(self):
+        return max(self.sampling.gap, p.GAP_LONG_STEPS * self.interval)
 
     def marks(self):
         """The latest readings, then every 8th, every 64th and so on."""
-        count = len(self.readings)
         return [
-            Mark(*self.readings[number], count - 1 - number)
+            Mark(*reading, p.MARK_THINNING**level - 1)
             for level in range(p.MARK_LEVELS)
-            for number in range(0, count, p.MARK_THINNING**level)[-p.MARKS_PER_LEVEL :]
+            for reading in self.readings[:: p.MARK_THINNING**level][-p.MARKS_PER_LEVEL :]
         ]
 
-    def was_sent(self, time, values, latest, previous):
-        marks = self.marks()
-        at_this_time = [mark for mark in marks if mark.time == time]
-        for mark in at_this_time:
-            if mark.values == values:
-                self.allowance, self.confirmed = unmarked_after(mark.age), True
-                return True
-
-        earlier = [mark for mark in marks if mark.time < time]
-        if self.set_back and self.set_back[0] <= time:
-            earlier.insert(0, Mark(self.set_back[0], None, len(self.readings) - 1 - self.set_back[1]))
-        contradicts = time == latest or (at_this_time and not self.shares_times)
-        if contradicts and not self.confirmed:
-            self.allowance = 0
-        elif self.allowance is None or (self.confirmed and time < previous):
-            nearest = [max(earlier, key=lambda mark: mark.time)] if earlier else []
-            age = max((mark.age for mark in nearest + at_this_time), default=0)
-            self.allowance = max(self.allowance or 0, unmarked_after(age))
-        if self.allowance == 0:  # it should have met a mark by now
-            self.confirmed = False
-            return False
-        self.allowance -= 1
-        return True
+    def read(self, time, values, may_go_back):
+        period, step = self.sampling.period, time - self.time
+        afresh = not self.readings or (step < 0 and not may_go_back)
+        starts, periods = afresh or abs(step) > self.longest_step, 1.0
+        if not afresh and not isnan(step):
+            burst = abs(step) < min(p.BURST_S, period / 2)
+            self.steps += [] if burst else [abs(step)]
+            counts = not burst or 0 < self.interval < p.EARLY * period
+            if counts and not p.EARLY <= abs(step) / period <= 1 / p.EARLY:
+                periods = abs(step) / period
+        self.elapsed += period if afresh or isnan(step) else abs(step)
+        self.readings.append((time, values))
+        periods = 1.0 if starts else -periods if step < 0 else periods
+        return {"reason": Reason.NONE, "starts": starts, "elapsed": self.elapsed, "periods": periods}
 
 
 class Clock:
     def __init__(self, sampling):
-        self.sampling, self.resends = sampling, Resends()
-        self.latest = None  # the time of the last reading in order
-        self.previous = nan  # and of the last of any kind
-        self.before_gap = inf
-        self.late = []  # rising times
-        self.elapsed = 0.0
+        self.live, self.past = Line(sampling), Line(sampling)
+        self.previous = self.wrong_date = 0.0
+        self.before_leap, self.allowance, self.run = inf, 0, []
+
+    def line_for(self, time, values):
+        """None for a reading that was sent before."""
+        previous, self.previous = self.previous, time
+        follows = 0 <= time - previous <= self.live.longest_step
+        for mark in self.live.marks() + self.past.marks():
+            if (mark.time, mark.values) == (time, values):
+                self.allowance, self.run = mark.unmarked, []
+                return None
+        if follows and self.allowance:
+            self.allowance -= 1
+            return None
+        self.allowance = 0
+        if time == self.live.time:
+            return self.live
+        if time > self.before_leap:
+            self.wrong_date = self.live.time
+            return self.live
+        self.run = [*self.run, time] if follows else [time]
+        earlier = [mark for mark in self.live.marks() if mark.time < time]
+        before = max(earlier, key=lambda mark: mark.time, default=Mark(-inf, [], 0))
+        lasts = time - self.run[0] >= p.SET_BACK_S and len(self.run) > before.unmarked
+        set_back = len(self.run) >= p.SET_BACK_ROWS and (before.time >= previous or lasts)
+        return self.live if set_back else self.past
 
     def read(self, time, values):
-        values, resends = sorted(values[np.isfinite(values)].tolist()), self.resends
-        step = nan if self.latest is None else time - self.latest
-        previous, self.previous = self.previous, time
-        if step <= 0 and resends.was_sent(time, values, self.latest, previous):
-            return {"reason": Reason.LATE if step else Reason.REPEATED, "starts": False}
-        resends.readings.append((time, values))
-
-        if step < 0:
-            self.late = [*self.late, time] if time > previous else [time]
-            after_wrong_date = time > self.before_gap
-            if len(self.late) >= p.SET_BACK_ROWS:
-                resends.set_back = self.late[0], len(resends.readings) - 1 - p.SET_BACK_ROWS
-            elif not after_wrong_date:
-                return {"reason": Reason.LATE, "starts": False}
-
-        gap = step > self.sampling.gap
-        starts = self.latest is None or step < 0 or gap
-        self.elapsed += step if step >= 0 else self.sampling.period
-        self.before_gap, self.latest, self.late = self.latest if gap else inf, time, []
-        resends.shares_times |= step == 0
-        resends.allowance, resends.confirmed = None, False
-        return {"reason": Reason.NONE, "starts": starts, "elapsed": self.elapsed}
+        values, latest = sorted(values[np.isfinite(values)].tolist()), self.live.time
+        line = self.line_for(time, values) if time <= latest else self.live
+        if line is None:
+            return {
+                "reason": Reason.LATE if time < latest else Reason.REPEATED,
+                "starts": False,
+                "past": False,
+            }
+        if line is self.live:
+            longest = line.longest_step
+            leap = time - latest > max(longest, p.SET_BACK_S) and abs(time - self.wrong_date) > longest
+            self.before_leap, self.run = latest if leap else inf, []
+        return line.read(time, values, line is self.past) | {"past": line is self.past}
 
 
 class Stops:
@@ -127,37 +136,50 @@ class Stops:
 
 
 class Pace:
-    def __init__(self, sampling, lively):
-        self.sampling, self.lively = sampling, lively
-        self.last_reading = self.last_step = 0.0
-        self.last_values = np.zeros(len(lively))
+    def __init__(self, sampling):
+        self.sampling, self.starting, self.since = sampling, False, 0.0
+        self.period, self.last = [], None  # the readings since the last step, and its means
 
-    def read(self, values, reason, starts, elapsed):
-        whole_step = {"between": False, "periods": 1.0, "apart": starts}
-        if reason:
-            return whole_step
-        period, known = self.sampling.period, np.isfinite(values)
-        changed = (known & (values != self.last_values))[self.lively]
-        wait, since_step = elapsed - self.last_reading, elapsed - self.last_step
-        self.last_values, self.last_reading = np.where(known, values, self.last_values), elapsed
+    def means(self):
+        """And their tolerances: infinite for a sensor with no usable value."""
+        scaled, tolerance = np.array([(each.scaled, each.tolerance) for each in self.period]).swapaxes(0, 1)
+        usable = tolerance < inf
+        count = np.maximum(usable.sum(axis=0), 1)
+        means, widths = (np.where(usable, each, 0).sum(axis=0) / count for each in (scaled, tolerance))
+        return means, np.where(usable.any(axis=0), widths, inf)
 
-        if starts or wait < min(p.BURST_S, period / 2):
-            self.last_step = elapsed
-            return whole_step
-        if wait < period / 2 and since_step < p.FULL_STEP * period and changed.mean() < 1 / 3:
-            return whole_step | {"between": True}
-        self.last_step, periods = elapsed, since_step / period
-        return {
-            "between": False,
-            "periods": 1.0 if 0.5 <= periods <= 1.5 else periods,
-            "apart": since_step > p.APART * self.sampling.gap,
-        }
+    def read(self, valid, starts, periods):
+        if valid.reason > Reason.NO_USABLE_SENSOR:
+            return {"between": False}
+        if starts:
+            self.starting, self.period, self.last = True, [], None
+        self.since += abs(periods)
+        whole = self.starting or self.since + abs(periods) / 2 >= 1
+        found = {}
+        if valid.reason:
+            whole = whole and not self.period
+        else:
+            self.period.append(valid)
+            scaled, tolerance = (
+                self.means() if self.period[1:] or not whole else (valid.scaled, valid.tolerance)
+            )
+            if not whole and self.last:
+                share = np.where(tolerance == inf, 0, np.where(self.last[1] == inf, 1, self.since))
+                scaled = share * scaled + (1 - share) * self.last[0]
+                tolerance = np.where(tolerance == inf, self.last[1], tolerance)
+            long_ago = self.since * self.sampling.period > p.APART * self.sampling.gap
+            apart = self.starting or long_ago or periods < 0 or valid.discredited or not whole
+            found = {"starts": self.starting, "apart": apart, "scaled": scaled, "tolerance": tolerance}
+            self.starting = False
+        if whole:
+            self.last, self.period, self.since = self.means() if self.period[1:] else None, [], 0.0
+        return found | {"between": not whole}
 
 
 def unruly_feed(seed, shares_times):
     """Stretches of steady readings, each after one mishap."""
     random = np.random.default_rng(seed)
-    fresh, sent, now = iter(readings(2000, seed)), [], START
+    fresh, sent, now = iter(readings(4000, seed)), [], START
 
     def send(rows, step=PERIOD, changing=8, speed=None):
         nonlocal now
@@ -167,18 +189,19 @@ def unruly_feed(seed, shares_times):
             if changing < 8:
                 values[changing:] = sent[-1][1][changing:]
             values[random.random(8) < 0.03] = nan
+            values[: 8 * (random.random() < 0.05)] = nan
             values[7] = values[7] if speed is None else speed
             sent.append((now, values))
 
-    send(150)
+    send(350)
     mishaps = ["resend", "set back", "late", "wrong date", "gap", "fast", "burst", "stop"]
     for mishap in random.permutation(mishaps * 3):
         if mishap == "resend":
             first = max(0, len(sent) - random.choice([1, 5, 90, 200]))
             sent += sent[first : first + 20] + sent[max(0, first - 9) : first]
         elif mishap == "set back":
-            now -= PERIOD * random.choice([2, 10.5, 80, 100.5])
-            send(12)
+            now -= PERIOD * random.choice([2, 10.5, 80, 150.5, 300])
+            send(random.choice([12, 130]))
         elif mishap == "late":
             sent += [(now - PERIOD * back, next(fresh)) for back in random.uniform(0, 5, 2)]
         elif mishap == "wrong date":
@@ -193,24 +216,33 @@ def unruly_feed(seed, shares_times):
             send(3, speed=0)
             send(random.choice([0, 4, p.UNSURE_STOP_ROWS + 2]), speed=nan)
         send(random.integers(1, 8))
+    now -= 10 * p.SET_BACK_S  # to before its first reading
+    send(180, 9 * PERIOD)
     return Feed(*map(np.array, zip(*sent, strict=True)))
 
 
 @pytest.fixture(scope="module")
 def timed(detector):
-    holds = np.array([1, 1, 1, 5, 1, 1, 1, 5.0])
     return replace(
         detector,
         run_condition=parse_condition("s7 > 10"),
         sampling=detector.sampling._replace(grace=3 * PERIOD),
-        profile=detector.profile._replace(suspect_hold=holds),
     )
 
 
 @pytest.fixture(scope="module")
 def assets(timed):
     untimed = Feed(np.full(20, nan), readings(20, 9))
-    return run(timed, [unruly_feed(0, False), unruly_feed(1, True), untimed])
+    assets = run(timed, [unruly_feed(0, False), unruly_feed(1, True), untimed])
+    for rows in assets:
+        for row in rows:
+            row.order.past = row.order.lines % LINES == PAST
+    return assets
+
+
+def by_line(assets):
+    lines = [[row for row in rows if row.order.past == past] for rows in assets for past in (False, True)]
+    return list(filter(None, lines))
 
 
 def test_the_order_of_readings_equals_its_twin(timed, assets):
@@ -221,19 +253,17 @@ def test_the_order_of_readings_equals_its_twin(timed, assets):
 
 
 def test_stops_equal_their_twin(timed, assets):
-    for rows in assets:
+    for rows in by_line(assets):
         stops = Stops(timed.sampling.grace)
         assert_agree([row.stops for row in rows], [stops.read(row.stops.running, row.order) for row in rows])
     assert {row.stops.reason for row in assets[0]} >= {Reason.NOT_RUNNING, Reason.STARTING_UP}
 
 
 def test_steps_equal_their_twin(timed, assets):
-    for rows in assets:
-        pace = Pace(timed.sampling, timed.profile.suspect_hold == 1)
-        wanted = [
-            pace.read(row.values, row.stops.reason, row.stops.starts, row.order.elapsed) for row in rows
-        ]
-        assert_agree([row.step for row in rows], wanted, 1e-12)
+    for rows in by_line(assets):
+        pace = Pace(timed.sampling)
+        wanted = [pace.read(row.vetted, row.stops.starts, row.order.periods) for row in rows]
+        assert_agree([row.step for row in rows], wanted, ROUNDING, ROUNDING)
     steps = [row.step for rows in assets for row in rows]
     assert any(step.between for step in steps)
     assert any(step.apart and not step.starts for step in steps)

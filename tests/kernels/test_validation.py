@@ -1,7 +1,8 @@
 """Sensor validation."""
 
 from dataclasses import replace
-from math import inf, isfinite, isnan, nan
+from math import exp, inf, isfinite, isnan, nan
+from statistics import geometric_mean
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,7 @@ from somwatch.detection.sensors.profile import Role
 from somwatch.detection.sensors.validation import _CONVERSIONS, FARTHEST, Cause
 from somwatch.detection.verdicts import Reason
 from tests.detection.plant import PERIOD, START, readings
-from tests.kernels.steps import Feed, assert_agree, on_trial, run
+from tests.kernels.steps import Feed, assert_agree, run
 
 
 def is_multiple(value, step):
@@ -26,10 +27,11 @@ class Sensor:
         self.habits = habits
         self.centre, self.low, self.high = habits.centre + offset, habits.low + offset, habits.high + offset
         self.judged = habits.role in (Role.MEASURED, Role.SPARSE)
-        self.last, self.leapt = None, False
+        self.last, self.leapt, self.unmoved = None, False, False
+        self.resumed = self.least_move = 0.0
         self.held = self.absent = 0.0  # periods
         self.rounding, self.unproven = None, 0
-        self.cause, self.good_values = Cause.NONE, 0
+        self.cause, self.recovery = Cause.NONE, 0
 
     def standardised(self, value):
         return min(max((value - self.centre) / self.habits.scale, -FARTHEST), FARTHEST)
@@ -72,10 +74,39 @@ class Sensor:
             step = max(step for step in steps if step <= coarsest and is_multiple(value, step))
             self.rounding, self.unproven = min(step, self.rounding or inf), max(self.unproven - 1, 0)
 
-    def read(self, value, periods, any_present):
+    def note_move(self, leap):
+        self.least_move = min(leap, self.least_move) if self.resumed else leap
+        self.resumed = np.clip(self.resumed + (1 if self.held >= 1 else -p.UNHELD_MOVE), 0, p.MOST_RESUMED)
+
+    def own_deadband(self, feeds):
+        like_others = p.DEADBAND_MARGIN * feeds * abs(self.last)
+        if self.resumed >= p.DEADBAND_PROOF:
+            return self.least_move
+        return min(self.least_move, like_others) if self.resumed else like_others
+
+    def allow_for_resolution(self, deadband):
+        """Sets the tolerance. Gives how many times longer it may repeat: before it is suspect, and frozen."""
+        longer, patience, scale = 1, 1, self.habits.scale
+        if self.rounding and not self.unproven:
+            self.tolerance = self.rounding / 2 / scale
+            if self.unmoved and not deadband:
+                patience = p.ROUND_START
+            else:
+                longer = inf if self.tolerance > 0.5 else 1 + p.ROUNDED_HOLD * self.tolerance
+        if (
+            deadband
+            and self.held >= self.habits.suspect_hold
+            and (width := self.own_deadband(deadband) / scale) > 3 * self.tolerance
+        ):
+            by_noise = exp(min((width * scale / self.habits.noise) ** 2, 700))
+            self.tolerance = width
+            longer = max(longer, min(by_noise, inf if width > 0.5 else 1 + p.DEADBAND_HOLD * width))
+        return longer, patience * longer
+
+    def read(self, value, periods, any_present, deadband):
         habits = self.habits
         self.scaled, self.tolerance, self.finding = 0.0, 0.0, Cause.NONE
-        self.usable = self.still = self.suspect = False
+        self.usable = self.still = self.suspect = self.moved = self.noted = self.discredited = False
         if habits.role == Role.CONSTANT and abs(value - self.centre) > habits.scale:
             self.finding = Cause.CHANGED
         if not (self.judged and any_present):
@@ -96,27 +127,31 @@ class Sensor:
         if value == self.last:
             self.held += periods
         else:
-            self.last, self.held, self.leapt = value, 0.0, abs(value - last) > self.high - self.low
+            self.moved, self.unmoved, self.noted = True, self.last is None, self.held >= 1 or self.resumed > 0
+            if self.noted:
+                self.note_move(abs(value - last))
+            self.last, self.held = value, 0.0
+            self.leapt = self.unmoved or abs(value - last) > self.high - self.low
             self.learn_rounding(value)
-        if self.rounding and not self.unproven:
-            self.tolerance = self.rounding / 2 / habits.scale
-        held = 0 if self.tolerance > 0.5 else self.held / (1 + p.ROUNDED_HOLD * self.tolerance)
+        until_suspect, until_frozen = self.allow_for_resolution(deadband)
         inside = self.low <= value <= self.high
-        self.still = held >= habits.suspect_hold
+        self.still = self.held >= until_suspect * habits.suspect_hold
         self.suspect = self.still and (inside or self.leapt)
-        if self.suspect and held >= habits.frozen_hold:
+        newly = self.held - periods < until_suspect * habits.suspect_hold
+        self.discredited = self.suspect and newly and not inside
+        if self.suspect and self.held >= until_frozen * habits.frozen_hold:
             self.finding = Cause.FROZEN if inside else Cause.STUCK
 
-    def conclude(self, value, tripped):
+    def conclude(self, value, periods, tripped):
         if self.suspect and tripped:
             self.finding = Cause.NONE
         elif self.suspect:
             self.tolerance = inf
         if self.finding:
-            self.cause, self.good_values = self.finding, 0
+            self.cause, self.recovery = self.finding, p.RECOVERY_ROWS
         elif isfinite(value) and self.tolerance < inf:
-            self.good_values += 1
-            if self.good_values >= p.RECOVERY_ROWS or self.habits.role == Role.SPARSE:
+            self.recovery -= periods
+            if self.recovery <= 0 or self.habits.role == Role.SPARSE:
                 self.cause = Cause.NONE
 
 
@@ -127,7 +162,17 @@ class Validator:
             Sensor(SimpleNamespace(**{name: float(of[j]) for name, of in profile._asdict().items()}), offset)
             for j, offset in enumerate(offsets.tolist())
         ]
-        self.standstill = 0.0  # periods
+        self.standstill = self.unchanged = 0.0  # periods
+        self.deadband = 0.0
+
+    def learn_deadband(self):
+        lively = [sensor for sensor in self.sensors if sensor.habits.suspect_hold == 1]
+        if any(sensor.noted for sensor in lively):
+            widths = [each.least_move / abs(each.last) for each in lively if each.resumed >= p.DEADBAND_PROOF]
+            if len(widths) >= max(p.DEADBAND_WITNESSES, p.WITNESS_SHARE * len(lively)):
+                self.deadband = geometric_mean(min(width, p.WIDEST_DEADBAND) for width in widths)
+            elif all(sensor.resumed < 1 for sensor in lively):
+                self.deadband = 0.0
 
     def read(self, values, periods, reason):
         if reason:
@@ -135,16 +180,23 @@ class Validator:
         pairs, periods = list(zip(self.sensors, values.tolist(), strict=True)), min(periods, 1)
         present = any(sensor.judged and isfinite(value) for sensor, value in pairs)
         for sensor, value in pairs:
-            sensor.read(value, periods, present)
+            sensor.read(value, periods, present, self.deadband)
+        self.learn_deadband()
 
         usable = [sensor for sensor in self.sensors if sensor.usable]
-        still = sum(sensor.still for sensor in usable)
+        holds = [sensor.held for sensor in usable if sensor.still]
+        long = sum(held >= p.CHANCE_HOLD for held in holds)
+        still = len(holds) if self.standstill else max(long, len(holds) - long)
         telling = sum(sensor.still or sensor.habits.suspect_hold == 1 for sensor in usable)
-        tripped = still > telling / 2 and still > len(usable) / 3 and (still > 1 or len(usable) == 1)
+        tripped = (
+            still > p.MOST_SENSORS * telling and still > len(usable) / 3 and (still > 1 or len(usable) == 1)
+        )
         if present:
+            self.unchanged = 0.0 if any(sensor.moved for sensor in usable) else self.unchanged + periods
+            tripped |= bool(holds) and self.unchanged >= p.QUIET_ROWS
             self.standstill = self.standstill + periods if tripped else 0.0
         for sensor, value in pairs:
-            sensor.conclude(value, tripped)
+            sensor.conclude(value, periods, tripped)
 
         past_limit = [j for j, (sensor, value) in enumerate(pairs) if sensor.past_limit(value)]
         return {
@@ -153,6 +205,8 @@ class Validator:
             "tolerance": [sensor.tolerance for sensor in self.sensors],
             "causes": [sensor.cause for sensor in self.sensors],
             "standstill": self.standstill / p.STANDSTILL_ROWS if present else 0.0,
+            "unchanged": self.unchanged if present else 0.0,
+            "discredited": any(sensor.discredited for sensor in usable),
             "past_limit": max(past_limit, default=-1),
             "baseline_rows": self.baseline_rows,
         }
@@ -196,19 +250,32 @@ def ailing_feed(seed, baseline=None):
     order = np.repeat(np.arange(rows), random.choice([1, 2], rows, p=[0.95, 0.05]))
     steps = np.where(np.diff(order, prepend=-1), random.choice([1, 1, 1, 0.3, 2], len(order)), 0.2)
     steps[random.random(len(order)) < 0.02] = 0
-    steps[100] = -3
     return Feed(START + PERIOD * steps.cumsum(), values[order], baseline)
+
+
+def coarse_feed():
+    """It has a deadband for a while, and freezes during it."""
+    values = readings(500, 2)
+    for row in range(1, 350):
+        held = (np.abs(values[row] - values[row - 1]) < 0.02 * values[row - 1]) | (250 < row < 300)
+        values[row, held] = values[row - 1, held]
+    values[:, 3] = 50
+    return Feed(START + PERIOD * np.arange(500), values)
 
 
 def test_validation_equals_its_twin(detector):
     profile = with_every_role(detector.profile)
-    feeds = [ailing_feed(0), ailing_feed(1, Baseline(np.array([3, -2, 0, 10, 1, 2, 1, 0.0]), 200))]
+    feeds = [
+        ailing_feed(0),
+        ailing_feed(1, Baseline(np.array([3, -2, 0, 10, 1, 2, 1, 0.0]), 200)),
+        coarse_feed(),
+    ]
     assets = run(replace(detector, profile=profile), feeds)
     for feed, rows in zip(feeds, assets, strict=True):
         twin = Validator(profile, feed.baseline)
-        wanted = [on_trial(twin, row).read(row.values, row.step.periods, row.step.reason) for row in rows]
+        wanted = [twin.read(row.values, row.order.periods, row.order.reason) for row in rows]
         # Each result is worked out in double precision and rounded once.
-        assert_agree([row.valid for row in rows], wanted, rtol=np.finfo(np.float32).eps, atol=1e-12)
+        assert_agree([row.vetted for row in rows], wanted, rtol=np.finfo(np.float32).eps, atol=1e-12)
 
     valid = [row.valid for rows in assets for row in rows]
     assert {cause for each in valid for cause in each.causes} == set(Cause)

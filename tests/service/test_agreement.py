@@ -141,12 +141,16 @@ def feed(request):
     return make_feed(request.param)
 
 
+def live(verdicts):
+    return verdicts.take(~np.isin(verdicts.reason, SKIPPED_REASONS) & ~verdicts.past)
+
+
 @pytest.fixture
 def wanted(model, feed):
     verdicts = model.score(feed.tidy)
     assert verdicts.abnormal.any()
     assert (verdicts.reason == Reason.LATE).any() == (len(feed.tidy) > ROWS)
-    assert np.count_nonzero(~np.isin(verdicts.reason, SKIPPED_REASONS)) == ROWS - 3 * (len(feed.tidy) > ROWS)
+    assert len(live(verdicts)) == ROWS - 3 * (len(feed.tidy) > ROWS)
     return verdicts
 
 
@@ -170,7 +174,7 @@ def command(*arguments):
 
 
 def assert_scored_as(store, asset, wanted):
-    wanted = wanted.take(~np.isin(wanted.reason, SKIPPED_REASONS))
+    wanted = live(wanted)
     assert scored(store, asset, len(wanted)).verdict == wanted[-1]
     trail = wait_for(lambda: len((found := store.trail(asset)).times) == len(wanted) and found, "the trail")
     columns = trail.times, trail.values, trail.score, trail.state, trail.alarms

@@ -72,6 +72,7 @@ class AlarmCondition:
     drift_progress: float | None = None
     drift_eta_s: float | None = None
     blame: tuple[Blame, ...] = ()
+    past: bool = False  # found in readings from an earlier time than the asset's latest
 
     def subjects(self) -> frozenset[str]:
         """What an operator has been told, once told of this. A fault includes the drift toward it."""

@@ -8,8 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from somwatch.alarms.alarm import Alarm, AlarmCondition, Blame, Kind
-from somwatch.detection.verdicts import KINDS_BY_MASK, SYMPTOM_NAMES, BaselineUse, Verdicts
+from somwatch.alarms.alarm import PROCESS_KINDS, Alarm, AlarmCondition, Blame, Kind
+from somwatch.detection.verdicts import (
+    KINDS_BY_MASK,
+    NO_FAULT,
+    SYMPTOM_NAMES,
+    BaselineUse,
+    Reason,
+    Verdicts,
+    iso_time,
+)
 
 NAMED_SENSORS = 5  # in a sentence
 NEEDS_BASELINE = (
@@ -23,6 +31,7 @@ _IN_WORDS = {
     "unsteady": "{} is fluctuating more than usual",
     "standstill": "most of its sensors have stopped changing",
 }
+_NO_READINGS = "is sending no usable readings"
 _AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
 
 
@@ -30,13 +39,17 @@ def conditions(
     verdicts: Verdicts, row: int, asset: str, model: str, units: Mapping[str, str], advice: Mapping[str, str]
 ) -> tuple[AlarmCondition, ...]:
     """The conditions that hold at one reading, after the detector's delays and deadband."""
+    past_kind, past_fault = verdicts.past_condition(row)
+    live = map(Kind, KINDS_BY_MASK[verdicts.alarms[row]])
+    only_past = past_kind and verdicts.alarm_fault[row] == NO_FAULT
+    kinds = [(kind, False) for kind in live if not (only_past and kind in PROCESS_KINDS)]
     found = []
-    for kind in map(Kind, KINDS_BY_MASK[verdicts.alarms[row]]):
+    for kind, past in (*kinds, *((Kind(name), True) for name in KINDS_BY_MASK[past_kind])):
         fault, culprits, symptoms, progress, eta_s, remedy = "", [], [], None, None, ""
         if kind is Kind.SENSOR:
             culprits = np.flatnonzero(verdicts.failed[row]).tolist()
         elif kind is not Kind.NO_DATA:
-            fault = verdicts.fault_name(verdicts.alarm_fault[row]) or "unknown"
+            fault = verdicts.fault_name(past_fault if past else verdicts.alarm_fault[row]) or "unknown"
             culprits = [sensor for sensor in verdicts.blamed[row].tolist() if sensor >= 0]
             symptoms = [SYMPTOM_NAMES[code] for code in verdicts.symptoms[row].tolist()]
             remedy = NEEDS_BASELINE if verdicts.baseline[row] == BaselineUse.NEEDED else ""
@@ -46,12 +59,17 @@ def conditions(
             _blame(verdicts, row, sensor, units, symptom)
             for sensor, symptom in zip(culprits, chain(symptoms, repeat("")), strict=False)
         )
+        message = _sentence(asset, kind, fault, eta_s, blame)
+        if kind is Kind.NO_DATA:
+            message = _unwatched(asset, _blindness(verdicts, row))
+        elif past:
+            message = f"In past readings, dated {iso_time(int(verdicts.time[row]))}: {message}"
         found.append(
             AlarmCondition(
                 kind=kind,
                 fault=fault,
                 sensors=tuple(culprit.sensor for culprit in blame) if kind is Kind.SENSOR else (),
-                message=_sentence(asset, kind, fault, eta_s, blame),
+                message=message,
                 advice=f"{remedy} {advice.get(fault, '')}".strip(),
                 model=model,
                 score=_number(verdicts.score[row]),
@@ -59,6 +77,7 @@ def conditions(
                 drift_progress=progress,
                 drift_eta_s=eta_s,
                 blame=blame,
+                past=past,
             )
         )
     return tuple(found)
@@ -66,14 +85,14 @@ def conditions(
 
 def silence(asset: str, model: str) -> AlarmCondition:
     """The condition of an asset whose feed has stopped."""
-    return AlarmCondition(
-        kind=Kind.NO_DATA, model=model, message=_sentence(asset, Kind.NO_DATA, "", None, ())
-    )
+    return AlarmCondition(kind=Kind.NO_DATA, model=model, message=_unwatched(asset, _NO_READINGS))
 
 
 def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) -> Alarm:
     """An active process alarm with the figures of its asset's latest verdict, in its public form."""
-    if not alarm.active or alarm.kind not in verdict["alarms"] or alarm.kind in (Kind.SENSOR, Kind.NO_DATA):
+    if not alarm.active or alarm.kind not in verdict["alarms"] or alarm.kind not in PROCESS_KINDS:
+        return alarm
+    if alarm.past or verdict.get("past"):
         return alarm
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
@@ -97,9 +116,20 @@ def _number(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def _blindness(verdicts: Verdicts, row: int) -> str:
+    if verdicts.reason[row] == Reason.NO_USABLE_SENSOR:
+        return _NO_READINGS
+    failed, judged = verdicts.failed[row].sum(), np.isfinite(verdicts.expected[row]).sum()
+    if verdicts.reason[row] == Reason.TOO_FEW_SENSORS or 2 * failed > judged > 0:
+        return f"has lost {failed} of its {len(verdicts.sensors)} sensors"
+    return "has a dead feed: every value is frozen"
+
+
+def _unwatched(asset: str, why: str) -> str:
+    return f"{asset} {why}, so it is not being watched."
+
+
 def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tuple[Blame, ...]) -> str:
-    if kind is Kind.NO_DATA:
-        return f"{asset} is sending no usable readings, so it is not being watched."
     if kind is Kind.SENSOR:
         names = ", ".join(_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
         more = f" and {len(blame) - NAMED_SENSORS} more" if len(blame) > NAMED_SENSORS else ""

@@ -17,8 +17,9 @@ from somwatch.alarms.alarm import (
     record,
 )
 
-# An asset has at most one active alarm from each family.
-_FAMILIES = (PROCESS_KINDS, (Kind.SENSOR,), (Kind.NO_DATA,))
+# An asset has at most one active alarm from each family: some kinds, and whether they are past.
+_PAST, _NO_DATA = (PROCESS_KINDS, True), ((Kind.NO_DATA,), False)
+_FAMILIES = ((PROCESS_KINDS, False), ((Kind.SENSOR,), False), _NO_DATA, _PAST)
 MAX_RETURNED = 20  # returned but unacknowledged alarms in one family, so that the open list is bounded
 
 
@@ -30,6 +31,7 @@ class Observation:
         reading: How many readings the asset has sent. With `time`, it makes an alarm's id.
         silent: No reading came. That says nothing of the plant, so only `no_data` can change.
         era: Also part of the id. It must rise when an asset's count of readings can start again.
+        past: The reading is from an earlier time. It can change a past alarm, and end a silence.
     """
 
     stream: str
@@ -39,15 +41,17 @@ class Observation:
     conditions: tuple[AlarmCondition, ...]
     silent: bool = False
     era: int = 0
+    past: bool = False
 
 
 def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) -> list[AlarmEvent]:
     """The changes to an asset's open alarms. Observing the same conditions again changes nothing."""
     events: list[AlarmEvent] = []
-    for kinds in _FAMILIES:
-        condition = next((found for found in observation.conditions if found.kind in kinds), None)
+    for kinds, past in (_NO_DATA, _PAST) if observation.past else _FAMILIES:
+        condition = next((c for c in observation.conditions if c.kind in kinds and c.past == past), None)
         if condition or not observation.silent:
-            events += _follow([alarm for alarm in alarms if alarm.kind in kinds], condition, observation, now)
+            family = [alarm for alarm in alarms if alarm.kind in kinds and alarm.past == past]
+            events += _follow(family, condition, observation, now)
     return events
 
 
@@ -102,7 +106,7 @@ def _raise(
     source = (
         observation.stream,
         observation.asset,
-        str(condition.kind),
+        f"past {condition.kind}" if condition.past else str(condition.kind),
         observation.era,
         observation.reading,
     )

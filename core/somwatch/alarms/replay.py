@@ -1,6 +1,6 @@
 """The alarms that a worker would raise on one asset's verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -19,6 +19,7 @@ class AlarmSpan:
 
     kind: Kind
     rows: slice
+    past: bool = False
 
 
 def replay_alarms(verdicts: Verdicts) -> list[AlarmSpan]:
@@ -26,13 +27,15 @@ def replay_alarms(verdicts: Verdicts) -> list[AlarmSpan]:
     board: dict[str, Alarm] = {}
     spans: dict[str, AlarmSpan] = {}
     for row in _changes(verdicts):
-        seen = Observation("", "", row, _ANY_TIME, conditions(verdicts, row, "", "", {}, {}))
+        seen = Observation(
+            "", "", row, _ANY_TIME, conditions(verdicts, row, "", "", {}, {}), past=bool(verdicts.past[row])
+        )
         for event in observe(list(board.values()), seen, _ANY_TIME):
             alarm = board[event.alarm.id] = event.alarm
             if event.action == "raised":
-                spans[alarm.id] = AlarmSpan(alarm.kind, slice(row, len(verdicts)))
+                spans[alarm.id] = AlarmSpan(alarm.kind, slice(row, len(verdicts)), alarm.past)
             elif event.action == "returned":
-                spans[alarm.id] = AlarmSpan(spans[alarm.id].kind, slice(spans[alarm.id].rows.start, row))
+                spans[alarm.id] = replace(spans[alarm.id], rows=slice(spans[alarm.id].rows.start, row))
             if alarm.state is AlarmState.NORMAL:
                 del board[alarm.id]
     return list(spans.values())
@@ -43,6 +46,6 @@ def _changes(verdicts: Verdicts) -> list[int]:
     rows = np.flatnonzero(~np.isin(verdicts.reason, SKIPPED_REASONS))
     changed = np.ones(len(rows), np.bool_)
     changed[1:] = np.diff(verdicts.failed[rows], axis=0).any(axis=1)
-    for column in (verdicts.alarms, verdicts.alarm_fault):
+    for column in (verdicts.alarms, verdicts.alarm_fault, verdicts.past_alarm, verdicts.past.view(np.int8)):
         changed[1:] |= np.diff(column[rows]) != 0
     return list(rows[changed].tolist())

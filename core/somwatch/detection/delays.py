@@ -10,7 +10,7 @@ from somwatch.detection.diagnosis.naming import Diagnosis
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.prognosis.progress import Drift
 from somwatch.detection.sensors.validation import Cause, Validated
-from somwatch.detection.state import AlarmAt
+from somwatch.detection.state import LINES, PAST, AlarmAt
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
 from somwatch.som.compiled import jit
 
@@ -50,9 +50,16 @@ def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int, score: flo
 
 @jit
 def _count_delays(
-    state: Doubles, at: AlarmAt, kind: int, score: float, serious: bool, outlier: int, causes: SmallCodes
+    state: Doubles,
+    at: AlarmAt,
+    kind: int,
+    score: float,
+    serious: bool,
+    outlier: int,
+    causes: SmallCodes,
+    sighted: bool,
 ) -> None:
-    """Count one judged row toward raising or clearing the process alarm."""
+    """Count one judged row toward raising the process alarm or, if the asset is `sighted`, clearing it."""
     share = 1 / p.OUTLIER_DELAY_ROWS if outlier >= 0 else serious / p.ON_DELAY_ROWS
     state[at.on_delay] = (
         min(state[at.on_delay] + share, 1) if share else state[at.on_delay] * p.ON_DELAY_DECAY
@@ -63,7 +70,7 @@ def _count_delays(
     culprit = int(state[at.culprit])
     cause = np.int64(causes[culprit]) if 0 <= culprit < len(causes) else Cause.NONE.value
     lost = cause in (Cause.MISSING.value, Cause.IMPOSSIBLE.value, Cause.WRONG_UNIT.value)
-    calm = kind == 0 and score < p.DEADBAND_SCORE and not lost
+    calm = kind == 0 and score < p.DEADBAND_SCORE and sighted and not lost
     state[at.off_delay] = state[at.off_delay] + 1 if calm else 0
 
 
@@ -85,19 +92,33 @@ def _classify(row: int, score: float, diagnosis: Diagnosis, drift: Drift) -> tup
 
 
 @jit
+def _withhold(row: int, scores: Scores, diagnosis: Diagnosis, drift: Drift) -> None:
+    """Make a judged row like one that was not."""
+    diagnosis.fault[row] = diagnosis.runner_up[row] = drift.fault[row] = NO_FAULT
+    scores.score[row] = diagnosis.confidence[row] = diagnosis.runner_up_confidence[row] = np.nan
+    drift.progress[row] = drift.eta[0, row] = drift.eta[1, row] = drift.eta[2, row] = np.nan
+
+
+@jit
 def decide(
     margin: float,
+    judged_sensors: int,
     fault_keys: Doubles,
     states: Doubles,
     at: AlarmAt,
     slots: Slots,
     reason: Codes,
+    starts: Flags,
     scores: Scores,
     diagnosis: Diagnosis,
     drift: Drift,
     valid: Validated,
 ) -> Decisions:
-    """`margin` is the score that counts toward an alarm."""
+    """`margin` is the score that counts toward an alarm.
+
+    A row of a dead feed, or one that looks normal on too few sensors, is given its `reason` here.
+    """
+    most = p.MOST_SENSORS * judged_sensors
     (rows, sensors), causes = valid.causes.shape, valid.causes
     result = Decisions(
         np.full(rows, State.NO_DATA.value, np.int32),
@@ -107,32 +128,52 @@ def decide(
         np.zeros((rows, sensors), np.bool_),
     )
     for row in range(rows):
-        state = states[max(slots[row], ~slots[row]), at.part[0] :]
+        line, withheld, dead = max(slots[row], ~slots[row]), Reason.NONE.value, False
+        state = states[line, at.part[0] :]
+        if starts[row] and line % LINES == PAST:  # its last run may be from any other time
+            state[at.kind] = state[at.on_delay] = 0
         if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
             result.state[row] = State.STOPPED.value
             # A machine at rest shows no fault, but it is as worn as it was.
             state[at.kind] = state[at.conditions] = state[at.kind] * (state[at.kind] == Condition.DRIFT.value)
             state[at.on_delay] = state[at.blind] = 0
         elif reason[row] == Reason.NO_USABLE_SENSOR.value:
-            state[at.blind] += 1
+            state[at.blind] += slots[row] >= 0
         elif reason[row] == Reason.NONE.value:
             state[at.blind], score = 0, scores.score[row]
             kind, result.state[row] = _classify(row, score, diagnosis, drift)
-            if slots[row] >= 0:
+            left_out = 0
+            for j in range(sensors):
+                left_out += valid.tolerance[row, j] == np.inf
+            # A reading in which nothing has moved is no further evidence, unless it is plainly abnormal.
+            stale = valid.standstill[row] > 0 and valid.unchanged[row] >= 1 and scores.outlier[row] < 0
+            if (slots[row] >= 0 and not stale) or valid.past_limit[row] >= 0:
                 serious = score > margin or kind == Condition.DRIFT.value
-                _count_delays(state, at, kind, score, serious, scores.outlier[row], causes[row])
+                _count_delays(
+                    state, at, kind, score, serious, scores.outlier[row], causes[row], left_out <= most
+                )
                 if state[at.kind] or (serious and state[at.on_delay] > 0.999) or valid.past_limit[row] >= 0:
                     _follow_alarm(state, at, kind, diagnosis.fault[row], score)
                 state[at.score] += (min(score, p.WINDUP) - state[at.score]) / p.RENAMING_ROWS
+            dead = valid.standstill[row] > 0 and valid.unchanged[row] >= p.STANDSTILL_ROWS
+            if dead and not state[at.kind]:
+                withheld = Reason.FROZEN.value
+            elif left_out > most and not kind:
+                withheld = Reason.TOO_FEW_SENSORS.value
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
+            failed = 0
             for j in range(sensors - 1, -1, -1):
                 if causes[row, j] and not (causes[row, j] == Cause.STUCK.value and state[at.kind]):
                     result.failed[row, j], result.faulty_sensor[row] = True, j
+                    failed += causes[row, j] != Cause.CHANGED.value
             state[at.conditions] = (
                 state[at.kind]
                 + Condition.SENSOR.value * (result.faulty_sensor[row] >= 0)
-                + Condition.NO_DATA.value * (state[at.blind] >= p.BLIND_ROWS)
+                + Condition.NO_DATA.value * (state[at.blind] >= p.BLIND_ROWS or dead or failed > most)
             )
+        if withheld:
+            reason[row], result.state[row] = withheld, State.NO_DATA.value
+            _withhold(row, scores, diagnosis, drift)
         result.alarms[row] = state[at.conditions]
         if state[at.kind]:
             result.alarm_fault[row] = fault = int(state[at.fault])

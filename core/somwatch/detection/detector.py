@@ -16,13 +16,14 @@ from somwatch.detection.normal.first_readings import baseline_use
 from somwatch.detection.normal.gaussian import Gaussian
 from somwatch.detection.normal.local_models import LocalModels, mix_units
 from somwatch.detection.normal.residuals import Residuals, find_innovations
+from somwatch.detection.past_alarms import join_past
 from somwatch.detection.prognosis.forecast import Growth
 from somwatch.detection.prognosis.progress import Paths, follow_drift
-from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.sensors.validation import Cause, validate
 from somwatch.detection.state import Sizes, StateLayout, name_key
 from somwatch.detection.timing.run_condition import Alternatives
-from somwatch.detection.timing.sampling import Sampling, count_steps
+from somwatch.detection.timing.sampling import Sampling, take_steps
 from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
@@ -31,7 +32,7 @@ from somwatch.som.compiled import Trusted, jit
 
 @dataclass(frozen=True)
 class Detector:
-    """Everything that judging a reading needs. It holds no state: that is passed in, a line per asset."""
+    """Everything that judging a reading needs. It holds no state: each asset's is passed in."""
 
     sensors: tuple[str, ...]
     faults: tuple[str, ...]
@@ -58,20 +59,22 @@ class Detector:
         The arguments are trusted to be contiguous, writable, and of the right types and shapes. Each step
         is given its part of the model, then its part of the state, and then what earlier steps found.
         """
+        states = self.layout.lines(states)
         at, singles, spans, step = self.layout.offsets, states.view(np.float32), self.spans, self._step
         # fmt: off
 
         # 1. Time
-        reason, starts, elapsed = follow_time(
-            self.sampling, self.run_condition, self.sensors, states, at, slots, times, values
-        )
-        slots, periods, apart = step(
-            count_steps, self.sampling, self._lively,
-            states, at.sampling, slots, values, reason, starts, elapsed,
+        lines, reason, starts, elapsed, periods = follow_time(
+            self.sampling, self.run_condition, self.sensors, states, at, slots, times, values, step
         )
 
         # 2. Sensor health
-        valid = step(validate, self.profile, states, at.sensor, slots, values, periods, reason)
+        valid = step(validate, self.profile, states, at.sensor, lines, values, periods, reason)
+        slots, apart = step(
+            take_steps, self.sampling,
+            states, at.sampling, lines, periods, reason, starts,
+            valid.discredited, valid.scaled, valid.tolerance,
+        )
 
         # 3. Residuals
         temporal = step(
@@ -117,8 +120,12 @@ class Detector:
 
         # 7. Delays
         decisions = step(
-            decide, self.margin, self.fault_keys,
-            states, at.alarm, slots, reason, scores, diagnosis, drift, valid,
+            decide, self.margin, self._judged_sensors, self.fault_keys,
+            states, at.alarm, slots, reason, starts, scores, diagnosis, drift, valid,
+        )
+        past, past_alarm = step(
+            join_past, self.sampling.period,
+            states, at.past, slots, times, periods, decisions.alarms, decisions.alarm_fault,
         )
 
         # 8. Blame
@@ -143,6 +150,8 @@ class Detector:
             drift_eta_low_s=drift.eta[1],
             drift_eta_high_s=drift.eta[2],
             reason=reason,
+            past=past,
+            past_alarm=past_alarm,
             unfamiliar=scores.unfamiliar,
             baseline=baseline,
             actual=values,
@@ -168,10 +177,8 @@ class Detector:
         return np.array([name_key(fault) for fault in self.faults], dtype=np.float64)
 
     @cached_property
-    def _lively(self) -> Flags:
-        """The sensors that seldom repeat a value or, if there are none, all that are judged."""
-        lively = self.profile.suspect_hold == 1
-        return np.asarray(lively if lively.any() else self.profile.role == Role.MEASURED)
+    def _judged_sensors(self) -> int:
+        return int(self.profile.judged.sum())
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
         causes = zip(self.sensors, self.layout.fields(state)["sensor"]["cause"], strict=True)

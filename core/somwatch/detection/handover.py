@@ -8,18 +8,18 @@ from somwatch.detection.arrays import Doubles, Slots
 from somwatch.detection.detector import Detector
 from somwatch.detection.limits.charts import Statistic
 from somwatch.detection.normal.baselines import Baseline
-from somwatch.detection.state import Sizes, StateLayout, dimensions, name_key
-from somwatch.detection.verdicts import UNKNOWN_FAULT, Condition
+from somwatch.detection.state import LIVE, PAST, Sizes, StateLayout, dimensions, name_key
+from somwatch.detection.verdicts import PROCESS, UNKNOWN_FAULT, Condition
 
 # These hold what only one model can read, and refill within a few readings.
-_BEGUN_AGAIN = ("model", "residual", "naming")
+_BEGUN_AGAIN = ("model", "sampling", "residual", "naming")
 # These describe the machine as its baseline made it look.
 _BY_BASELINE = ("drift", "trend", "residual", "first", "chart", "evidence", "feature", "naming")
 
 
 def new_state(detector: Detector) -> Doubles:
     """It says which model it is for, so that another can take it over."""
-    state = np.zeros(detector.layout.size)
+    state: Doubles = detector.layout.new(1)[0]
     own, limits = detector.layout.fields(state)["model"], detector.limits
     own["sensors"], own["faults"], own["charts"] = detector.layout.sizes
     own["sensor_keys"], own["fault_keys"] = list(map(name_key, detector.sensors)), detector.fault_keys
@@ -28,6 +28,29 @@ def new_state(detector: Detector) -> Doubles:
         limits.statistic == Statistic.T2, np.nan, limits.span * 100 + limits.statistic
     )
     own["centre"], own["scale"] = detector.profile.centre, detector.profile.scale
+    prepare_past(detector, state)
+    return state
+
+
+def prepare_past(detector: Detector, state: Doubles) -> None:
+    """Give the past line what it shares with the live one."""
+    live, past = detector.layout.fields(state), detector.layout.fields(state, PAST)
+    for name in ("baseline", "baseline_rows"):
+        past["sensor"][name] = live["sensor"][name]
+    past["first"]["calm"] = np.inf  # its first readings are not the asset's
+
+
+def to_bytes(layout: StateLayout, state: Doubles) -> bytes:
+    """Without the past line, if that has never been used."""
+    used = layout.fields(state, PAST)["order"]["started"]
+    return (state if used else state[: layout.size]).astype("<f8", copy=False).tobytes()
+
+
+def from_bytes(detector: Detector, stored: bytes) -> Doubles:
+    state: Doubles = detector.layout.new(1)[0]
+    numbers = np.frombuffer(stored, "<f8")
+    state[: len(numbers)] = numbers
+    prepare_past(detector, state)
     return state
 
 
@@ -35,21 +58,24 @@ def set_baseline(
     detector: Detector, state: Doubles, baseline: Baseline | None, key: int, afresh: bool
 ) -> None:
     """`afresh` also forgets the averages and trends, as is right when the machine itself has changed."""
-    fields = detector.layout.fields(state)
-    sensor = fields["sensor"]
+    sensor = detector.layout.fields(state)["sensor"]
     sensor["baseline"], sensor["baseline_rows"] = baseline or (0, 0)
     sensor["baseline_key"] = key
     for part in _BY_BASELINE if afresh else ():
-        fields[part] = 0
+        for line in (LIVE, PAST):
+            detector.layout.fields(state, line)[part] = 0
+    prepare_past(detector, state)
 
 
 def adopt(detector: Detector, stored: Doubles) -> Doubles:
-    """Sensors, faults and charts are matched by name, and what this model lacks is dropped."""
-    state = new_state(detector)
-    old, new = (
-        StateLayout.of(Sizes(*stored[:3].astype(int).tolist())).fields(stored),
-        detector.layout.fields(state),
-    )
+    """Sensors, faults and charts are matched by name, and what this model lacks is dropped.
+
+    Of the past line, only the order of its readings is kept.
+    """
+    state, layout = new_state(detector), StateLayout.of(Sizes(*stored[:3].astype(int).tolist()))
+    old, new = layout.fields(stored), detector.layout.fields(state)
+    if len(stored) > layout.size:
+        detector.layout.fields(state, PAST)["order"] = layout.fields(stored, PAST)["order"]
     matches: dict[Any, Any] = {
         size: np.nonzero(new["model"][keys][:, None] == old["model"][keys])
         for size, keys in (("sensors", "sensor_keys"), ("faults", "fault_keys"), ("charts", "chart_keys"))
@@ -75,6 +101,7 @@ def adopt(detector: Detector, stored: Doubles) -> Doubles:
         },
     )
     _rescale(detector, new, old["model"], *matches["sensors"])
+    prepare_past(detector, state)
     return state
 
 
@@ -89,6 +116,12 @@ def _renumber(new: Any, numbers: dict[str, dict[int, int]]) -> None:
         alarm["kind"], alarm["fault"] = (
             (alarm["kind"], same[0]) if len(same) else (Condition.UNKNOWN, UNKNOWN_FAULT)
         )
+    past = new["past"]
+    past["live_alarms"] = int(alarm["conditions"]) & ~PROCESS.value | int(alarm["kind"])
+    past["live_fault"] = alarm["fault"]
+    past["fault"] = numbers["faults"].get(int(past["fault"]), UNKNOWN_FAULT)
+    if past["kind"] and past["fault"] == UNKNOWN_FAULT:
+        past["kind"] = Condition.UNKNOWN
 
 
 def _rescale(detector: Detector, new: Any, old: Any, here: Slots, there: Slots) -> None:

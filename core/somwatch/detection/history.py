@@ -18,6 +18,7 @@ from somwatch.detection.verdicts import Reason
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
 from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
+from somwatch.som.compiled import Trusted
 
 MOST_SENSORS = 1000
 MOST_FAULTS = 100
@@ -185,14 +186,23 @@ def _stretches(
     slots = Numbering().slots(recording)
     times = np.full(len(recording), np.nan) if recording.times is None else recording.times
     layout = StateLayout.of(Sizes(0, 0, 0))
-    states = layout.new(slots.max(initial=0) + 1)
-    reason, starts, _ = follow_time(
-        sampling, condition, recording.sensors, states, layout.offsets, slots, times, recording.values
+    states = layout.lines(layout.new(slots.max(initial=0) + 1))
+    lines, reason, starts, _, periods = follow_time(
+        sampling,
+        condition,
+        recording.sensors,
+        states,
+        layout.offsets,
+        slots,
+        times,
+        recording.values,
+        Trusted(),
     )
+    starts |= (periods < 0) | (periods * sampling.period > sampling.gap)  # no lags can be learned from these
     for why, count in zip(*np.unique(reason[reason > 0], return_counts=True), strict=True):
         why_not = Reason(why).name.lower().replace("_", " ")
         notes.append(f"{recording.name}: {count:,} rows were not learned from: {why_not}.")
-    order = np.argsort(slots, kind="stable")
+    order = np.argsort(lines, kind="stable")
     order = order[reason[order] == 0]
     labels = _labels(recording)
     for run in np.split(order, np.flatnonzero(starts[order])[1:]) if len(order) else ():

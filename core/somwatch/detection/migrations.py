@@ -57,6 +57,7 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
         limit_scale=LIMIT_SCALES[outline.settings.sensitivity] * ones,
         low_limit=-NEVER * ones,
         high_limit=NEVER * ones,
+        noise=0 * ones,
     )
     return arrays | named(
         profile=profile,
@@ -141,6 +142,7 @@ def state_from_format_1(detector: Detector, stored: bytes, marks: bytes, same_mo
         if part == "sensor" and not same_model:
             break
     fields["first"]["calm"] = np.inf  # its first readings are not known
+    fields["past"]["live_alarms"], fields["past"]["live_fault"] = fields["alarm"][["conditions", "fault"]]
     if marks:
         _copy(np.frombuffer(marks, _MARKS_1, 1)[0], fields["order"])
     return state if same_model else handover.adopt(detector, state)

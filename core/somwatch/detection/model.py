@@ -23,9 +23,11 @@ from somwatch.detection.matching import Numbering, align
 from somwatch.detection.migrations import state_from_format_1
 from somwatch.detection.normal.baselines import Baseline, reference
 from somwatch.detection.settings import Settings
-from somwatch.detection.state import FORMAT_KEY
+from somwatch.detection.state import FORMAT_KEY, LINES, LIVE, PAST
 from somwatch.detection.summary import Difference, Region, Summary
-from somwatch.detection.verdicts import Reason, Verdicts
+from somwatch.detection.timing.notes import feed_notes
+from somwatch.detection.timing.parts import with_parts_joined
+from somwatch.detection.verdicts import Verdicts
 from somwatch.errors import InputError, ModelFileError
 from somwatch.files import write_atomically
 from somwatch.recordings.names import match_names
@@ -152,7 +154,7 @@ class Model:
 
     @property
     def state_size(self) -> int:
-        return self.detector.layout.size
+        return LINES * self.detector.layout.size
 
     @cached_property
     def state_key(self) -> str:
@@ -186,7 +188,7 @@ class Model:
 
         Args:
             states: (assets, state_size), changed in place.
-            slots: (rows,) each reading's line of `states`.
+            slots: (rows,) each reading's row of `states`.
             times: (rows,) seconds since the epoch, or NaN.
             values: (rows, sensors). NaN is a missing value.
         """
@@ -210,6 +212,10 @@ class Model:
         """This model's state for an asset that another was watching. Alarms and forecasts are kept."""
         return handover.adopt(self.detector, state)
 
+    def stored(self, state: Doubles) -> bytes:
+        """A state as `restore` takes it."""
+        return handover.to_bytes(self.detector.layout, state)
+
     def restore(self, key: str, stored: bytes, marks: bytes = b"") -> Doubles:
         """This model's state from a stored one, of any model and any released format."""
         format_key, _, digest = key.partition(":")
@@ -217,12 +223,20 @@ class Model:
             return state_from_format_1(self.detector, stored, marks, digest == self.digest)
         if format_key != FORMAT_KEY:
             raise InputError(f"This somwatch cannot read an asset's state of format {format_key}.")
-        state = np.frombuffer(stored, "<f8").copy()
-        return state if digest == self.digest else self.adopt(state)
+        if digest == self.digest:
+            return handover.from_bytes(self.detector, stored)
+        return self.adopt(np.frombuffer(stored, "<f8").copy())
 
     def forget_readings(self, state: Doubles) -> None:
         """Have an asset's readings so far scored anew if they are sent again."""
-        self.detector.layout.fields(state)["order"]["marked"] = 0
+        for line in (LIVE, PAST):
+            order = self.detector.layout.fields(state, line)["order"]
+            order["marked"] = order["started"] = order["allowance"] = 0
+
+    def intervals(self, states: Doubles, slots: Slots) -> Doubles:
+        """The usual seconds between some assets' latest readings; 0 where that is not yet known."""
+        at = self.detector.layout.offsets.order
+        return np.asarray(states[slots, at.part[0] + at.interval])
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
         """An asset's failed sensors, each with its cause: missing, frozen, impossible, changed or stuck."""
@@ -327,23 +341,11 @@ class Scorer:
             self._states = np.vstack([self._states, self._model.new_states(max(lacking, len(self._states)))])
         for asset, slot in islice(self._assets.numbers.items(), known, None):
             self._model.give_baseline(self._states[slot], DEFAULT_ASSET if asset is None else str(asset))
-        times = np.full(len(recording), np.nan) if recording.times is None else recording.times
-        verdicts = self._model.advance(self._states, slots, times, recording.values)
-        return replace(verdicts, notes=(*recording.notes, *self._remarks(recording, verdicts)))
-
-    def _remarks(self, recording: Recording, verdicts: Verdicts) -> list[str]:
-        remarks = []
-        if np.isin(verdicts.reason, (Reason.LATE, Reason.REPEATED)).any():
-            remarks.append(f"{recording.name} has late or repeated readings, which were not judged.")
-        period = self._model.period_s
-        times = verdicts.time[np.isfinite(verdicts.time)]
-        if period and len(times) > 10 and len(self._assets.numbers) == 1:
-            step = float(np.median(np.abs(np.diff(times))))
-            if step > 2 * period or step < period / 2:
-                remarks.append(
-                    f"{recording.name} has a reading every {step:g} s; the model learned every {period:g} s."
-                )
-        return remarks
+        joined = with_parts_joined(recording, slots, self._model.period_s)
+        times = np.full(len(joined), np.nan) if joined.times is None else joined.times
+        verdicts = self._model.advance(self._states, slots, times, joined.values)
+        notes = *joined.notes, *feed_notes(recording.name, verdicts, slots, self._model.period_s)
+        return replace(verdicts, time=times if recording.times is None else recording.times, notes=notes)
 
 
 def _writable(values: ArrayLike, dtype: type) -> Any:

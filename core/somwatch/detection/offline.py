@@ -65,6 +65,8 @@ class Runs:
             self.tolerance,
             np.zeros((0, 0), np.int8),
             np.zeros(len(self)),
+            np.zeros(len(self)),
+            np.zeros(len(self), np.bool_),
             np.full(len(self), -1, np.int32),
             np.zeros(len(self)),
         )

@@ -6,15 +6,18 @@ A row is one reading at the model's sampling period, and a deviation is one stan
 # Timing
 
 GAP_PERIODS = 10  # a longer step begins a new run,
-GAP_LONG_STEPS = 3  # unless it is within this many times the history's 90th percentile of steps
+GAP_LONG_STEPS = 3  # unless it is within this many times the history's 90th percentile, or the feed's median
 APART = 0.25  # of that gap: after a longer step, a row is judged without the ones before it
 GRACE_PERIODS = 10  # after a start, by default
 UNSURE_STOP_ROWS = 10  # for which `stopped` is believed while the run condition's sensors are missing
-SET_BACK_ROWS = 3  # this many late readings in order mean that the clock was set back
+SET_BACK_ROWS = 100  # past readings in order, with no live one, before they can be a clock that was set back
+SET_BACK_S = 86_400  # that they must span if they contradict nothing, since a back-fill looks the same
+SAME_EVENT_ROWS = 30  # a past alarm this near an announced one is that event: delays move an alarm's ends
+EVENTS_KEPT = 32  # periods in alarm that an asset remembers for that
 # Level k marks every MARK_THINNING**k-th reading, so the last level reaches back two million.
 MARK_LEVELS, MARKS_PER_LEVEL, MARK_THINNING = 6, 64, 8
 BURST_S = 0.05  # readings closer than this are a backlog being sent, and their times say nothing
-FULL_STEP = 0.95  # of the period, so that a clock's jitter loses no step
+EARLY = 2 / 3  # of the period: after a shorter step, the next reading will be nearer to the period's end
 
 # Sensor health
 
@@ -25,7 +28,10 @@ FROZEN_ROWS = 20  # on one value before a sensor has failed,
 FROZEN_HOLDS = 5  # or this many times its longest hold in the history
 LIVELY_REPEATS = 0.05  # a sensor with a smaller share of repeats is left out from its first
 RECOVERY_ROWS = 10  # good values before a failed sensor's alarm clears
-STANDSTILL_ROWS = 30  # for which most sensors stand still before that alone is abnormal
+MOST_SENSORS = 2 / 3  # a larger share that stands still is a trip; one that is lost leaves an asset unwatched
+CHANCE_HOLD = 3  # rows; a shorter hold may be chance, and does not make a trip of sensors that froze earlier
+QUIET_ROWS = 10  # with no change at all are a standstill, even in a feed whose values often repeat
+STANDSTILL_ROWS = 30  # of a standstill before that alone is abnormal or, if nothing moves, a dead feed
 WILD_RANGES = 100  # a leap of this many normal ranges,
 WILD_SIZES = 3  # and of this many times the sensor's size, is no measurement,
 RUNAWAY = 10  # if it also lands this many times further from the centre than the last value
@@ -35,11 +41,21 @@ SWITCH_DEVIATIONS = 20  # that a taught fault's move counts as, for a sensor tha
 FINEST_ROUNDING = 0.03  # deviations; finer rounding does not matter
 COARSEST_ROUNDING = 10.0  # deviations; a value rounder than this is round by chance
 ROUNDING_PROOF = 6  # new values on a coarse grid before it is believed, once a finer one was seen
-ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of rounding error
+ROUND_START = 4  # times longer that a round first value may stay, while the others show if the feed rounds
+ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of rounding error,
+DEADBAND_HOLD = 2000  # and of deadband, in whose middle a value starts and can rest while the load does
+DEADBAND_PROOF = 3  # moves after a hold that show a sensor's deadband,
+UNHELD_MOVE = 0.25  # less this for each other move, so that chance repeats never add up,
+MOST_RESUMED = 8  # and counted up to this, so that a deadband that is switched off is forgotten
+DEADBAND_WITNESSES = 2  # such sensors show that the feed has one, since a single one may be failing,
+WITNESS_SHARE = 0.125  # and at least this share of the lively ones, since a few may rest during a fault
+DEADBAND_MARGIN = 2  # times theirs that is allowed to the others, since it may be a share of each one's span
+WIDEST_DEADBAND = 0.02  # of a value; a witness that reads near zero would suggest any width
 
 # Normal operation: relations
 
 LAGS = 2  # rows from which the next is predicted
+MOST_LOST = 0.25  # share of the sensors; with more missing for that long, the past predicts too badly to use
 RIDGE = 1.5  # rows of prior evidence, per sensor, that the past predicts nothing
 RESIDUAL_FLOOR = 0.02  # share of each innovation's variance that no other sensor may explain
 NOISE_FLOOR = 0.04  # deviations; no relation between sensors is trusted more finely
@@ -102,6 +118,7 @@ CHART_SPANS = {
     "T2": (4,),
     "STUDENTIZED": (32, 128),
 }
+SLOWER_GAIN = 0.9  # of the slowest studentized chart's limit, that a slower one must get below to be kept
 # Held-out deviations from a chart's centre to its limit.
 CHART_WIDTHS = {
     "STUDENTIZED": 3.9,

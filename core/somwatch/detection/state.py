@@ -1,8 +1,9 @@
 """An asset's state, declared as named fields. Offsets, sizes and the format key all derive from them.
 
-A state is one line of numbers, so that a fleet's states are one array. Each step of the detector has a
-part of that line, and is given the offsets of its fields: `state[at.held + sensor]`. A new asset's
-state is all zeros, apart from the part that names its model.
+A state is two lines of numbers, so that a fleet's states are one array: one for live readings, and one for
+those from an earlier time. Each step of the detector has a part of a line, and is given the offsets of its
+fields: `state[at.held + sensor]`. A new asset's live line is all zeros, apart from the part that names its
+model.
 """
 
 import zlib
@@ -18,6 +19,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Slots, prefetch
 from somwatch.som.compiled import jit
 
+LIVE, PAST, LINES = range(3)
 _CACHE_LINE = 64  # bytes
 
 # A field's annotation gives its shape, in numbers or in the names of `Sizes`.
@@ -26,6 +28,7 @@ PerSensor = Annotated[int, ("sensors",)]
 PerFault = Annotated[int, ("faults",)]
 PerBlock = Annotated[int, (p.TREND_BLOCKS,)]
 PerMark = Annotated[int, (p.MARK_LEVELS * p.MARKS_PER_LEVEL,)]
+PerEvent = Annotated[int, (p.EVENTS_KEPT,)]
 PerCandidate = Annotated[int, (p.CANDIDATES,)]
 PerCandidateAndSensor = Annotated[int, (p.CANDIDATES, "sensors")]
 PerLagAndSensor = Annotated[int, (p.LAGS, "sensors")]
@@ -60,17 +63,17 @@ class ModelAt(NamedTuple):
 class OrderAt(NamedTuple):
     part: Part
     started: Number
-    time: Number  # of the last reading in order
-    before_gap: Number  # the time before the last gap, if the last reading followed one
+    time: Number  # of the line's last reading
     elapsed: Number  # seconds that only rise
-    previous: Number  # the time of the last reading, in order or not
-    late: Number  # late readings in a row, with rising times
-    late_from: Number  # the time of the first of those
-    set_back_to: Number  # the same for the last set-back, whose first readings may have no mark
-    set_back_at: Number  # `marked` then; 0 if there has been none
-    tied: Number  # whether this asset gives the same time to different readings
-    allowance: Number  # old readings that may yet be skipped without meeting a mark; -1 until decided
-    confirmed: Number  # whether one of the present run of old readings has met its mark
+    last_step: Number  # seconds between readings
+    older_step: Number
+    interval: Number  # the median of the last three
+    before_gap: Number  # the time before the last reading, if that may have a wrong date
+    wrong_date: Number  # the last that was taken for one
+    previous: Number  # the time of the last reading from an earlier time
+    run: Number  # past readings in order since the last live one
+    run_from: Number  # the time of the first of those
+    allowance: Number  # readings that are skipped if they follow on, since one before them met its mark
     marked: Number  # readings that were not sent before
     mark_times: PerMark
     mark_hashes: PerMark
@@ -99,6 +102,23 @@ class AlarmAt(NamedTuple):
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
 
 
+class PastAt(NamedTuple):
+    """Only the live line's is used."""
+
+    part: Part
+    live_alarms: Number  # the conditions at the last live reading
+    live_fault: Number
+    kind: Number  # of the alarm that past readings have raised; 0 for none
+    fault: Number
+    unconfirmed: Number  # readings since one of them last bore it out
+    unnamed: Number  # past readings in a row under an unknown fault
+    raised_at: Number
+    filling: Number  # live readings until the back-fill that raised it counts as over
+    events: Number  # periods in which a process alarm stood, ever
+    first_times: PerEvent
+    last_times: PerEvent
+
+
 class SensorAt(NamedTuple):
     part: Part
     baseline: PerSensor  # offsets from the fleet, in the sensors' own units
@@ -111,16 +131,27 @@ class SensorAt(NamedTuple):
     absent: PerSensor  # periods without a usable value
     unproven: PerSensor  # round values still needed before `rounding` is believed
     rounding: PerSensor  # the step to which it is rounded, if coarser than in the history
+    unmoved: PerSensor  # whether `last` is still its first value
+    resumed: PerSensor  # lately, how often it has moved on after a hold
+    least_move: PerSensor  # in that time
+    deadband: Number  # the feed's, as a share of a value; 0 if it has none
+    unchanged: Number  # periods for which no sensor has moved
     cause: PerSensor  # why it counts as failed
-    recovery: PerSensor  # good values still needed before that ends
+    recovery: PerSensor  # periods of good values still needed before that ends
     standstill: Number  # periods for which most sensors have stood still
 
 
 class SamplingAt(NamedTuple):
     part: Part
-    last_reading: Number  # elapsed times
-    last_step: Number
-    values: PerSensor
+    starting: Number  # whether a run has begun, and none of its readings has been judged
+    since: Number  # periods since the last step
+    readings: Number  # judged in that time
+    counts: PerSensor  # of their usable values
+    means: PerSensor  # of those, scaled
+    tolerances: PerSensor
+    averaged: Number  # whether the last step was a mean, and so has the next two
+    last_means: PerSensor
+    last_tolerances: PerSensor
 
 
 class DriftAt(NamedTuple):
@@ -210,6 +241,7 @@ class Offsets(NamedTuple):
     order: Annotated[OrderAt, "<f8"]
     stop: Annotated[StopAt, "<f8"]
     alarm: Annotated[AlarmAt, "<f8"]
+    past: Annotated[PastAt, "<f8"]
     sensor: Annotated[SensorAt, "<f8"]
     sampling: Annotated[SamplingAt, "<f8"]
     drift: Annotated[DriftAt, "<f8"]
@@ -271,15 +303,19 @@ class StateLayout:
 
     @property
     def size(self) -> int:
-        """In double-precision numbers."""
+        """Of one line, in double-precision numbers."""
         return self.dtype.itemsize // 8
 
     def new(self, count: int) -> Doubles:
-        return np.zeros((count, self.size))
+        return np.zeros((count, LINES * self.size))
 
-    def fields(self, state: Doubles) -> Any:
-        """One state by name, as in `fields["alarm"]["kind"]`. Writing to it changes the state."""
-        return state.view(self.dtype)[0]
+    def lines(self, states: Doubles) -> Doubles:
+        """A view of states, with each asset's lines one below the other."""
+        return states.reshape(-1, self.size)
+
+    def fields(self, state: Doubles, line: int = LIVE) -> Any:
+        """One line of a state by name, as in `fields["alarm"]["kind"]`. Writing to it changes the state."""
+        return state.view(self.dtype)[line]
 
 
 def _starts(dtype: np.dtype[Any]) -> dict[str, int]:

@@ -41,6 +41,8 @@ class Reason(IntEnum):
     LATE = 3
     NOT_RUNNING = 4
     STARTING_UP = 5
+    TOO_FEW_SENSORS = 6  # to call it normal
+    FROZEN = 7  # the whole feed
 
 
 class Symptom(IntEnum):
@@ -69,6 +71,7 @@ PROCESS = Condition.FAULT | Condition.UNKNOWN | Condition.DRIFT
 SKIPPED_REASONS = (Reason.REPEATED.value, Reason.LATE.value)  # such a reading changes no alarm
 NO_FAULT = -1
 UNKNOWN_FAULT = -2
+FAULT_SHIFT = 3  # bits of a past alarm that hold its kind
 BLAMED = 3  # sensors named in an abnormal verdict
 
 STATE_NAMES = tuple(state.name.lower() for state in State)
@@ -120,6 +123,7 @@ FIELDS = {
     "blamed": FieldKind.BLAME,
     "unfamiliar": FieldKind.SENSOR,
     "baseline": FieldKind.BASELINE,
+    "past": FieldKind.FLAG,
 }
 
 
@@ -159,7 +163,9 @@ class Verdicts:
     drift_eta_low_s: NDArray[np.float64]
     drift_eta_high_s: NDArray[np.float64]
     alarms: NDArray[np.int32]  # Condition mask
-    alarm_fault: NDArray[np.int32]  # the steady name of the standing process alarm
+    alarm_fault: NDArray[np.int32]  # the steady name of the process alarm that live readings have raised
+    past: NDArray[np.bool_]  # it is from an earlier time than the asset's latest, and was judged apart
+    past_alarm: NDArray[np.int32]  # the one that such readings have raised, or 0: see `past_condition`
     faulty_sensor: NDArray[np.int32]  # the first sensor behind a SENSOR condition
     failed: NDArray[np.bool_]  # (rows, sensors): all of them
     reason: NDArray[np.int32]  # Reason
@@ -198,6 +204,11 @@ class Verdicts:
 
     def fault_name(self, fault: int) -> str | None:
         return self.names(FieldKind.FAULT)[fault]
+
+    def past_condition(self, row: int) -> tuple[int, int]:
+        """The Condition of the past alarm that stands at a row, or 0, and its fault."""
+        code = int(self.past_alarm[row])
+        return code & PROCESS.value, (code >> FAULT_SHIFT) + UNKNOWN_FAULT if code else NO_FAULT
 
     def names(self, kind: FieldKind) -> Sequence[str | None]:
         """What the codes in a column of this kind stand for. Negative codes index from the end."""

@@ -46,6 +46,9 @@ class Timeline:
                     "the time steps back an hour at {rows}, as when clocks go back. Give --timezone.",
                     clock_change,
                 ),
-                ("the time steps back at {rows}; late readings are not judged.", (steps < 0) & ~clock_change),
+                (
+                    "the time steps back at {rows}; late readings are judged apart.",
+                    (steps < 0) & ~clock_change,
+                ),
             ):
                 self._notes.tally(remark, numbers[1:][found].tolist())

@@ -130,7 +130,7 @@ class _Replay:
         self.coverage = CoverageTally()
         self.grounds: list[Ground] = []
         self.notes: list[str] = []
-        self.judged_rows = self.healthy_rows = 0
+        self.judged_rows = self.healthy_rows = self.past_rows = 0
         self.healthy_s = 0.0
 
     def add(self, source: str, readings: Recording) -> None:
@@ -178,6 +178,7 @@ class _Replay:
         self.traces.append(trace)
         self.notes += verdicts.notes
         self.judged_rows += int(judged.sum())
+        self.past_rows += int(verdicts.past.sum())
         self.healthy_rows += int(healthy.sum())
         self.healthy_s += int(healthy.sum()) * _period_s(readings.times)
 
@@ -198,6 +199,8 @@ class _Replay:
                 f"Only {percent(self.judged_rows / readings)} of the readings could be judged. "
                 "The rest were stopped, repeated or without data."
             )
+        if 2 * self.past_rows > readings:
+            warnings.append("Most readings are from an earlier time than one before them. Sort them by time.")
         with one_blas_thread():
             added = try_changes(self.model, self.baseline, self.grounds)
         coverage = self.coverage.result()

@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
@@ -18,28 +17,19 @@ from numpy.typing import NDArray
 from somwatch.errors import InputError
 from somwatch.recordings.recording import DEFAULT_ASSET
 from somwatch.values import QualityCode, epoch_seconds, is_moment, moment, quality
-from somwatch_service.ingest.assembly import assemble
+from somwatch_service.ingest.assembly import InputLayout, Rows, assemble
 from somwatch_service.ingest.columns import FEWEST, EntryTable, tables
 from somwatch_service.ingest.entries import MAX_JSON_BYTES, Entry, Message, entry_time, parse_entry
 from somwatch_service.ingest.frames import Frame
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.json_readings import ABSENT, plain_json
-from somwatch_service.ingest.readings import Reading, Sensors, field_roles
+from somwatch_service.ingest.readings import FieldRoles, Reading, Unmatched, field_roles
 from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.names import asset_name
 
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
 PROBLEMS_SHOWN = 5  # of one entry, in its dead letter
-
-
-@dataclass(frozen=True)
-class InputLayout:
-    """What decoding needs to know of a model."""
-
-    sensors: Sensors
-    period_s: float | None
-    tag_max_age_s: float
 
 
 class Directory(Protocol):
@@ -49,6 +39,8 @@ class Directory(Protocol):
     def layouts(self) -> Sequence[InputLayout]: ...
     @property
     def places(self) -> Mapping[str, int]: ...
+    @property
+    def intakes(self) -> Mapping[str, Intake]: ...
     @property
     def tags(self) -> TagRouter: ...
 
@@ -60,6 +52,9 @@ class Directory(Protocol):
 
     def admit(self, assets: Sequence[str], ignored: Sequence[str]) -> None:
         """Give places to new assets. Raises InputError, admitting none, if there is no room."""
+
+    def ignore(self, asset: str, names: Sequence[str]) -> None:
+        """Show that a known asset has sent names that fit no sensor."""
 
 
 class DecodedRows(NamedTuple):
@@ -89,7 +84,7 @@ def decode(
     for index in np.flatnonzero(waiting).tolist():
         try:
             parsed = parse_entry(entries[index])
-            found, problems = _by_asset(parsed, directory.tags) if mapped else ((parsed,), [])
+            found, problems = _by_asset(parsed, directory) if mapped else ((parsed,), [])
         except InputError as error:
             found, problems = (), [str(error)]
         for parsed in found:
@@ -103,6 +98,8 @@ def decode(
                     for time, values in vectors:
                         singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
             except InputError as error:
+                if isinstance(error, Unmatched):
+                    _show_unmatched(parsed, error.names, directory, admit=True)
                 whose = f"{parsed.asset!r}: " if len(found) > 1 and isinstance(parsed, Message) else ""
                 problems.append(f"{whose}{error}")
         if problems:
@@ -112,14 +109,31 @@ def decode(
     return {layout: _merge(rows) for layout, rows in parts.items()}, rejected
 
 
-def _by_asset(parsed: Message | Frame, tags: TagRouter) -> tuple[Sequence[Message | Frame], list[str]]:
+def _show_unmatched(parsed: Message | Frame, names: Sequence[str], directory: Directory, admit: bool) -> None:
+    """An asset that sends only such names is admitted, so that it is seen to go unwatched."""
+    named = parsed.asset if isinstance(parsed, Message) else parsed.assets
+    for sender in [named] if isinstance(named, str) else dict.fromkeys(named):
+        for asset, own in directory.tags.owners(names, sender).items():
+            if asset in directory.places:
+                directory.ignore(asset, own)
+            elif admit:
+                with suppress(InputError):  # the entry's dead letter is enough
+                    directory.admit([asset_name(asset)], own)
+
+
+def _by_asset(parsed: Message | Frame, directory: Directory) -> tuple[Sequence[Message | Frame], list[str]]:
     """An entry with its tags mapped, and what there is to report of names that were left out."""
+    tags = directory.tags
     if isinstance(parsed, Frame):
         frame, placements = tags.frame(parsed)
+        if unknown := [name for placement in placements for name in placement.unknown]:
+            _show_unmatched(parsed, unknown, directory, admit=False)
         return [frame], [text for placement in placements for text in tags.news(placement)]
     if not (split := tags.parts(parsed.asset, parsed.fields)):
         return [parsed], []
     parts, placement = split
+    if placement.unknown:
+        _show_unmatched(parsed, placement.unknown, directory, admit=False)
     if not parts:
         raise InputError(f"No tag can be used; {' '.join(placement.sentences())}")
     return [Message(part.asset, parsed.time, part.by_sensor) for part in parts], list(tags.news(placement))
@@ -134,20 +148,27 @@ def _merge(parts: list[DecodedRows]) -> DecodedRows:
     return DecodedRows._make(np.require(column, requirements=["C", "A", "W"]) for column in columns)
 
 
-def _vectors(message: Message, directory: Directory) -> list[tuple[float, list[float]]]:
+def _vectors(message: Message, directory: Directory) -> Rows:
     asset, time, fields = message
     layout = directory.layouts[directory.layout_of(asset)]
     reading, names = Reading(fields, layout.sensors), layout.sensors.names
     values, partial = reading.values()
     if asset not in directory.places:
         directory.admit([asset], () if partial else reading.roles.others)
+    if reading.roles.sensors and len(values) < len(names):
+        directory.ignore(asset, reading.roles.others)  # one of them may be a sensor's new name
+        partial = partial or directory.intake(asset).is_part(*_shape(reading.roles))
     if partial or reading.roles.qualities:
         intake = directory.intake(asset)
         if reading.roles.qualities and not intake.accepts(reading.qualities()):
             values = dict.fromkeys(values, math.nan)
         if partial:
-            return assemble(intake, time, values, names, layout.period_s, layout.tag_max_age_s)
+            return assemble(intake, time, values, layout)
     return [(time, [values.get(sensor, math.nan) for sensor in names])]
+
+
+def _shape(roles: FieldRoles) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return tuple(roles.sensors), roles.others
 
 
 def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[int, DecodedRows]]:
@@ -170,12 +191,45 @@ def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[in
     places = np.broadcast_to(places, len(frame.times))
     found = []
     for layout, chosen in _by_layout(places):
-        slots, values = (
-            places[chosen] & SLOT_MASK,
-            frame.values(directory.layouts[layout].sensors.names)[chosen],
+        sensors, slots = directory.layouts[layout].sensors.names, places[chosen] & SLOT_MASK
+        rows = DecodedRows(
+            np.full(len(slots), index), slots, frame.times[chosen], frame.values(sensors)[chosen]
         )
-        found.append((layout, DecodedRows(np.full(len(slots), index), slots, frame.times[chosen], values)))
+        if frame.sensors != sensors and len((roles := field_roles(frame.sensors, sensors)).sensors) < len(
+            sensors
+        ):
+            owners = assets * len(slots) if isinstance(frame.assets, str) else _pick(assets, chosen)
+            rows = _joined(rows, owners, roles, directory.layouts[layout], directory)
+        if len(rows.slots):
+            found.append((layout, rows))
     return found
+
+
+def _joined(
+    rows: DecodedRows, owners: list[str], roles: FieldRoles, layout: InputLayout, directory: Directory
+) -> DecodedRows:
+    """The rows of a frame that lacks sensors, with those that are only parts assembled."""
+    shape, in_parts = _shape(roles), set()
+    for asset in dict.fromkeys(owners):
+        if not ((intake := directory.intakes.get(asset)) and intake.is_whole_again(*shape)):
+            directory.ignore(asset, roles.others)
+            if directory.intake(asset).is_part(*shape):
+                in_parts.add(asset)
+    if not in_parts:
+        return rows
+    joined = []
+    for asset, entry, slot, time, values in zip(owners, *(column.tolist() for column in rows), strict=True):
+        vectors = [(time, values)]
+        if asset in in_parts:
+            sent = {
+                name: value
+                for name, value in zip(layout.sensors.names, values, strict=True)
+                if name in roles.sensors
+            }
+            vectors = assemble(directory.intake(asset), time, sent, layout)
+        joined += [(entry, slot, *vector) for vector in vectors]
+    columns: Any = map(np.array, zip(*joined, strict=True)) if joined else (each[:0] for each in rows)
+    return DecodedRows._make(columns)
 
 
 def _places(assets: Sequence[Any], directory: Directory) -> NDArray[np.int64]:
@@ -216,6 +270,11 @@ def _fast_path(
         qualities = [_pick(table.column(name), chosen) for name in roles.qualities]
         stamps: list[Any] = [None] * len(own)
         if not payloads:
+            if len(roles.sensors) < len(sensors.names):
+                # Any other entry of the batch could show these to be parts of rows.
+                shape, intakes = _shape(roles), map(directory.intakes.get, set(_pick(assets, chosen)))
+                if len(indices) < len(entries) or not all(it and it.is_whole_again(*shape) for it in intakes):
+                    continue
             values = table.numbers(sensors)[chosen]
         elif roles.sensors:
             continue

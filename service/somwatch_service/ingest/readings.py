@@ -104,8 +104,17 @@ def parse_time(value: object) -> float:
     return seconds
 
 
-def no_sensor(found: Sequence[str], sensors: Sequence[str]) -> InputError:
-    return InputError(f"None of {list(found[:5])!r:.200} is a sensor of the model, such as {sensors[0]!r}.")
+class Unmatched(InputError):
+    """None of an entry's `names` is a sensor."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
+def no_sensor(found: Sequence[str], sensors: Sequence[str]) -> Unmatched:
+    message = f"None of {list(found[:5])!r:.200} is a sensor of the model, such as {sensors[0]!r}."
+    return Unmatched(message, found)
 
 
 def check_size(what: str, size: int, limit: int) -> None:

@@ -82,6 +82,16 @@ class TagRouter:
         for sentence in placement._replace(remarks=new).sentences():
             yield f"The entry was used, but some names were {sentence}"
 
+    def owners(self, names: Iterable[str], asset: str) -> dict[str, list[str]]:
+        """Names that fit no sensor, by the asset that a mapping gives them or else that their entry names."""
+        owners: dict[str, list[str]] = {}
+        for name in names:
+            mapped = (target.asset for tag_map in self._maps for target in tag_map.targets(name))
+            owner = next(filter(None, mapped), asset)
+            if owner != DEFAULT_ASSET or not self._maps:
+                owners.setdefault(owner, []).append(name)
+        return owners
+
     def _placed(self, own: str | None, names: tuple[str, ...]) -> Placement | None:
         return place_tags(self._maps, names, own, self._sensors_of)
 

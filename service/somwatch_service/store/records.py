@@ -36,12 +36,14 @@ class Asset:
     """An asset as of its latest reading.
 
     Attributes:
-        readings: How many were scored.
+        readings: How many were scored in order.
         skipped: How many were late or repeated.
+        past: How many of those were judged apart, as readings from an earlier time.
+        interval_s: The usual time between its latest readings. The model learned from one every `period_s`.
         heard_at: When the last usable reading came, by the clock.
         silent: It has had none for `silent_after_s`, so `verdict` is out of date.
         missing: The model's sensors that the latest reading lacked.
-        ignored: Names that it sends and the model does not know.
+        ignored: Names that it has sent and the model does not know, the newest first.
         baseline_id: Of the baseline given in the service that it is now judged against, if any.
     """
 
@@ -57,6 +59,9 @@ class Asset:
     missing: tuple[str, ...]
     ignored: tuple[str, ...]
     baseline_id: str | None = None
+    past: int = 0
+    interval_s: float | None = None
+    period_s: float | None = None
 
     @property
     def needs_baseline(self) -> bool:
@@ -135,6 +140,8 @@ class SavedAsset:
     ignored: tuple[str, ...]
     intake: Intake | None
     marks: bytes = b""  # only beside a state of format 1; later ones hold their own
+    past: int = 0
+    rhythm: tuple[float, float] | None = None  # when its last pause ended, and its usual pause
 
 
 @dataclass(frozen=True, slots=True)

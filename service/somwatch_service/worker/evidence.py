@@ -82,7 +82,7 @@ class Recorder:
                 owed = ended.until
             if not alarm.active:
                 long.discard(alarm.id)
-            if starts and notice and notice.clip:
+            if starts and notice and notice.clip and not alarm.past:  # the clip has only live readings
                 if (
                     event.action == "raised"
                     and alarm.kind in PROCESS_KINDS

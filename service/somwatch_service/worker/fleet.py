@@ -8,7 +8,8 @@ import numpy as np
 from somwatch import Model
 from somwatch.alarms import Alarm, Kind
 from somwatch.errors import InputError
-from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows, InputLayout
+from somwatch_service.ingest.assembly import InputLayout
+from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.store import Store
@@ -17,9 +18,6 @@ from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.worker.tracker import GivenBaseline, NotableRow, Tracker
 from somwatch_service.worker_options import WorkerOptions
-
-IGNORED_SHOWN = 20  # names, of at most IGNORED_LENGTH characters
-IGNORED_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class ActiveModels:
         """Do each model's first-time work now. Compiling can take longer than a lease lasts."""
         for version in self.routing.serving.values():
             tracker = Tracker(version, self.models[version.digest], WorkerOptions())
-            tracker.add("", _new_asset(0, ()), stored=False, given=None)
+            tracker.add("", _new_asset(0), stored=False, given=None)
             list(
                 tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0)
             )
@@ -83,9 +81,14 @@ class TrackedAssets:
     def admit(self, assets: Sequence[str], ignored: Sequence[str]) -> None:
         if len(self.places) + len(assets) > self._options.max_assets:
             raise InputError(f"The stream is at its limit of {self._options.max_assets} assets.")
-        shown = tuple(name[:IGNORED_LENGTH] for name in ignored[:IGNORED_SHOWN] if name.isprintable())
         for name in assets:
-            self._place(name, _new_asset(self.now, shown), stored=False)
+            self._place(name, _new_asset(self.now), stored=False)
+            self.ignore(name, ignored)
+
+    def ignore(self, asset: str, names: Sequence[str]) -> None:
+        if names:
+            tracker, slot = self.locate(asset)
+            tracker.ignore(slot, names)
 
     def intake(self, asset: str) -> Intake:
         tracker, slot = self.locate(asset)
@@ -137,5 +140,5 @@ class TrackedAssets:
         self.places[name] = number << SLOT_BITS | slot
 
 
-def _new_asset(now: float, ignored: tuple[str, ...]) -> SavedAsset:
-    return SavedAsset(state_key="", state=b"", readings=0, skipped=0, heard=now, ignored=ignored, intake=None)
+def _new_asset(now: float) -> SavedAsset:
+    return SavedAsset(state_key="", state=b"", readings=0, skipped=0, heard=now, ignored=(), intake=None)

@@ -129,11 +129,19 @@ class Session:
                 found = conditions(
                     verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice
                 )
-                at = datetime.fromtimestamp(verdicts.time[row], UTC)
+                at, past = datetime.fromtimestamp(verdicts.time[row], UTC), bool(verdicts.past[row])
                 observation = Observation(
-                    self._stream, asset, tracker.readings(slot), at, found, era=progress.retirements
+                    self._stream,
+                    asset,
+                    tracker.readings(slot),
+                    at,
+                    found,
+                    era=progress.retirements,
+                    past=past,
                 )
-                clip = self._recorder.start(asset, short=self._pressure.critical) if found else None
+                clip = (
+                    self._recorder.start(asset, short=self._pressure.critical) if found and not past else None
+                )
                 self._notices.append(ConditionChange(observation, clip))
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)

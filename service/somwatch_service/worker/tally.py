@@ -9,7 +9,7 @@ from somwatch.detection.verdicts import SKIPPED_REASONS, Condition, Reason
 from somwatch.som.compiled import jit
 
 # Columns of an asset's tally.
-READINGS, SKIPPED, STANDING, DUE, SILENT, LAST_ROW, TALLY_SIZE = range(7)
+READINGS, SKIPPED, STANDING, DUE, SILENT, LAST_ROW, PAST, PAST_STANDING, LIVE_AT, TALLY_SIZE = range(10)
 UNCONFIRMED = -1  # a STANDING that no row has, so that the next one is checked against the stored alarms
 
 
@@ -21,6 +21,8 @@ class JudgedRows(NamedTuple):
     alarms: NDArray[np.int32]
     alarm_fault: NDArray[np.int32]
     failed: NDArray[np.bool_]
+    past: NDArray[np.bool_]
+    past_alarm: NDArray[np.int32]
     figures: NDArray[np.float64]
     values: NDArray[np.float64]
     expected: NDArray[np.float64]
@@ -38,10 +40,15 @@ class SlotArrays(NamedTuple):
 
 
 @jit
-def tally_rows(rows: JudgedRows, start: int, now: float, arrays: SlotArrays) -> tuple[int, bool]:
+def tally_rows(
+    rows: JudgedRows, start: int, now: float, stale_s: float, arrays: SlotArrays
+) -> tuple[int, bool]:
     """Take in rows from `start`, up to one whose asset's conditions changed, or that was DUE.
 
     Gives that row and whether they changed, or the number of rows when there is no such row.
+
+    Past rows stay out of the ring, and so out of trends, evidence and baselines. One is shown as the latest
+    only once no live row has come for `stale_s`, as after a clock is set back.
     """
     for row in range(start, len(rows.slots)):
         slot, reason = rows.slots[row], rows.reason[row]
@@ -49,8 +56,22 @@ def tally_rows(rows: JudgedRows, start: int, now: float, arrays: SlotArrays) -> 
         if np.int64(reason) in SKIPPED_REASONS:
             tally[SKIPPED] += 1  # and not heard: a gateway that repeats itself is as blind as a silent one
             continue
+        if reason != Reason.NO_USABLE_SENSOR.value:
+            arrays.heard[slot], tally[SILENT] = now, 0
+        changed = rows.past_alarm[row] != tally[PAST_STANDING] and not tally[SILENT]
+        if changed:
+            tally[PAST_STANDING] = rows.past_alarm[row]
+        if rows.past[row]:
+            tally[SKIPPED] += 1
+            tally[PAST] += 1
+            if now - tally[LIVE_AT] > stale_s:
+                tally[LAST_ROW] = row
+            if changed:
+                return row, True
+            continue
+
         tally[READINGS] += 1
-        tally[LAST_ROW] = row
+        tally[LAST_ROW], tally[LIVE_AT] = row, np.ceil(now)
         at = tally[READINGS] % arrays.reading.shape[1]
         arrays.reading[slot, at] = tally[READINGS]
         for column in range(rows.figures.shape[0]):
@@ -58,8 +79,6 @@ def tally_rows(rows: JudgedRows, start: int, now: float, arrays: SlotArrays) -> 
         for sensor in range(rows.values.shape[1]):
             arrays.values[slot, at, sensor] = rows.values[row, sensor]
             arrays.expected[slot, at, sensor] = rows.expected[row, sensor]
-        if reason != Reason.NO_USABLE_SENSOR.value:
-            arrays.heard[slot], tally[SILENT] = now, 0
 
         standing = np.int64(rows.alarms[row])
         if standing:
@@ -68,9 +87,8 @@ def tally_rows(rows: JudgedRows, start: int, now: float, arrays: SlotArrays) -> 
             for sensor in range(rows.failed.shape[1]):
                 if rows.failed[row, sensor]:
                     standing = (standing * 1_000_003 + sensor + 1) % 8_796_093_022_151  # a hash of the set
-        changed = standing != tally[STANDING] and not tally[SILENT]
-        if changed:
-            tally[STANDING] = standing
+        if standing != tally[STANDING] and not tally[SILENT]:
+            changed, tally[STANDING] = True, standing
         if changed or tally[READINGS] == tally[DUE]:
             return row, changed
     return len(rows.slots), False

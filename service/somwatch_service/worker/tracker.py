@@ -1,6 +1,6 @@
 """The assets that one model serves on one stream, held as arrays with a slot for each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -11,16 +11,20 @@ from numpy.typing import NDArray
 from somwatch import Model
 from somwatch.detection.normal.baselines import Baseline
 from somwatch.detection.verdicts import Verdicts
-from somwatch_service.ingest.decoder import InputLayout
+from somwatch_service.ingest.assembly import InputLayout
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.baseline_records import baseline_id
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
+from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
 from somwatch_service.worker.tally import (
     DUE,
     LAST_ROW,
+    LIVE_AT,
+    PAST,
+    PAST_STANDING,
     READINGS,
     SILENT,
     SKIPPED,
@@ -32,6 +36,9 @@ from somwatch_service.worker.tally import (
     tally_rows,
 )
 from somwatch_service.worker_options import WorkerOptions
+
+IGNORED_SHOWN, IGNORED_KEPT = 20, 100  # names, the newest first
+IGNORED_LENGTH = 100  # characters
 
 # By slot: how far Redis's copies have got. Counts of rows, and the monotonic times of the last writes.
 _COPIES = np.dtype(
@@ -61,13 +68,14 @@ class Tracker:
         self.model, self.label = model, version.label
         self.layout = InputLayout(Sensors.of(model), model.period_s, options.max_age_s(model.period_s))
         self.silent_after_s = options.silence_s(model.period_s)
+        self._learns_pauses = options.no_data_after_s is None
         self.names: list[str] = []
         self._ignored: list[tuple[str, ...]] = []
         self._baseline_ids: list[str | None] = []
         self._tag = RowLayout(version.label, version.digest, model.sensors).tag
         self._states = model.new_states(0)
         self._tally = np.zeros((0, TALLY_SIZE), np.int64)
-        self._heard = np.zeros(0)
+        self._heard, self._rhythm = np.zeros(0), np.zeros(0, RHYTHM)
         self._copies = np.zeros(0, _COPIES)
         self._ring = np.zeros((0, options.trail_rows), row_type(len(model.sensors)))
         blank = np.full((1, len(model.sensors)), np.nan)
@@ -94,7 +102,9 @@ class Tracker:
             self._give(slot, given)
         self._baseline_ids.append(baseline_id(model.baseline_key(self._states[slot])))
         self._tally[slot, [READINGS, SKIPPED, LAST_ROW]] = saved.readings, saved.skipped, -1
+        self._tally[slot, [PAST, LIVE_AT]] = saved.past, int(saved.heard)
         self._heard[slot] = saved.heard
+        self._rhythm[slot] = saved.heard, *(saved.rhythm or (saved.heard, 0))
         rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
         return slot
@@ -108,6 +118,14 @@ class Tracker:
         self._copies["saved"][slot] = self._copies["shown"][slot] = -1
         return True
 
+    def ignore(self, slot: int, names: Sequence[str]) -> None:
+        """Show names that an asset has sent, and that fit no sensor."""
+        known = self._ignored[slot]
+        fit = (name[:IGNORED_LENGTH] for name in names[:IGNORED_KEPT] if name.isprintable())
+        if new := dict.fromkeys(name for name in fit if name not in known):
+            self._ignored[slot] = (*new, *known)[:IGNORED_KEPT]
+            self._copies["saved"][slot] = self._copies["shown"][slot] = -1
+
     def advance(
         self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
     ) -> Iterator[NotableRow]:
@@ -115,10 +133,12 @@ class Tracker:
         verdicts = self.model.advance(self._states, slots, times, values)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
         conditions = verdicts.reason, verdicts.alarms, verdicts.alarm_fault, verdicts.failed
-        judged = JudgedRows(slots, *conditions, figures, values, verdicts.expected)
+        judged = JudgedRows(
+            slots, *conditions, verdicts.past, verdicts.past_alarm, figures, values, verdicts.expected
+        )
         row = -1
         while True:
-            row, changed = tally_rows(judged, row + 1, now, self._arrays)
+            row, changed = tally_rows(judged, row + 1, now, self.silent_after_s, self._arrays)
             if row == len(slots):
                 break
             yield NotableRow(self.names[slots[row]], verdicts, row, changed)
@@ -145,12 +165,16 @@ class Tracker:
 
     def expect_alarms(self, slot: int | slice, standing: bool, silent: bool = False) -> None:
         """Say whether a slot has active alarms, which its next reading must then confirm or end."""
-        self._tally[slot, STANDING], self._tally[slot, SILENT] = UNCONFIRMED if standing else 0, silent
+        self._tally[slot, STANDING] = self._tally[slot, PAST_STANDING] = UNCONFIRMED if standing else 0
+        self._tally[slot, SILENT] = silent
 
     def fall_silent(self, now: float) -> list[int]:
         """Mark the assets that have newly been unheard for too long."""
         count = len(self.names)
-        overdue = (now - self._heard[:count] > self.silent_after_s) & (self._tally[:count, SILENT] == 0)
+        heard, rhythm = self._heard[:count], self._rhythm[:count]
+        if self._learns_pauses:
+            follow_pauses(rhythm, heard, self.silent_after_s)
+        overdue = (now - heard > self._allowed_silence(rhythm)) & (self._tally[:count, SILENT] == 0)
         slots: list[int] = np.flatnonzero(overdue).tolist()
         for slot in slots:
             self.expect_alarms(slot, standing=True, silent=True)
@@ -183,8 +207,20 @@ class Tracker:
     def save(self, slot: int, intake: Intake | None) -> SavedAsset:
         readings, skipped = self._tally[slot, : SKIPPED + 1].tolist()
         self._copies["saved"][slot] = readings + skipped
-        state, heard = self._states[slot].astype("<f8", copy=False).tobytes(), float(self._heard[slot])
-        return SavedAsset(self.model.state_key, state, readings, skipped, heard, self._ignored[slot], intake)
+        state, heard = self.model.stored(self._states[slot]), float(self._heard[slot])
+        past, rhythm = int(self._tally[slot, PAST]), self._rhythm[slot].item()[1:]
+        return SavedAsset(
+            self.model.state_key,
+            state,
+            readings,
+            skipped,
+            heard,
+            self._ignored[slot],
+            intake,
+            b"",
+            past,
+            rhythm,
+        )
 
     def show(self, slots: Slots, stream: str, before: dict[str, Asset], at: float) -> list[Asset]:
         """Assets as the API gives them. One not yet judged here keeps the verdict it was shown with."""
@@ -193,6 +229,8 @@ class Tracker:
         self._copies["shown_at"][slots] = at
         absent = ~np.isfinite(latest.actual)
         columns = slots, tallies, self._heard[slots], self._judged[slots], absent.any(axis=1)
+        allowed = self._allowed_silence(self._rhythm[slots]).tolist()
+        intervals = self.model.intervals(self._states, slots).tolist()
         assets = []
         for index, (verdict, (slot, tally, heard, judged, gaps)) in enumerate(
             zip(latest, zip(*(column.tolist() for column in columns), strict=True), strict=True)
@@ -213,11 +251,14 @@ class Tracker:
                     skipped=tally[SKIPPED],
                     heard_at=datetime.fromtimestamp(heard, UTC),
                     silent=bool(tally[SILENT]),
-                    silent_after_s=self.silent_after_s,
+                    silent_after_s=allowed[index],
                     verdict=shown[1],
                     missing=shown[2],
-                    ignored=self._ignored[slot],
+                    ignored=self._ignored[slot][:IGNORED_SHOWN],
                     baseline_id=self._baseline_ids[slot],
+                    past=tally[PAST],
+                    interval_s=intervals[index] or None,
+                    period_s=self.layout.period_s,
                 )
             )
         return assets
@@ -227,6 +268,11 @@ class Tracker:
         rows = self.rows(slot, int(self._copies["trailed"][slot]))
         self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
         return rows
+
+    def _allowed_silence(self, rhythm: NDArray[np.void]) -> NDArray[np.float64]:
+        if self._learns_pauses:
+            return allowed_silence(rhythm, self.silent_after_s)
+        return np.full(len(rhythm), self.silent_after_s)
 
     def _give(self, slot: int, given: GivenBaseline | None) -> None:
         key, own = given or (0, None)
@@ -240,6 +286,7 @@ class Tracker:
 
         self._states, self._tally, self._heard = grown(self._states), grown(self._tally), grown(self._heard)
         self._copies, self._ring, self._judged = grown(self._copies), grown(self._ring), grown(self._judged)
+        self._rhythm = grown(self._rhythm)
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
         ring = self._ring
         self._arrays = SlotArrays(self._tally, self._heard, *(ring[name] for name in SlotArrays._fields[2:]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles, Singles
+from somwatch.detection.arrays import Doubles, Flags, Singles
 from somwatch.detection.limits.charts import NO_LIMIT, ControlLimits, Statistic
 from somwatch.detection.normal.gaussian import Gaussian
 from somwatch.detection.normal.residuals import Residuals
@@ -34,6 +34,8 @@ def learn_limits(
     """Each chart's limit: a multiple of its held-out spread, wider where that was sampled less."""
     sensors, warm = len(wander), residuals.temporal.complete
     charts = [(Statistic[name], span) for name, spans in p.CHART_SPANS.items() for span in spans]
+    usual_charts = len(charts)
+    charts += [(Statistic.STUDENTIZED, span) for span in _slower_spans(residuals, profile.watched)]
     kinds, spans = np.array(charts, dtype=np.float64).T.copy()
     centres = np.outer(kinds >= Statistic.SQUARE, np.ones(max(sensors, 2))).astype(np.float32)
     widths, ones = np.ones_like(centres), np.ones(sensors, dtype=np.float32)
@@ -80,10 +82,29 @@ def learn_limits(
     shewhart = (
         np.hypot(p.SHEWHART_WIDTH * static, p.SHEWHART_WANDER * wander * per_static) * profile.limit_scale
     )
+    kept = list(range(usual_charts))
+    for chart in range(usual_charts, len(charts)):  # the studentized charts come last, quickest first
+        if np.median((widths[chart] / widths[kept[-1]])[:sensors][profile.watched]) < p.SLOWER_GAIN:
+            kept.append(chart)
     return limits._replace(
+        statistic=limits.statistic[kept],
+        span=spans[kept],
+        centre=centres[kept],
+        width=widths[kept],
         shewhart=np.minimum(shewhart, NO_LIMIT).astype(np.float32),
         static_scale=np.minimum(dynamic / static, 1).astype(np.float32),
     )
+
+
+def _slower_spans(residuals: Residuals, watched: Flags) -> list[int]:
+    """For a history sampled faster than its residuals move: up to the usual count of independent samples."""
+    series = residuals.local.studentized[residuals.temporal.complete][:, watched]
+    rows_each, slowest = (
+        np.median(len(series) / independent_samples(series)),
+        p.CHART_SPANS["STUDENTIZED"][-1],
+    )
+    most = min(rows_each, len(series) / p.SPANS_SEEN / slowest)
+    return [slowest * 2**doublings for doublings in range(1, int(np.log2(max(most, 1))) + 1)]
 
 
 def span_allowance(span: float, rows: int) -> float:

@@ -98,7 +98,7 @@ def mix_units(
 
     # A unit's weight is (handicap * (dof + T² of the other sensors)) ** -exponent.
     exponent = (p.T_DEGREES + sensors) // 2
-    per_degree, faintest = np.float32(1 / (p.T_DEGREES + sensors - 1)), np.float32(1e-15 ** (1 / exponent))
+    faintest = np.float32(1e-15 ** (1 / exponent))
     handicap, whole = np.ones((units, sensors), np.float32), np.ones(units, np.float32)
     for unit in range(units if units > 1 else 0):
         whole[unit] = np.exp((models.log_weight[0] - models.log_weight[unit]) / exponent)
@@ -117,9 +117,11 @@ def mix_units(
     for row in range(rows):
         if reason[row]:
             continue
-        uncertain = 0
+        uncertain = missing = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
+            missing += tolerance[row, j] == np.inf
+        per_degree = np.float32(1 / (p.T_DEGREES + sensors - missing - 1))  # a missing one adds no misfit
         for unit in range(units):
             for j in range(sensors):
                 value[j] = readings[row, j]

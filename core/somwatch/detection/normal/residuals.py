@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Flags, Singles, Slots, product
+from somwatch.detection.arrays import TINY, Codes, Flags, Singles, Slots, product
 from somwatch.detection.normal.gaussian import Gaussian, Moments
 from somwatch.detection.normal.local_models import Mixture, impute
 from somwatch.detection.state import ResidualAt, state_of
@@ -60,7 +60,12 @@ def find_innovations(
                 state[at.depth] = 0
             continue
         value, before, past = readings[row], lagged[row], state[at.lagged :]
-        depth = 0 if starts[row] else int(state[at.depth])
+        imputed, uncertain, lost = state[at.imputed :], 0, 0
+        for j in range(sensors):
+            uncertain += tolerance[row, j] > 0
+        for j in range(sensors if uncertain else 0):
+            lost += tolerance[row, j] == np.inf and imputed[j] == 1 and imputed[sensors + j] == 1
+        depth = 0 if starts[row] or lost > p.MOST_LOST * sensors else int(state[at.depth])
         complete[row] = warm = depth == p.LAGS
         for k in range(width):
             before[k] = past[k]
@@ -71,11 +76,9 @@ def find_innovations(
             for j in range(sensors):
                 expected[j] = model.mean[j]
 
-        uncertain = 0
         for j in range(sensors):
             value[j] = expected[j] if tolerance[row, j] == np.inf else scaled[row, j]
             error[j] = value[j] - expected[j]
-            uncertain += tolerance[row, j] > 0
         precision = model.dynamic_precision if warm else model.static_precision
         deviation = model.dynamic_deviation if warm else model.static_deviation
         product(error, precision, gradient)
@@ -88,11 +91,20 @@ def find_innovations(
         t2[row] = total / sensors
 
         if uncertain or state[at.imputed_rows]:  # a prediction from imputed values is less sure
-            imputed = state[at.imputed :]
             if warm:
                 product(imputed, model.imputation, gradient)
+                as_if_sure = allowed = np.float32(TINY)
                 for j in range(sensors):
+                    as_if_sure += dynamic[row, j] * dynamic[row, j]
                     dynamic[row, j] /= np.sqrt(np.float32(1) + gradient[j])
+                    allowed += dynamic[row, j] * dynamic[row, j]
+                if lost:
+                    t2[row] *= allowed / as_if_sure
+                    # Predicted from its own predictions, a lost sensor would wander off, or even diverge.
+                    for j in range(sensors):
+                        error[j] = value[j] - model.mean[j]
+                    product(error, model.static_precision, gradient)
+                    impute(model.static_precision, gradient, value, scaled[row], tolerance[row])
             for k in range(width - 1, sensors - 1, -1):
                 imputed[k] = imputed[k - sensors]
             for j in range(sensors):

@@ -44,6 +44,7 @@ class Profile(NamedTuple):
     limit_scale: Doubles  # of its control limits, by its sensitivity; NEVER for a condition
     low_limit: Doubles  # hard limits, as given in the settings
     high_limit: Doubles
+    noise: Doubles  # the median move from one reading to the next; 0 if it is not known
 
     @property
     def judged(self) -> Flags:
@@ -129,7 +130,7 @@ def learn_profile(
 def _habits(
     column: Doubles, as_read: Doubles, starts: Flags, follows: Flags, faulty: Doubles
 ) -> dict[str, float]:
-    habits = dict.fromkeys(("centre", "low", "high"), 0.0) | dict.fromkeys(("scale", "grid"), 1.0)
+    habits = dict.fromkeys(("centre", "low", "high", "noise"), 0.0) | dict.fromkeys(("scale", "grid"), 1.0)
     habits |= dict.fromkeys(("wild", "suspect_hold", "frozen_hold", "longest_gap"), NEVER)
     present = np.isfinite(column)
     known = column[present]
@@ -170,6 +171,7 @@ def _habits(
     return habits | {
         "role": Role.SPARSE if sparse else Role.MEASURED,
         "scale": scale,
+        "noise": float(np.median(np.abs(steps))) if len(steps) else 0.0,
         "wild": max(p.WILD_RANGES * (high - low), p.WILD_SIZES * size, 2 * taught),
         "grid": _coarser_grid(as_read[present], scale),
         "suspect_hold": 1 if (steps == 0).sum() < p.LIVELY_REPEATS * len(steps) else 2 * hold + 1,

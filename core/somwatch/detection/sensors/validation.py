@@ -6,8 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, SmallCodes
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, SmallCodes
 from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.resolution import (
+    deadband_hold,
+    deadband_of,
+    learn_deadband,
+    note_move,
+    on_grid,
+    rounded_hold,
+    rounding_of,
+)
 from somwatch.detection.state import SensorAt, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
@@ -38,28 +47,14 @@ class Cause(IntEnum):
 class Validated(NamedTuple):
     scaled: Singles  # (rows, sensors) deviations from the centre
     # How far the truth may be from that: half a step for a value that was rounded more than in the
-    # history, and infinity for one that is left out.
+    # history, the deadband for one that is held, and infinity for one that is left out.
     tolerance: Singles
     causes: SmallCodes  # (rows, sensors) the Cause of each failed sensor
     standstill: Doubles  # (rows,) above 0 while most sensors stand still, and 1 when that becomes abnormal
+    unchanged: Doubles  # (rows,) periods for which no sensor at all has moved
+    discredited: Flags  # (rows,) a value of the reading before has turned out to be a stuck sensor's
     past_limit: Codes  # (rows,) a sensor that is past a hard limit, else -1
     baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
-
-
-@jit
-def _on_grid(value: float, step: float) -> bool:
-    steps = value / step
-    return bool(abs(steps - np.rint(steps)) < 1e-6)
-
-
-@jit
-def _rounding(value: float, finest: float, coarsest: float) -> float:
-    """The largest step, from `finest` up in tens, that a value could have been rounded to."""
-    step = finest
-    for _ in range(3):
-        if 10 * step <= coarsest and _on_grid(value, 10 * step):
-            step *= 10
-    return step
 
 
 @jit
@@ -77,6 +72,11 @@ def _in_another_unit(value: float, last: float, low: float, high: float) -> bool
 
 
 @jit
+def _are_most(still: int, lively: int, usable: int) -> bool:
+    return still > p.MOST_SENSORS * lively and 3 * still > usable and (still > 1 or usable == 1)
+
+
+@jit
 def validate(
     profile: Profile,
     states: Doubles,
@@ -91,24 +91,26 @@ def validate(
     scaled = np.zeros((rows, sensors), np.float32)
     tolerance = np.zeros((rows, sensors), np.float32)
     causes = np.zeros((rows, sensors), np.int8)
-    standstill = np.zeros(rows)
+    standstill, unchanged = np.zeros(rows), np.zeros(rows)
+    discredited = np.zeros(rows, np.bool_)
     found = np.zeros(sensors, np.int8)
     suspect = np.zeros(sensors, np.bool_)
     baseline_rows = np.zeros(rows)
     past_limit = np.full(rows, -1, np.int32)
     role, centre, scale, low, high, floor, ceiling, wild, grid = profile[:9]
-    suspect_hold, frozen_hold, longest_gap, _, low_limit, high_limit = profile[9:]
+    suspect_hold, frozen_hold, longest_gap, _, low_limit, high_limit, noise = profile[9:]
     for row in range(rows):
-        baseline_rows[row] = states[max(slots[row], ~slots[row]), at.part[0] + at.baseline_rows]
+        baseline_rows[row] = states[slots[row], at.part[0] + at.baseline_rows]
         if reason[row] != Reason.NONE.value:
             continue
         state = state_of(states, slots, row, at.part)
-        present, length = False, min(periods[row], 1.0)
+        present, length = False, min(abs(periods[row]), 1.0)
         for j in range(sensors):
             if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):
                 present = True
                 break
-        usable = lively = still = 0
+        usable = lively = still = long_still = 0
+        moved, resumed, coarse = False, False, state[at.deadband] > 0
         for j in range(sensors):
             found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
             offset = state[at.baseline + j]
@@ -143,30 +145,50 @@ def validate(
             if leap == 0 and seen:
                 held = state[at.held + j] + length
             else:
-                state[at.seen + j], state[at.last + j] = 1, value
-                state[at.leapt + j] = leap > most - least
-                if not _on_grid(value, grid[j]):
+                if state[at.held + j] >= 1 or state[at.resumed + j]:
+                    note_move(state, at, j, leap)
+                    resumed |= suspect_hold[j] == 1
+                moved, state[at.seen + j], state[at.last + j] = True, 1, value
+                state[at.leapt + j], state[at.unmoved + j] = leap > most - least or not seen, not seen
+                if not on_grid(value, grid[j]):
                     rounding, unproven = 0.0, p.ROUNDING_PROOF
                 elif value != 0 and grid[j] <= p.COARSEST_ROUNDING * scale[j]:
-                    step = _rounding(value, grid[j], p.COARSEST_ROUNDING * scale[j])
+                    step = rounding_of(value, grid[j], p.COARSEST_ROUNDING * scale[j])
                     rounding, unproven = min(rounding, step) if rounding else step, max(unproven - 1, 0)
                 state[at.rounding + j], state[at.unproven + j] = rounding, unproven
-            state[at.held + j] = held
+            state[at.held + j], longer, patience = held, 1.0, 1
             if rounding > 0 and unproven == 0:
                 tolerance[row, j] = 0.5 * rounding / scale[j]
-                # Rounded values repeat for longer, and for ever once the step hides the usual spread.
-                held = 0 if tolerance[row, j] > 0.5 else held / (1 + p.ROUNDED_HOLD * tolerance[row, j])
-            if held >= suspect_hold[j]:
+                # One round value shows no rounding, unless the feed's other sensors repeat themselves too.
+                if coarse or not state[at.unmoved + j]:
+                    longer = rounded_hold(np.float64(tolerance[row, j]))
+                else:
+                    patience = p.ROUND_START
+            if coarse and held >= suspect_hold[j]:
+                width = deadband_of(state, at, j) / scale[j]
+                if width > 3 * tolerance[row, j]:  # or else its least move is one step of rounding
+                    tolerance[row, j] = width
+                    longer = max(longer, deadband_hold(width, noise[j] / scale[j]))
+            if held >= longer * suspect_hold[j]:
                 still += 1
+                long_still += held >= p.CHANCE_HOLD
                 inside = least <= value <= most
                 # A value that crept out of its range and stays there is a saturated valve or gauge: real.
                 suspect[j] = inside or state[at.leapt + j] == 1
-                if suspect[j] and held >= frozen_hold[j]:
+                discredited[row] |= suspect[j] and not inside and held - length < longer * suspect_hold[j]
+                if suspect[j] and held >= patience * longer * frozen_hold[j]:
                     found[j] = Cause.FROZEN.value if inside else Cause.STUCK.value
-            lively += held >= suspect_hold[j] or suspect_hold[j] == 1
+                lively += 1
+            else:
+                lively += suspect_hold[j] == 1
 
-        tripped = 2 * still > lively and 3 * still > usable and (still > 1 or usable == 1)
+        if resumed:
+            learn_deadband(state, at, suspect_hold)
+        tripped = False
         if present:
+            state[at.unchanged] = unchanged[row] = 0 if moved else state[at.unchanged] + length
+            together = still if state[at.standstill] else max(long_still, still - long_still)
+            tripped = _are_most(together, lively, usable) or (still > 0 and unchanged[row] >= p.QUIET_ROWS)
             state[at.standstill] = state[at.standstill] + length if tripped else 0
             standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
         if usable == 0 and past_limit[row] < 0:
@@ -179,8 +201,8 @@ def validate(
             if found[j]:
                 state[at.cause + j], state[at.recovery + j] = found[j], p.RECOVERY_ROWS
             elif state[at.cause + j] and np.isfinite(values[row, j]) and np.isfinite(tolerance[row, j]):
-                state[at.recovery + j] -= 1
+                state[at.recovery + j] -= length
                 if state[at.recovery + j] <= 0 or role[j] == Role.SPARSE.value:
                     state[at.cause + j] = Cause.NONE.value
             causes[row, j] = state[at.cause + j]
-    return Validated(scaled, tolerance, causes, standstill, past_limit, baseline_rows)
+    return Validated(scaled, tolerance, causes, standstill, unchanged, discredited, past_limit, baseline_rows)

@@ -1,116 +1,118 @@
-"""The order of an asset's readings: gaps, late ones, those sent again, and a clock that is set back.
+"""The order of an asset's readings: gaps, the feed's rate, and readings from an earlier time.
 
-Readings that are sent again and those of a clock set back both go back in time. Scoring on from there
-would, after a producer's retry, end standing alarms and raise old ones again. The difference is in the
-values, so each asset keeps marks: the time and a hash of its latest readings, and of ever fewer older
-ones. Old readings are skipped until one of them should have met a mark and has not.
+A reading from an earlier time fills a gap, repeats what was seen, or comes from a clock that was set back.
+One that is known to repeat is skipped. Any other is judged on the asset's past line, where it can raise an
+alarm and clear none. Only when such readings go on and on does the asset's own clock follow them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
-from somwatch.detection.state import OrderAt
+from somwatch.detection.state import LINES, LIVE, PAST, OrderAt
+from somwatch.detection.timing.marks import hash_of, look_up, mark
 from somwatch.detection.timing.sampling import Sampling
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
-UNDECIDED = -1
+RESENT = -1
+
+
+class Timeline(NamedTuple):
+    """All are (rows,)."""
+
+    lines: Slots  # of the states: the asset's live one, or its past one
+    reason: Codes  # not to judge it
+    starts: Flags  # it begins a run
+    elapsed: Doubles  # seconds that only rise
+    periods: Doubles  # since the line's last reading; negative if they come newest first, 0 if skipped
 
 
 @jit
-def _hash(values: Doubles, bits: NDArray[np.uint64]) -> float:
-    """Of the values in any order, so that it outlives a change of model."""
-    total = np.uint64(0)
-    for sensor in range(len(values)):
-        total += bits[sensor] if np.isfinite(values[sensor]) else np.uint64(0)
-    return float(((total ^ (total >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))
+def _longest_step(sampling: Sampling, state: Doubles, at: OrderAt) -> float:
+    """Within a run. A slow feed's usual step is no gap."""
+    return float(max(sampling.gap, p.GAP_LONG_STEPS * state[at.interval]))
 
 
 @jit
-def _unmarked_after(age: int) -> int:
-    """The most readings that can lie between the mark of this age, in readings, and the next."""
-    stride = 1
-    while age >= p.MARKS_PER_LEVEL * stride:
-        stride *= p.MARK_THINNING
-    return stride - 1
+def _line_for(longest: float, live: Doubles, past: Doubles, at: OrderAt, time: float, hashed: float) -> int:
+    """LIVE, PAST or RESENT, for a reading that is no later than the last live one."""
+    previous, live[at.previous] = live[at.previous], time
+    follows = 0 <= time - previous <= longest
+    known, mark_before, unmarked = look_up(live, at, time, hashed)
+    known_as_past, _, unmarked_as_past = look_up(past, at, time, hashed)
+    if known or known_as_past:
+        live[at.allowance], live[at.run] = unmarked if known else unmarked_as_past, 0
+        return RESENT
+    if follows and live[at.allowance] > 0:
+        live[at.allowance] -= 1
+        return RESENT
+    live[at.allowance] = 0
+    if time == live[at.time]:
+        return LIVE
+    if time > live[at.before_gap]:
+        live[at.wrong_date] = live[at.time]
+        return LIVE
+    if not (follows and live[at.run]):
+        live[at.run], live[at.run_from] = 0, time
+    live[at.run] += 1
+    contradicts = mark_before >= previous
+    lasts = time - live[at.run_from] >= p.SET_BACK_S and live[at.run] > unmarked
+    return LIVE if live[at.run] >= p.SET_BACK_ROWS and (contradicts or lasts) else PAST
 
 
 @jit
-def _was_sent_before(state: Doubles, at: OrderAt, time: float, hashed: float) -> bool:
-    """Judge a reading that is no later than the last one in order."""
-    last, before, before_age, same_age = int(state[at.marked]) - 1, -np.inf, 0, -1
-    if state[at.set_back_at] and state[at.set_back_to] <= time:
-        before, before_age = state[at.set_back_to], last - int(state[at.set_back_at]) + p.SET_BACK_ROWS
-    for level in range(p.MARK_LEVELS):
-        stride = p.MARK_THINNING**level
-        for number in range(max(0, last // stride - p.MARKS_PER_LEVEL + 1), last // stride + 1):
-            mark, age = level * p.MARKS_PER_LEVEL + number % p.MARKS_PER_LEVEL, last - number * stride
-            marked_time = state[at.mark_times + mark]
-            if marked_time == time and state[at.mark_hashes + mark] == hashed:
-                state[at.allowance], state[at.confirmed] = _unmarked_after(age), 1
-                return True
-            if marked_time == time:
-                same_age = max(same_age, age)
-            elif before < marked_time < time:
-                before, before_age = marked_time, age
-    if not state[at.confirmed] and (time == state[at.time] or (same_age >= 0 and not state[at.tied])):
-        state[at.allowance] = 0  # other values at a time that has been marked
-    elif state[at.allowance] == UNDECIDED or (state[at.confirmed] and time < state[at.previous]):
-        state[at.allowance] = max(state[at.allowance], _unmarked_after(max(before_age, same_age)))
-    if not state[at.allowance]:
-        state[at.confirmed] = 0
-        return False
-    state[at.allowance] -= 1
-    return True
-
-
-@jit
-def _mark(state: Doubles, at: OrderAt, time: float, hashed: float) -> None:
-    number = int(state[at.marked])
-    for level in range(p.MARK_LEVELS):
-        mark = level * p.MARKS_PER_LEVEL + number % p.MARKS_PER_LEVEL
-        state[at.mark_times + mark], state[at.mark_hashes + mark] = time, hashed
-        if number % p.MARK_THINNING:
-            break
-        number //= p.MARK_THINNING
-    state[at.marked] += 1
+def _periods(sampling: Sampling, state: Doubles, at: OrderAt, step: float) -> float:
+    """What a step between two readings counts as. It also keeps the median of the last three."""
+    if step >= min(p.BURST_S, sampling.period / 2):
+        last, older = state[at.last_step], state[at.older_step]
+        if not older:
+            last, older = last or step, min(last or step, step)
+        state[at.interval] = max(min(last, older), min(max(last, older), step))
+        state[at.last_step], state[at.older_step] = step, last
+    elif not 0 < state[at.interval] < p.EARLY * sampling.period:
+        return 1.0
+    periods = step / sampling.period
+    return periods if np.isfinite(sampling.gap) and not p.EARLY <= periods <= 1 / p.EARLY else 1.0
 
 
 @jit
 def check_order(
-    sampling: Sampling, states: Doubles, at: OrderAt, slots: Slots, times: Doubles, values: Doubles
-) -> tuple[Codes, Flags, Doubles]:
-    """Per row: the Reason not to judge it, whether it begins a run, and seconds that only rise."""
-    reason = np.zeros(len(slots), np.int32)
-    starts = np.zeros(len(slots), np.bool_)
-    elapsed = np.zeros(len(slots))
+    sampling: Sampling, lines: Doubles, at: OrderAt, slots: Slots, times: Doubles, values: Doubles
+) -> Timeline:
+    """`slots` are the rows' assets, each of which has LINES of `lines`."""
+    rows = len(slots)
+    found = Timeline(
+        LINES * slots, np.zeros(rows, np.int32), np.zeros(rows, np.bool_), np.zeros(rows), np.ones(rows)
+    )
     bits = values.view(np.uint64)
-    for row in range(len(slots)):
-        state = states[slots[row], at.part[0] :]  # not `state_of`, which would fetch every mark
-        time, hashed = times[row], _hash(values[row], bits[row])
-        step = time - state[at.time] if state[at.started] else np.nan
-        resent = step <= 0 and state[at.marked] > 0 and _was_sent_before(state, at, time, hashed)
-        rising, state[at.previous] = time > state[at.previous], time
-        if resent:
-            reason[row] = Reason.LATE.value if step else Reason.REPEATED.value
-            continue
-        _mark(state, at, time, hashed)
-        if step < 0:
-            state[at.late] = state[at.late] + 1 if rising else 1
-            if state[at.late] == 1:
-                state[at.late_from] = time
-            if state[at.late] >= p.SET_BACK_ROWS:
-                state[at.set_back_to], state[at.set_back_at] = state[at.late_from], state[at.marked] - 1
-            elif time <= state[at.before_gap]:  # or else the leap before it was a wrong date
-                reason[row] = Reason.LATE.value
+    for row in range(rows):
+        state = lines[found.lines[row], at.part[0] :]  # not `state_of`, which would fetch every mark
+        time, hashed, line = times[row], hash_of(values[row], bits[row]), LIVE
+        if state[at.started] and time <= state[at.time]:
+            past = lines[found.lines[row] + PAST, at.part[0] :]
+            line = _line_for(_longest_step(sampling, state, at), state, past, at, time, hashed)
+            if line == RESENT:
+                found.reason[row] = Reason.LATE.value if time < state[at.time] else Reason.REPEATED.value
+                found.periods[row] = 0
                 continue
-        starts[row] = not state[at.started] or step < 0 or step > sampling.gap
-        state[at.tied] = state[at.tied] or step == 0
-        state[at.before_gap] = state[at.time] if step > sampling.gap else np.inf
-        state[at.elapsed] += step if step >= 0 else sampling.period
-        state[at.started], state[at.time], state[at.allowance] = 1, time, UNDECIDED
-        state[at.late] = state[at.confirmed] = 0
-        elapsed[row] = state[at.elapsed]
-    return reason, starts, elapsed
+            if line == PAST:
+                found.lines[row] += PAST
+                state = past
+        mark(state, at, time, hashed)
+
+        step = time - state[at.time] if state[at.started] else np.nan
+        longest, set_back = _longest_step(sampling, state, at), step < 0 and line == LIVE
+        found.starts[row] = not state[at.started] or set_back or abs(step) > longest
+        if step == step and not set_back:
+            periods = _periods(sampling, state, at, abs(step))
+            found.periods[row] = 1.0 if found.starts[row] else -periods if step < 0 else periods
+        # A leap may be a wrong date, unless it goes on from one that was taken for that.
+        leap = step > max(longest, p.SET_BACK_S) and not abs(time - state[at.wrong_date]) <= longest
+        state[at.before_gap] = state[at.time] if leap else np.inf
+        state[at.elapsed] += abs(step) if step == step and not set_back else sampling.period
+        state[at.started], state[at.time], state[at.run] = 1, time, 0
+        found.elapsed[row] = state[at.elapsed]
+    return found

@@ -1,12 +1,13 @@
-"""The sampling period, and which readings of a faster feed count as a step of the model."""
+"""The sampling period, and the averaging of a faster feed into steps of that period."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
-from somwatch.detection.state import SamplingAt, state_of
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
+from somwatch.detection.state import SamplingAt
+from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
 
@@ -19,9 +20,8 @@ class Sampling(NamedTuple):
 
 
 class Steps(NamedTuple):
-    slots: Slots  # inverted (~slot) for a row that falls between steps
-    periods: Doubles  # since the last step
-    apart: Flags  # the last step is too long ago to predict the row from
+    slots: Slots  # each row's line; inverted (~line) for a row that falls between steps
+    apart: Flags  # the row cannot be predicted from the last step
 
 
 def learn_sampling(steps: Doubles, grace_s: float | None) -> Sampling:
@@ -34,42 +34,73 @@ def learn_sampling(steps: Doubles, grace_s: float | None) -> Sampling:
     return Sampling(period, gap, p.GRACE_PERIODS * period if grace_s is None else float(grace_s))
 
 
+def is_other_rate(interval_s: float, period_s: float) -> bool:
+    """Whether a feed's usual step is so far from the model's period that its user should know."""
+    return not p.EARLY <= interval_s / period_s <= 1 / p.EARLY
+
+
 @jit
-def count_steps(
+def _average(state: Doubles, at: SamplingAt, scaled: Singles, tolerance: Singles, whole: bool) -> None:
+    """Add a reading to the means of its period, and replace it by them.
+
+    Until the period is `whole`, the last one's means stand in for the rest of it: a mean of fewer readings
+    would be noisier than any that a history of means has shown.
+    """
+    for j in range(len(scaled)):
+        count = state[at.counts + j] if state[at.readings] else 0.0
+        if tolerance[j] != np.inf:
+            count += 1
+            state[at.means + j] += (scaled[j] - state[at.means + j]) / count
+            state[at.tolerances + j] += (tolerance[j] - state[at.tolerances + j]) / count
+        state[at.counts + j] = count
+        mean, width = state[at.means + j], state[at.tolerances + j] if count else np.inf
+        if whole:
+            state[at.last_means + j], state[at.last_tolerances + j] = mean, width
+        elif state[at.averaged] and state[at.last_tolerances + j] != np.inf:
+            share = state[at.since] if count else 0.0
+            mean = share * mean + (1 - share) * state[at.last_means + j]
+            width = width if count else state[at.last_tolerances + j]
+        scaled[j], tolerance[j] = mean if width != np.inf else 0.0, width
+
+
+@jit
+def take_steps(
     sampling: Sampling,
-    lively: Flags,
     states: Doubles,
     at: SamplingAt,
-    slots: Slots,
-    values: Doubles,
+    lines: Slots,
+    periods: Doubles,
     reason: Codes,
     starts: Flags,
-    elapsed: Doubles,
+    discredited: Flags,
+    scaled: Singles,
+    tolerance: Singles,
 ) -> Steps:
-    """A feed that repeats its tags every second would count each value many times, and look frozen.
+    """The reading nearest to the end of each period is a step, and has the mean of that period's readings.
 
-    So a reading that comes early, and in which most `lively` sensors only repeat themselves, is
-    judged without moving the asset's state on.
+    Those between are judged without moving the asset's state on. `starts` passes from a row with no
+    usable sensor to the next that is judged. It, `scaled` and `tolerance` are changed in place.
     """
-    steps, period = Steps(slots.copy(), np.ones(len(slots)), starts.copy()), sampling.period
-    for row in range(len(slots)):
-        if reason[row]:
+    steps = Steps(lines.copy(), starts.copy())
+    for row in range(len(lines)):
+        if reason[row] > Reason.NO_USABLE_SENSOR.value:
             continue
-        state = state_of(states, slots, row, at.part)
-        since_reading = elapsed[row] - state[at.last_reading]
-        since_step = (elapsed[row] - state[at.last_step]) / period
-        watched = changed = 0
-        last = state[at.values :]
-        for j in range(len(lively)):
-            watched += lively[j]
-            changed += lively[j] & (values[row, j] != last[j]) & np.isfinite(values[row, j])
-            last[j] = values[row, j] if np.isfinite(values[row, j]) else last[j]
-        state[at.last_reading] = elapsed[row]
-        if not starts[row] and since_reading >= min(p.BURST_S, period / 2):
-            if since_reading < period / 2 and since_step < p.FULL_STEP and 3 * changed < watched:
-                steps.slots[row] = ~slots[row]
-                continue
-            steps.periods[row] = since_step if abs(since_step - 1) > 0.5 else 1
-            steps.apart[row] = since_step * period > sampling.gap * p.APART
-        state[at.last_step] = elapsed[row]
+        state = states[lines[row], at.part[0] :]
+        if starts[row]:
+            state[at.starting], state[at.readings], state[at.averaged] = 1, 0, 0
+        state[at.since] += abs(periods[row])
+        whole = state[at.starting] > 0 or state[at.since] + abs(periods[row]) / 2 >= 1
+        if reason[row]:
+            whole = whole and not state[at.readings]
+        else:
+            long_ago = state[at.since] * sampling.period > sampling.gap * p.APART
+            starts[row], state[at.starting] = state[at.starting] > 0, 0
+            steps.apart[row] = starts[row] or long_ago or periods[row] < 0 or discredited[row] or not whole
+            if state[at.readings] or not whole:
+                _average(state, at, scaled[row], tolerance[row], whole)
+            state[at.readings] += 1
+        if whole:
+            state[at.averaged], state[at.readings], state[at.since] = state[at.readings] > 1, 0, 0
+        else:
+            steps.slots[row] = ~lines[row]
     return steps

@@ -54,15 +54,16 @@ export function alarmCard({ id }, alone = false) {
   return { node, update };
 }
 
-function standingOf({ state, kind, raised_at, returned_at, shelved_until, active, by, reason, occurrences }) {
+function standingOf(alarm) {
+  const { state, kind, past, raised_at, returned_at, shelved_until, active, by, reason, occurrences } = alarm;
   const handled = !["unacknowledged", "returned_unacknowledged", "normal"].includes(state);
   return [
     ALARM_STATES[state] +
       (handled && by ? ` by ${by}` : "") +
       (shelved_until ? ` until ${moment(shelved_until)}` : ""),
     handled && reason && `“${reason}”`,
-    `${CONDITIONS[kind]}, raised ${moment(raised_at)}`,
-    !active && returned_at && `cleared ${moment(returned_at)}`,
+    `${CONDITIONS[kind]}${past ? " in past readings of" : ", raised"} ${moment(raised_at)}`,
+    !active && !past && returned_at && `cleared ${moment(returned_at)}`,
     occurrences > 1 && `${occurrences} times`,
   ].filter(Boolean);
 }

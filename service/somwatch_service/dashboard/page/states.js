@@ -24,7 +24,12 @@ export const CONDITIONS = {
  */
 export function conditionOf({ silent, verdict }, alarms) {
   if (silent || !verdict) return { condition: "no_data", fault: "" };
-  const standing = Object.keys(CONDITIONS).find((kind) => verdict.alarms.includes(kind));
+  // A fault in back-filled readings is not the asset's condition now.
+  const over = (kind) => {
+    const active = alarms.filter((alarm) => alarm.active && alarm.kind === kind);
+    return !verdict.past && active.length > 0 && active.every(({ past }) => past);
+  };
+  const standing = Object.keys(CONDITIONS).find((kind) => verdict.alarms.includes(kind) && !over(kind));
   if (standing === "fault" || standing === "drift") {
     const steady = alarms.find(({ active, kind }) => active && kind === standing)?.fault;
     return {

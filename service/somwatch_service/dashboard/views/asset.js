@@ -6,7 +6,7 @@ import { baselinePanel } from "../baselines/panel.js";
 import { trendPicture } from "../charts/picture.js";
 import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
-import { age, capital, count, moment, percent, words } from "../page/format.js";
+import { age, capital, count, duration, moment, number, percent, words } from "../page/format.js";
 import { modelLink, notice } from "../page/parts.js";
 import { badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
 
@@ -29,7 +29,7 @@ export function assetView(page, name) {
   });
   const drawModel = whenChanged(model, (reference) => reference && ["Model ", modelLink(reference)]);
   const baseline = baselinePanel(name, () => recent);
-  const [offFromNew, unfamiliar] = [el("div"), el("div")];
+  const [offFromNew, unfamiliar, rate] = [el("div"), el("div"), el("p.quiet")];
   const drawOffFromNew = whenChanged(offFromNew, (needed) => needed && baselineNotice(name, () => recent));
   const drawUnfamiliar = whenChanged(unfamiliar, (sensor) => sensor && unfamiliarNotice(sensor));
   let open = [];
@@ -53,6 +53,7 @@ export function assetView(page, name) {
       status.condition === "no_data" ? `${name} is not being watched: ${blindness(asset)}` : "",
     );
     setText(notes, mismatches(asset));
+    setText(rate, otherRate(asset));
     alarms.show(asset.alarms);
     baseline.show(given, verdict?.baseline);
     drawOffFromNew(needsBaseline(asset) && !(given.collection && !given.collection.problem));
@@ -71,6 +72,7 @@ export function assetView(page, name) {
     ),
     alarms.node,
     silence,
+    rate,
     offFromNew,
     baseline.collecting,
     unfamiliar,
@@ -103,19 +105,33 @@ function certainty({ fault, confidence, runner_up: other, runner_up_confidence: 
   );
 }
 
-function blindness({ silent, verdict }) {
-  const cause =
-    silent || !verdict
-      ? "no readings are arriving"
-      : `its readings cannot be judged (${words(verdict.reason)})`;
-  return `${cause}. What is shown below is old.`;
+const BLIND_BY = {
+  frozen: "every value is frozen, so its feed is taken to be dead.",
+  too_few_sensors: "too few of its sensors are left to call it normal.",
+};
+
+function blindness({ silent, verdict, ignored }) {
+  if (!verdict && ignored.length) return `these names are no sensors of its model: ${ignored.join(", ")}.`;
+  if (!verdict) return "it has sent no whole reading yet.";
+  if (silent) return "no readings are arriving. What is shown below is old.";
+  if (!verdict.reason) return "its feed is frozen, or has lost most of its sensors.";
+  const otherwise = `its readings cannot be judged (${words(verdict.reason)}). What is shown below is old.`;
+  return BLIND_BY[verdict.reason] ?? otherwise;
 }
 
-function mismatches({ missing, ignored, skipped }) {
+function otherRate({ interval_s: interval, period_s: period }) {
+  if (!interval || !period || Math.max(interval / period, period / interval) <= 1.5) return "";
+  const effect = interval < period ? "They are averaged to that period." : "Faults are found later for it.";
+  const [now, then] = [interval, period].map((step) => (step < 600 ? `${number(step)} s` : duration(step)));
+  return `A reading comes every ${now}, and the model learned from one every ${then}. ${effect}`;
+}
+
+function mismatches({ missing, ignored, skipped, past }) {
   return [
     missing.length && `Missing from the last reading: ${missing.join(", ")}.`,
     ignored.length && `Sent, but unknown to the model: ${ignored.join(", ")}.`,
-    skipped && `Skipped as late or repeated: ${count(skipped, "reading")}.`,
+    skipped > past && `Skipped as repeated: ${count(skipped - past, "reading")}.`,
+    past && `From an earlier time, and judged apart: ${count(past, "reading")}.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -123,10 +123,14 @@ function focusOnSlash(event, search) {
 function summarise(asset, alarms, now) {
   const { condition, fault: current } = conditionOf(asset, alarms);
   // An asset that falls silent in a fault still has that fault.
-  const fault = current || alarms.find((alarm) => alarm.active && alarm.kind === "fault")?.fault;
+  const fault = current || alarms.find((alarm) => alarm.active && !alarm.past && alarm.kind === "fault")?.fault;
   const alarm = Object.keys(ALARM_STATES).find((wanted) => alarms.some(({ state }) => state === wanted));
   const strange = condition !== "no_data" && asset.verdict.unfamiliar;
-  const remark = needsBaseline(asset) ? "Needs a baseline" : strange ? `Unfamiliar ${words(strange)}` : "";
+  const remark = [
+    !asset.verdict && asset.ignored.length && "No name matches the model",
+    needsBaseline(asset) && "Needs a baseline",
+    strange && `Unfamiliar ${words(strange)}`,
+  ].find(Boolean) ?? "";
   const text = words(`${asset.asset} ${fault ?? ""} ${CONDITIONS[condition]} ${remark}`).toLowerCase();
   const drift = condition === "drift" ? asset.verdict : {};
   // One odd reading must not make a row jump from under the pointer.
