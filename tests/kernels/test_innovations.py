@@ -17,11 +17,11 @@ class Innovations:
         self.innovation = Normal(np.zeros(sensors), gaussian.dynamic_precision)
         self.autoregression = unpadded(gaussian.predictor, sensors)
         self.past, self.past_variances = [], []  # newest first
-        self.unknown = [np.zeros(sensors, bool)] * p.LAGS
+        self.missing = np.zeros(sensors)
 
     def lost(self, row):
-        """The sensors that are missing, and were wholly uncertain in the readings before."""
-        return np.isinf(row.valid.tolerance) & np.all(self.unknown, axis=0)
+        """The sensors that are missing, and have been for long."""
+        return np.isinf(row.valid.tolerance) & (self.missing >= p.LOST_ROWS)
 
     def prediction(self, row):
         """The Gaussian that the reading less the prediction follows, and that prediction."""
@@ -55,7 +55,7 @@ class Innovations:
             if np.count_nonzero(row.valid.tolerance) > 1:  # imputing several is not exact
                 del found["t2"], found["dynamic"]
 
-        self.unknown = [row.valid.tolerance >= self.static.conditional_deviation, *self.unknown][: p.LAGS]
+        self.missing = (self.missing + 1) * np.isinf(row.valid.tolerance)
         variance = np.minimum(row.valid.tolerance, self.static.conditional_deviation) ** 2
         self.past = [reading, *self.past][: p.LAGS]
         self.past_variances = [variance, *self.past_variances][: p.LAGS]

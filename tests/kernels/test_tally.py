@@ -33,7 +33,8 @@ class Asset:
             self.past_alarm = row["past_alarm"]
         if row["past"]:
             self.skipped, self.past = self.skipped + 1, self.past + 1
-            self.last_row = number if now - self.live_at > STALE_S else self.last_row
+            if past_changed or row["past_alarm"] or now - self.live_at > STALE_S:
+                self.last_row = number
             return past_changed, past_changed
         self.readings, self.last_row, self.live_at = self.readings + 1, number, now
         self.recent.append(row | {"reading": self.readings})

@@ -167,7 +167,8 @@ class Validator:
 
     def learn_deadband(self):
         lively = [sensor for sensor in self.sensors if sensor.habits.suspect_hold == 1]
-        if any(sensor.noted for sensor in lively):
+        halted = [each.held >= p.CHANCE_HOLD and each.resumed < 1 and not each.unmoved for each in lively]
+        if any(sensor.noted for sensor in lively) and np.mean(halted) <= 0.5:
             widths = [each.least_move / abs(each.last) for each in lively if each.resumed >= p.DEADBAND_PROOF]
             if len(widths) >= max(p.DEADBAND_WITNESSES, p.WITNESS_SHARE * len(lively)):
                 self.deadband = geometric_mean(min(width, p.WIDEST_DEADBAND) for width in widths)

@@ -9,8 +9,8 @@ from pathlib import Path
 import somwatch
 
 PROGRAM = """
-from somwatch.detection.timing.order import _unmarked_after as kernel
-print(kernel(10_000), sum(kernel.stats.cache_hits.values()))
+from somwatch.detection.sensors.resolution import rounded_hold as kernel
+print(kernel(0.25), sum(kernel.stats.cache_hits.values()))
 """
 
 
@@ -28,6 +28,6 @@ def test_the_cache_is_used_until_any_file_of_the_engine_is_edited(tmp_path):
     (first, _), again = run(), run()
     assert again == [first, "1"]
     with (copy / "detection" / "parameters.py").open("a") as parameters:
-        parameters.write("MARK_THINNING = 3\n")
+        parameters.write("ROUNDED_HOLD = 3\n")
     edited, hits = run()
     assert (edited != first, hits) == (True, "0")

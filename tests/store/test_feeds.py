@@ -41,7 +41,7 @@ def feeds():
     """By name: a recording, and the alarms that it must raise. `process` is a live one of any name."""
     late = fault_between(300, 400, 400)
     return {
-        "fast": (retimed(late, 6 * np.arange(400)), ["process"]),
+        "fast": (retimed(late.take(np.arange(2800, 3200) // 10), 6 * np.arange(400)), ["process"]),
         "slow": (retimed(late, 600 * np.arange(400)), ["process"]),
         "healthy back-fill": (late.take(np.r_[0:50, 250:350, 50:250, 350:400]), ["process"]),
         "past fault": (fault_between(100, 160, 400).take(np.r_[0:50, 250:300, 249:49:-1, 300:400]), ["past"]),

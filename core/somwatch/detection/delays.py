@@ -76,7 +76,7 @@ def _count_delays(
 
 @jit
 def _classify(row: int, score: float, diagnosis: Diagnosis, drift: Drift) -> tuple[int, int]:
-    """A judged row's own condition and state. A drift gives its name to `diagnosis`, in place."""
+    """The condition and state of a row with a fault. A drift gives its name to `diagnosis`, in place."""
     if drift.fault[row] >= 0:
         diagnosis.fault[row] = drift.fault[row]
         if diagnosis.runner_up[row] == drift.fault[row]:
@@ -86,9 +86,7 @@ def _classify(row: int, score: float, diagnosis: Diagnosis, drift: Drift) -> tup
             return Condition.DRIFT.value, State.DRIFTING.value
     if diagnosis.fault[row] >= 0:
         return Condition.FAULT.value, State.FAULT.value
-    if diagnosis.fault[row] == UNKNOWN_FAULT:
-        return Condition.UNKNOWN.value, State.UNKNOWN.value
-    return 0, State.NORMAL.value
+    return Condition.UNKNOWN.value, State.UNKNOWN.value
 
 
 @jit
@@ -141,7 +139,9 @@ def decide(
             state[at.blind] += slots[row] >= 0
         elif reason[row] == Reason.NONE.value:
             state[at.blind], score = 0, scores.score[row]
-            kind, result.state[row] = _classify(row, score, diagnosis, drift)
+            kind, result.state[row] = 0, State.NORMAL.value
+            if drift.fault[row] >= 0 or diagnosis.fault[row] != NO_FAULT:  # the call costs more than the rest
+                kind, result.state[row] = _classify(row, score, diagnosis, drift)
             left_out = 0
             for j in range(sensors):
                 left_out += valid.tolerance[row, j] == np.inf

@@ -229,9 +229,9 @@ class Model:
 
     def forget_readings(self, state: Doubles) -> None:
         """Have an asset's readings so far scored anew if they are sent again."""
-        for line in (LIVE, PAST):
-            order = self.detector.layout.fields(state, line)["order"]
-            order["marked"] = order["started"] = order["allowance"] = 0
+        live, past = (self.detector.layout.fields(state, line) for line in (LIVE, PAST))
+        live["order"]["marked"] = past["order"]["marked"] = live["order"]["allowance"] = 0
+        live["order"]["before_gap"], live["past"]["events"] = -np.inf, 0  # any earlier time is believed
 
     def intervals(self, states: Doubles, slots: Slots) -> Doubles:
         """The usual seconds between some assets' latest readings; 0 where that is not yet known."""

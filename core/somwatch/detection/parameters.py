@@ -55,7 +55,8 @@ WIDEST_DEADBAND = 0.02  # of a value; a witness that reads near zero would sugge
 # Normal operation: relations
 
 LAGS = 2  # rows from which the next is predicted
-MOST_LOST = 0.25  # share of the sensors; with more missing for that long, the past predicts too badly to use
+LOST_ROWS = 10  # for which a missing value is imputed from the past too; by then that has little to say
+MOST_LOST = 0.25  # share of the sensors; with more missing for longer, the past predicts too badly to use
 RIDGE = 1.5  # rows of prior evidence, per sensor, that the past predicts nothing
 RESIDUAL_FLOOR = 0.02  # share of each innovation's variance that no other sensor may explain
 NOISE_FLOOR = 0.04  # deviations; no relation between sensors is trusted more finely

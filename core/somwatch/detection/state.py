@@ -185,6 +185,7 @@ class ResidualAt(NamedTuple):
     depth: Number  # how many of those there are
     imputed_rows: Number  # readings until none of them holds an imputed value
     imputed: PerLagAndSensor  # how uncertain each of their values is, from 0 to 1
+    missing: PerSensor  # readings in a row that have left it out
 
 
 class FirstAt(NamedTuple):

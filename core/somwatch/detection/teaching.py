@@ -167,7 +167,10 @@ def doubt_about_baseline(model: Model, period: Recording, asset: str, baseline: 
     period = replace(period, assets=np.full(len(period), asset, dtype=object))
     if fault := fault_shown(model.score(period)):
         return f"These readings look like {fault}. As the baseline, they would hide that fault on {asset}."
-    alarmed = np.mean(with_baselines(model, {asset: baseline}).score(period).alarms & PROCESS > 0)
+    alarms = with_baselines(model, {asset: baseline}).score(period).alarms
+    if np.mean(alarms & Condition.NO_DATA > 0) > PASSING_SHARE:
+        return "These readings are frozen, or lack most of their sensors."
+    alarmed = np.mean(alarms & PROCESS > 0)
     if alarmed > PASSING_SHARE:
         return (
             f"Even against their own baseline, {alarmed:.0%} of these readings are in alarm. "

@@ -48,7 +48,7 @@ def tally_rows(
     Gives that row and whether they changed, or the number of rows when there is no such row.
 
     Past rows stay out of the ring, and so out of trends, evidence and baselines. One is shown as the latest
-    only once no live row has come for `stale_s`, as after a clock is set back.
+    only for a past alarm, or once no live row has come for `stale_s`, as after a clock is set back.
     """
     for row in range(start, len(rows.slots)):
         slot, reason = rows.slots[row], rows.reason[row]
@@ -64,7 +64,7 @@ def tally_rows(
         if rows.past[row]:
             tally[SKIPPED] += 1
             tally[PAST] += 1
-            if now - tally[LIVE_AT] > stale_s:
+            if changed or rows.past_alarm[row] or now - tally[LIVE_AT] > stale_s:
                 tally[LAST_ROW] = row
             if changed:
                 return row, True

@@ -60,11 +60,13 @@ def find_innovations(
                 state[at.depth] = 0
             continue
         value, before, past = readings[row], lagged[row], state[at.lagged :]
-        imputed, uncertain, lost = state[at.imputed :], 0, 0
+        uncertain = lost = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
-        for j in range(sensors if uncertain else 0):
-            lost += tolerance[row, j] == np.inf and imputed[j] == 1 and imputed[sensors + j] == 1
+        for j in range(sensors if uncertain or state[at.imputed_rows] else 0):
+            absent = tolerance[row, j] == np.inf
+            state[at.missing + j] = min(state[at.missing + j] + 1, p.OLDEST) if absent else 0
+            lost += state[at.missing + j] > p.LOST_ROWS
         depth = 0 if starts[row] or lost > p.MOST_LOST * sensors else int(state[at.depth])
         complete[row] = warm = depth == p.LAGS
         for k in range(width):
@@ -91,6 +93,7 @@ def find_innovations(
         t2[row] = total / sensors
 
         if uncertain or state[at.imputed_rows]:  # a prediction from imputed values is less sure
+            imputed = state[at.imputed :]
             if warm:
                 product(imputed, model.imputation, gradient)
                 as_if_sure = allowed = np.float32(TINY)

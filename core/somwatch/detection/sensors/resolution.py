@@ -38,16 +38,24 @@ def note_move(state: Doubles, at: SensorAt, j: int, leap: float) -> None:
 
 @jit
 def learn_deadband(state: Doubles, at: SensorAt, suspect_hold: Doubles) -> None:
-    """The feed's, as a share of a value: the geometric mean over the lively sensors that have shown one."""
-    lively, proven, hints, logarithms = 0, 0, 0, 0.0
+    """The feed's, as a share of a value: the geometric mean over the lively sensors that have shown one.
+
+    Nothing is learned while most have halted with no hold before, as in a trip, where the rest also falter.
+    """
+    lively, proven, hints, halted, logarithms = 0, 0, 0, 0, 0.0
     for j in range(len(suspect_hold)):
         if suspect_hold[j] == 1:
             lively, hints = lively + 1, hints + (state[at.resumed + j] >= 1)
+            halted += (
+                state[at.held + j] >= p.CHANCE_HOLD and state[at.resumed + j] + state[at.unmoved + j] < 1
+            )
             if state[at.resumed + j] >= p.DEADBAND_PROOF:
                 proven += 1
                 logarithms += np.log(
                     min(state[at.least_move + j] / abs(state[at.last + j]), p.WIDEST_DEADBAND)
                 )
+    if 2 * halted > lively:
+        return
     if proven >= max(p.DEADBAND_WITNESSES, p.WITNESS_SHARE * lively):
         state[at.deadband] = np.exp(logarithms / proven)
     elif not hints:

@@ -157,6 +157,9 @@ def validate(
                     rounding, unproven = min(rounding, step) if rounding else step, max(unproven - 1, 0)
                 state[at.rounding + j], state[at.unproven + j] = rounding, unproven
             state[at.held + j], longer, patience = held, 1.0, 1
+            if not held and not rounding:
+                lively += suspect_hold[j] == 1
+                continue
             if rounding > 0 and unproven == 0:
                 tolerance[row, j] = 0.5 * rounding / scale[j]
                 # One round value shows no rounding, unless the feed's other sensors repeat themselves too.

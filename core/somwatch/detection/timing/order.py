@@ -20,7 +20,7 @@ from somwatch.som.compiled import jit
 RESENT = -1
 
 
-class Timeline(NamedTuple):
+class Ordered(NamedTuple):
     """All are (rows,)."""
 
     lines: Slots  # of the states: the asset's live one, or its past one
@@ -81,10 +81,10 @@ def _periods(sampling: Sampling, state: Doubles, at: OrderAt, step: float) -> fl
 @jit
 def check_order(
     sampling: Sampling, lines: Doubles, at: OrderAt, slots: Slots, times: Doubles, values: Doubles
-) -> Timeline:
+) -> Ordered:
     """`slots` are the rows' assets, each of which has LINES of `lines`."""
     rows = len(slots)
-    found = Timeline(
+    found = Ordered(
         LINES * slots, np.zeros(rows, np.int32), np.zeros(rows, np.bool_), np.zeros(rows), np.ones(rows)
     )
     bits = values.view(np.uint64)

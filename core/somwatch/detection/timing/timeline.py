@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from somwatch.detection.arrays import Doubles, Slots
 from somwatch.detection.state import Offsets
-from somwatch.detection.timing.order import Timeline, check_order
+from somwatch.detection.timing.order import Ordered, check_order
 from somwatch.detection.timing.run_condition import Alternatives, running
 from somwatch.detection.timing.sampling import Sampling
 from somwatch.detection.timing.stops import follow_stops
@@ -21,7 +21,7 @@ def follow_time(
     times: Doubles,
     values: Doubles,
     step: Trusted,
-) -> Timeline:
+) -> Ordered:
     found = step(check_order, sampling, lines, at.order, slots, times, values)
     if run_condition:
         runs = running(run_condition, sensors, values)
