@@ -11,6 +11,7 @@ from somwatch.alarms import (
     Action,
     AlarmCondition,
     AlarmState,
+    Blame,
     Kind,
     Observation,
     act,
@@ -153,10 +154,66 @@ def test_shelving_a_drift_does_not_shelve_its_fault():
     assert ("fault", "wear", U) in pump.shown
 
 
-def test_a_drift_toward_something_else_after_a_fault_is_a_new_alarm():
-    pump = pump_in(A)
-    pump.reads(TOWARD_LEAK)
-    assert (pump.shown, len(pump.alarms)) == ([("drift", "leak", U)], 2)
+def test_what_takes_the_place_of_a_fault_is_a_new_alarm():
+    pump = pump_in(U)
+    pump.reads(replace(TOWARD_LEAK, stage=2))
+    assert pump.shown == [("fault", "wear", R), ("drift", "leak", U)]
+
+
+@pytest.mark.parametrize("acknowledged", [False, True])
+def test_a_name_that_wavers_is_one_alarm_and_escalates_once(acknowledged):
+    pump = Pump()
+    for condition in [TOWARD_WEAR, UNKNOWN, TOWARD_LEAK, WEAR] * 4:
+        pump.reads(condition)
+        if acknowledged:
+            pump.gets(Action.ACK)
+    assert (len(pump.alarms), pump.announced) == (1, 2)
+
+
+def unknown_in(sensor, score, stage=0):
+    return replace(UNKNOWN, blame=(Blame(sensor, 1, 0),), score=score, stage=stage)
+
+
+@pytest.mark.parametrize("action", [None, Action.ACK, Action.SHELVE, Action.SUPPRESS])
+def test_an_alarm_that_gets_worse_is_announced_again_once(action):
+    pump = Pump()
+    pump.reads(unknown_in("a", 1.5))
+    if action:
+        pump.gets(action)
+    for stage in (1, 2, 2, 3):
+        pump.reads(unknown_in("a" if stage < 2 else "b", 1.5 if stage < 2 else 6, stage))
+    (active,) = (alarm for alarm in pump.open if alarm.active)
+    assert (pump.announced, active.state, active.blame[0].sensor) == (2, U, "b")
+
+
+@pytest.mark.parametrize(
+    ("later", "announced"),
+    [([("a", 2)], 1), ([("b", 2)], 2), ([("a", 9)], 2), ([("a", 2), ("a", 9, 1)], 2)],
+)
+def test_a_shelf_covers_only_the_same_thing_again(later, announced):
+    pump = Pump()
+    pump.reads(unknown_in("a", 2))
+    pump.gets(Action.SHELVE)
+    pump.reads()
+    for each in later:
+        pump.reads(unknown_in(*each))
+    assert pump.announced == announced
+
+
+def test_an_unknown_fault_of_other_sensors_is_no_repeat():
+    pump = Pump()
+    for sensor in "aba":
+        pump.reads(unknown_in(sensor, 2))
+        pump.reads()
+    assert [(alarm.blame[0].sensor, alarm.occurrences) for alarm in pump.open] == [("b", 1), ("a", 2)]
+
+
+def test_an_alarm_takes_the_figures_at_which_it_settles_in_silence():
+    pump = Pump()
+    seen = pump.reads(unknown_in("a", 2))[0].alarm.revision
+    (event,) = pump.reads(unknown_in("a", 8, stage=1))
+    assert (event.alarm.score, event.announce) == (8, False)
+    check_revision(event.alarm, seen)
 
 
 def test_a_fault_that_came_back_under_suppression_is_announced_when_that_ends():
@@ -241,7 +298,8 @@ def test_whatever_happens_no_condition_goes_untold(timeline):
         assert len(active) == len(holding)
         for condition in holding:
             (alarm,) = (alarm for alarm in active if alarm.covers(condition))
-            assert alarm.state in {U, *HELD} or (alarm.state is A and condition.subjects() <= set(alarm.seen))
+            seen = condition.kind in (Kind.DRIFT, Kind.UNKNOWN) or condition.subjects() <= set(alarm.seen)
+            assert alarm.state in {U, *HELD} or (alarm.state is A and seen)
         assert pump.reads(*holding) == []
     assert len({event.id for event in pump.events}) == len(pump.events)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import somwatch
-from somwatch.detection.verdicts import PROCESS, Condition
+from somwatch.detection.verdicts import Condition
 from tests.accuracy.plant import STATION, at_station, station
 from tests.detection.plant import SPREAD, readings, record, shaking
 
@@ -75,13 +75,16 @@ def test_a_small_lasting_shift_and_a_swing_are_called_what_they_are(model):
 @pytest.mark.parametrize(
     "convert", [lambda celsius: 1.8 * celsius + 32, lambda bar: 14.5038 * bar, lambda kilo: kilo / 1000]
 )
-def test_a_wrong_unit_upstream_is_the_sensors_fault(model, convert):
+def test_a_wrong_unit_gets_no_faults_name_and_alarms_since_it_may_be_real(model, convert):
     values = readings(300, 7)
     values[100:, 2] = convert(values[100:, 2])
     states = model.new_states(1)
     verdicts = model.advance(states, np.zeros(300, int), 60.0 * np.arange(300), values)
-    assert not (verdicts.alarms & PROCESS).any()
-    assert verdicts.alarms[-1] == Condition.SENSOR
+    assert (verdicts.fault < 0).all()
+    assert verdicts.alarms[102] == Condition.UNKNOWN
+    assert verdicts.alarms[-1] == Condition.UNKNOWN | Condition.SENSOR
+    blamed = verdicts[-1]["blamed"][0]
+    assert (blamed["sensor"], blamed["actual"], blamed["symptom"]) == ("s2", values[-1, 2], "leapt")
     assert model.failed_sensors(states[0]) == {"s2": "wrong_unit"}
 
 

@@ -76,7 +76,16 @@ _STEPS = {
         lambda result, given: {**result._asdict(), "unit": given["units"]},
     ),
     "follow_drift": (pipeline, "drift", lambda result, given: {**result._asdict(), "eta": result.eta.T}),
-    "decide": (pipeline, "decision", lambda result, given: {**result._asdict(), "reason": given["reason"]}),
+    "decide": (
+        pipeline,
+        "decision",
+        lambda result, given: {
+            **result._asdict(),
+            "reason": given["reason"],
+            "score": given["scores"].score,
+            "worst": given["scores"].worst,
+        },
+    ),
     "join_past": (
         pipeline,
         "joined",

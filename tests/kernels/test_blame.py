@@ -21,7 +21,10 @@ class Blame:
 
     def first_culprit(self, row, shares):
         """A sensor at a usual value, of which an unusual one is expected, passes the blame on."""
-        worst, excused = row.charts.worst, self.usual(row.temporal.readings) & ~self.usual(row.local.expected)
+        worst, excused = (
+            row.decision.worst,
+            self.usual(row.temporal.readings) & ~self.usual(row.local.expected),
+        )
         others = np.where(excused, 0, shares)
         return others.argmax() if excused[worst] and others.max() > shares[worst] / 2 else worst
 
@@ -43,13 +46,17 @@ class Blame:
         profile, charts, valid, reading = self.profile, row.charts, row.valid, row.temporal.readings
         if valid.reason:
             return {"expected": np.nan * reading, "blamed": [-1] * BLAMED}
-        if row.evidence.score <= 1 and row.drift.fault < 0:
+        if row.decision.score <= 1 and row.drift.fault < 0:
             return {"expected": self.zero + profile.scale * row.local.expected, "blamed": [-1] * BLAMED}
 
         limits = np.where(np.isinf(valid.tolerance), np.inf, self.shewhart)
         shares = np.abs(row.local.static) / limits
-        by_level = charts.statistic == Statistic.LEVEL and shares[charts.worst] < p.STANDS_OUT
-        first = charts.worst if by_level or valid.past_limit >= 0 else self.first_culprit(row, shares)
+        by_level = charts.statistic == Statistic.LEVEL and shares[row.decision.worst] < p.STANDS_OUT
+        first = (
+            row.decision.worst
+            if by_level or row.decision.worst in (valid.past_limit, valid.converted)
+            else self.first_culprit(row, shares)
+        )
         mended = reading.copy()
         mended[first] = row.local.expected[first]
         unit = min(self.units, key=lambda unit: unit.t2(mended))
@@ -65,9 +72,11 @@ class Blame:
             symptoms[0], expected[first] = Symptom.ABOVE_LIMIT, profile.high_limit[first]
         elif valid.past_limit >= 0:
             symptoms[0], expected[first] = Symptom.BELOW_LIMIT, profile.low_limit[first]
-        elif valid.standstill >= row.evidence.score:
+        elif first == valid.converted:
+            symptoms[0] = Symptom.LEAPT
+        elif valid.standstill >= row.decision.score:
             symptoms[0] = Symptom.STANDSTILL
-        elif not plainly and first == charts.worst:
+        elif not plainly and first == row.decision.worst:
             lasting = Symptom.RUNNING_HIGH if charts.mean > 0 else Symptom.RUNNING_LOW
             symptoms[0] = Symptom.UNSTEADY if charts.statistic >= Statistic.SQUARE else lasting
         spare = BLAMED - len(blamed)
@@ -81,5 +90,5 @@ def test_explanations_equal_their_twin(scene):
         tolerance = ROUNDING * scene.detector.profile.scale.max()
         assert_agree([row.explanation for row in rows], [twin.read(row) for row in rows], atol=tolerance)
     explanations = [row.explanation for row in scene.judged()]
-    assert {each.symptoms[0] for each in explanations} >= set(Symptom) - {Symptom.STANDSTILL}
+    assert {each.symptoms[0] for each in explanations} >= set(Symptom) - {Symptom.STANDSTILL, Symptom.LEAPT}
     assert any(each.blamed[-1] >= 0 for each in explanations)

@@ -93,7 +93,7 @@ class Charts:
             by_sensor, key=lambda chart: chart.shares()[worst] * (1 + (chart.statistic < Statistic.SQUARE))
         )
 
-        found = {
+        return {
             "score": max(score, valid.standstill),
             "worst": worst,
             "statistic": telling.statistic,
@@ -102,11 +102,6 @@ class Charts:
             "unfamiliar": outside.argmax() if looseness > p.UNFAMILIAR else -1,
             "looseness": looseness,
         }
-        if valid.past_limit >= 0:
-            found.update(
-                score=max(found["score"], p.WINDUP), worst=valid.past_limit, outlier=valid.past_limit
-            )
-        return found
 
 
 def test_the_charts_equal_their_twin(scene):
@@ -119,7 +114,7 @@ def test_only_judged_rows_have_a_score_and_a_place_on_the_map(scene):
         judged, unit, verdict = not row.valid.reason, row.diagnosis.unit, row.verdict
         assert np.isfinite(row.evidence.score) == judged
         wanted = (
-            (unit, scene.detector.clusters[unit], row.evidence.score > 1)
+            (unit, scene.detector.clusters[unit], row.decision.score > 1)
             if not row.decision.reason
             else (-1, -1, False)
         )

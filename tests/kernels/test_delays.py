@@ -2,12 +2,29 @@
 
 from math import inf, nan
 
+import numpy as np
+
 from somwatch.detection import parameters as p
 from somwatch.detection.sensors.validation import Cause
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
 from tests.kernels.steps import assert_agree
 
 KINDS = {State.DRIFTING: Condition.DRIFT, State.FAULT: Condition.FAULT, State.UNKNOWN: Condition.UNKNOWN}
+
+
+def overruling(row):
+    """The sensor that makes a reading abnormal by itself, or None."""
+    if row.valid.past_limit >= 0:
+        return row.valid.past_limit
+    return row.valid.converted if row.valid.converted >= 0 and row.evidence.score <= 1 else None
+
+
+def score_of(row):
+    return row.evidence.score if overruling(row) is None else max(row.evidence.score, p.WINDUP)
+
+
+def outlier_of(row):
+    return row.charts.outlier if overruling(row) is None else overruling(row)
 
 
 def diagnosis_of(row):
@@ -22,6 +39,8 @@ def diagnosis_of(row):
             found.update(
                 confidence=found["runner_up_confidence"], runner_up=NO_FAULT, runner_up_confidence=nan
             )
+    elif found["fault"] == NO_FAULT and overruling(row) is not None:
+        found["fault"] = UNKNOWN_FAULT
     return found
 
 
@@ -31,12 +50,37 @@ def state_of(row):
             State.STOPPED if row.valid.reason in (Reason.NOT_RUNNING, Reason.STARTING_UP) else State.NO_DATA
         )
     if row.drift.fault >= 0:
-        return State.FAULT if row.drift.arrived and row.evidence.score > 1 else State.DRIFTING
-    return {NO_FAULT: State.NORMAL, UNKNOWN_FAULT: State.UNKNOWN}.get(row.diagnosis.fault, State.FAULT)
+        return State.FAULT if row.drift.arrived and score_of(row) > 1 else State.DRIFTING
+    return {NO_FAULT: State.NORMAL, UNKNOWN_FAULT: State.UNKNOWN}.get(diagnosis_of(row)["fault"], State.FAULT)
+
+
+class Course:
+    """One stage of an alarm. Sizes are residuals over their Shewhart limits."""
+
+    def __init__(self, worsenings):
+        self.worsenings, self.settled, self.peak = worsenings, False, 0.0
+        self.rows = self.steady = self.worse = self.easing = 0
+
+    def worsens(self, sizes, explained, outlier, calm):
+        before, highest = self.peak, np.max(self.peak)
+        eases = calm or p.MUCH_WORSE * max(sizes.max(), 1) < highest
+        self.easing = self.easing + 1 if eases else 0
+        if not self.settled:
+            self.peak, self.rows = np.maximum(before, sizes), self.rows + 1
+            self.steady = 0 if (sizes > np.maximum(p.STILL_GROWING * before, 1)).any() else self.steady + 1
+            self.settled = self.steady >= p.SETTLING_ROWS or self.rows >= p.LONGEST_SETTLING
+            return False
+        if explained:
+            expected = sizes if explained == Condition.DRIFT else np.minimum(sizes, highest)
+            self.peak = before + np.maximum(expected - before, 0) / p.SETTLING_ROWS
+        beyond = outlier and (sizes > np.maximum(p.MUCH_WORSE * before, 1)).any()
+        self.worse = self.worse + 1 if beyond else max(self.worse - 1, 0)
+        return self.worse >= p.TURNING_ROWS
 
 
 class Alarms:
-    def __init__(self, margin, sensors):
+    def __init__(self, margin, shewhart):
+        self.shewhart, self.course, sensors = shewhart, Course(0), len(shewhart)
         self.margin, self.most = margin, p.MOST_SENSORS * sensors
         self.kind = self.fault = self.culprit = None  # of the standing process alarm
         self.on_delay = self.mean_score = 0.0
@@ -46,10 +90,10 @@ class Alarms:
     def too_few(self, row):
         return row.valid.tolerance.tolist().count(inf) > self.most
 
-    def rename(self, kind, fault):
+    def is_renamed(self, kind, fault):
         if fault == self.fault and kind in (self.kind, Condition.DRIFT):
             self.proposals = []
-            return
+            return False
         self.proposals = [each for each in self.proposals if each == (kind, fault)] + [(kind, fault)]
         if self.fault in (fault, UNKNOWN_FAULT):
             wait = p.SHARPENING_ROWS
@@ -57,11 +101,22 @@ class Alarms:
             wait = p.ON_DELAY_ROWS
         else:
             wait = p.RENAMING_ROWS
-        if len(self.proposals) >= wait:
+        return len(self.proposals) >= wait
+
+    def follow(self, row, kind, fault, fading):
+        course, in_fault = self.course, self.kind == Condition.FAULT
+        explained = self.kind if 0 <= fault == self.fault else None
+        sizes = np.abs(row.local.static) / self.shewhart
+        worse = course.worsens(sizes, explained, outlier_of(row) >= 0, self.calm > 0) or row.valid.breach
+        lagging = in_fault and kind != Condition.FAULT and 0 < course.easing < p.LONGEST_RECOVERY
+        renamed = kind and not fading and not lagging and self.is_renamed(kind, fault)
+        if worse or (renamed and in_fault and course.easing >= p.TURNING_ROWS):
+            self.course = Course(course.worsenings + 1)
+        if renamed or (worse and kind and not explained):
             self.kind, self.fault, self.proposals = kind, fault, []
 
     def count(self, row, kind, fault):
-        score, outlier = row.evidence.score, row.charts.outlier
+        score, outlier = score_of(row), outlier_of(row)
         serious = score > self.margin or kind == Condition.DRIFT
         if outlier >= 0:
             self.on_delay, self.culprit = min(self.on_delay + 1 / p.OUTLIER_DELAY_ROWS, 1), outlier
@@ -78,11 +133,11 @@ class Alarms:
         fading = kind == Condition.UNKNOWN and score < p.FALLING * self.mean_score
         if not self.kind:
             if (serious and self.on_delay > 0.999) or row.valid.past_limit >= 0:
-                self.kind, self.fault, self.proposals = kind, fault, []
+                self.kind, self.fault, self.proposals, self.course = kind, fault, [], Course(0)
         elif self.calm >= p.OFF_DELAY_ROWS:
             self.kind = None
-        elif kind and not fading:
-            self.rename(kind, fault)
+        else:
+            self.follow(row, kind, fault, fading)
         self.mean_score += (min(score, p.WINDUP) - self.mean_score) / p.RENAMING_ROWS
 
     def read(self, row):
@@ -93,7 +148,7 @@ class Alarms:
         elif reason in (Reason.NONE, Reason.NO_USABLE_SENSOR):
             self.blind = self.blind + (not row.step.between) if reason else 0
             unchanged = row.valid.unchanged if row.valid.standstill and not reason else 0
-            stale, dead = unchanged >= 1 and row.charts.outlier < 0, unchanged >= p.STANDSTILL_ROWS
+            stale, dead = unchanged >= 1 and outlier_of(row) < 0, unchanged >= p.STANDSTILL_ROWS
             if not reason and (row.valid.past_limit >= 0 or not (row.step.between or stale)):
                 self.count(row, KINDS.get(state), diagnosis_of(row)["fault"])
             if dead and not self.kind:
@@ -112,6 +167,11 @@ class Alarms:
             "reason": reason,
             "alarms": self.conditions,
             "alarm_fault": self.fault if self.kind else NO_FAULT,
+            "alarm_stage": 2 * self.course.worsenings + self.course.settled if self.kind else 0,
+            "recovering": self.kind in (Condition.FAULT, Condition.UNKNOWN)
+            and self.course.easing >= p.TURNING_ROWS
+            and row.valid.past_limit < 0
+            and state != State.FAULT,
             "faulty_sensor": failed.index(True) if any(failed) else -1,
             "failed": failed,
         }
@@ -119,10 +179,12 @@ class Alarms:
 
 def test_states_and_alarms_equal_their_twin(scene):
     for rows in scene.assets:
-        twin = Alarms(scene.detector.margin, len(scene.detector.sensors))
+        twin = Alarms(scene.detector.margin, scene.detector.limits.shewhart)
         assert_agree([row.decision for row in rows], [twin.read(row) for row in rows])
         rows = [row for row in rows if row.decision.reason == row.valid.reason]
         assert_agree([row.verdict for row in rows], [diagnosis_of(row) for row in rows])
     decisions = [row.decision for rows in scene.assets for row in rows]
+    assert any(each.alarm_stage > 1 for each in decisions)
+    assert any(each.recovering for each in decisions)
     assert {each.state for each in decisions} == set(State)
     assert {kind for each in decisions for kind in Condition(each.alarms)} == set(Condition)

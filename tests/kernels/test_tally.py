@@ -38,7 +38,7 @@ class Asset:
         self.readings, self.last_row, self.live_at = self.readings + 1, number, now
         self.recent.append(row | {"reading": self.readings})
         failed = row["failed"].tolist() if row["alarms"] & Condition.SENSOR else None
-        standing = (row["alarms"], row["alarm_fault"], failed) if row["alarms"] else ()
+        standing = (row["alarms"], row["alarm_fault"], row["alarm_stage"], failed) if row["alarms"] else ()
         changed = standing != self.standing and not self.silent
         if changed:
             self.standing = standing
@@ -50,6 +50,7 @@ def batches(random):
     parts = {
         "alarms": lambda: np.int32(random.choice([0, 1, 2, 8, 9, 24])),
         "alarm_fault": lambda: np.int32(random.integers(NO_FAULT - 1, 3)),
+        "alarm_stage": lambda: np.int32(random.integers(4)),
         "past_alarm": lambda: np.int32(random.choice([0, 2, 17])),
         "failed": lambda: random.random(SENSORS) < 0.5,
     }

@@ -9,8 +9,9 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.normal.baselines import Baseline
-from somwatch.detection.sensors.profile import Role
-from somwatch.detection.sensors.validation import _CONVERSIONS, FARTHEST, Cause
+from somwatch.detection.sensors.profile import NEVER, Role
+from somwatch.detection.sensors.units import CONVERSIONS
+from somwatch.detection.sensors.validation import FARTHEST, Cause
 from somwatch.detection.verdicts import Reason
 from tests.detection.plant import PERIOD, START, readings
 from tests.kernels.steps import Feed, assert_agree, run
@@ -29,7 +30,8 @@ class Sensor:
         self.judged = habits.role in (Role.MEASURED, Role.SPARSE)
         self.last, self.leapt, self.unmoved = None, False, False
         self.resumed = self.least_move = 0.0
-        self.held = self.absent = 0.0  # periods
+        self.held = self.absent = self.breach = 0.0  # periods
+        self.converted = False
         self.rounding, self.unproven = None, 0
         self.cause, self.recovery = Cause.NONE, 0
 
@@ -47,20 +49,30 @@ class Sensor:
         return self.low - margin <= value <= self.high + margin
 
     def in_another_unit(self, value, last):
-        far, near = p.WRONG_UNIT_RANGES, p.WRONG_UNIT_RANGES / 8
-        if self.near_range(value, far) or not self.near_range(last, near):
+        match, fresh = p.WRONG_UNIT_MATCH, self.last is None and not self.converted
+        if self.near_range(value, p.WRONG_UNIT_RANGES if fresh else match) or not self.near_range(
+            last, match
+        ):
             return False
+
+        def fits(other, zero):
+            if self.converted:
+                return self.near_range(other, match)
+            if fresh:
+                return self.near_range(other, match) and self.low > (0 if zero else self.high / 2)
+            return abs(other - last) <= match * min(self.high - self.low, inf if zero else abs(last))
+
         return any(
-            self.near_range(value * factor + zero, near) or self.near_range((value - zero) / factor, near)
-            for factor, zero in _CONVERSIONS
-            if self.low > (0 if zero else self.high / 2)
+            fits(value * factor + zero, zero) or fits((value - zero) / factor, zero)
+            for factor, zero in CONVERSIONS
         )
 
     def objection(self, value, last):
         if isnan(value):
             return Cause.MISSING
         leap = abs(value - last)
-        if leap > self.high - self.low and self.in_another_unit(value, last):
+        if (self.converted or leap > self.high - self.low) and self.in_another_unit(value, last):
+            self.converted, self.maybe_real = True, self.possible(value) and self.habits.limit_scale < NEVER
             return Cause.WRONG_UNIT
         runaway = leap > self.habits.wild and abs(value - self.centre) > p.RUNAWAY * abs(last - self.centre)
         return Cause.IMPOSSIBLE if runaway or not self.possible(value) else Cause.NONE
@@ -109,6 +121,12 @@ class Sensor:
         self.usable = self.still = self.suspect = self.moved = self.noted = self.discredited = False
         if habits.role == Role.CONSTANT and abs(value - self.centre) > habits.scale:
             self.finding = Cause.CHANGED
+        self.maybe_real, self.breaches = False, self.past_limit(value) and self.breach <= 0
+        self.breach = p.OFF_DELAY_ROWS if self.past_limit(value) else self.breach - periods
+        if any_present and not self.judged and (habits.low_limit, habits.high_limit) != (-NEVER, NEVER):
+            self.absent = 0 if self.possible(value) else self.absent + periods
+            if self.absent >= (habits.longest_gap if habits.longest_gap < NEVER else p.LONGEST_OUTAGE):
+                self.finding = Cause.MISSING if isnan(value) else Cause.IMPOSSIBLE
         if not (self.judged and any_present):
             return
 
@@ -124,6 +142,7 @@ class Sensor:
             return
 
         self.usable, self.absent, self.scaled = True, 0.0, self.standardised(value)
+        self.converted = False
         if value == self.last:
             self.held += periods
         else:
@@ -199,15 +218,19 @@ class Validator:
             sensor.conclude(value, periods, tripped)
 
         past_limit = [j for j, (sensor, value) in enumerate(pairs) if sensor.past_limit(value)]
+        breaches = [j for j in past_limit if self.sensors[j].breaches]
+        converted = [j for j, sensor in enumerate(self.sensors) if sensor.maybe_real]
         return {
-            "reason": Reason.NONE if usable or past_limit else Reason.NO_USABLE_SENSOR,
+            "reason": Reason.NONE if usable or past_limit or converted else Reason.NO_USABLE_SENSOR,
             "scaled": [sensor.scaled for sensor in self.sensors],
             "tolerance": [sensor.tolerance for sensor in self.sensors],
             "causes": [sensor.cause for sensor in self.sensors],
             "standstill": self.standstill / p.STANDSTILL_ROWS if present else 0.0,
             "unchanged": self.unchanged if present else 0.0,
             "discredited": any(sensor.discredited for sensor in usable),
-            "past_limit": max(past_limit, default=-1),
+            "past_limit": max(breaches or past_limit, default=-1),
+            "breach": bool(breaches),
+            "converted": max(converted, default=-1),
             "baseline_rows": self.baseline_rows,
         }
 

@@ -72,6 +72,7 @@ class AlarmCondition:
     drift_progress: float | None = None
     drift_eta_s: float | None = None
     blame: tuple[Blame, ...] = ()
+    stage: int = 0  # of its course: odd once it has settled, and the next even number when it gets worse
     past: bool = False  # found in readings from an earlier time than the asset's latest
 
     def subjects(self) -> frozenset[str]:
@@ -82,11 +83,18 @@ class AlarmCondition:
         return frozenset(f"{kind}:{self.fault}" for kind in kinds)
 
     def covers(self, other: "AlarmCondition") -> bool:
+        """Whether the other, at another time, is this thing again or part of it."""
+        if other.kind is Kind.UNKNOWN and self.blame and other.blame:  # only its sensors say which it is
+            shared = {each.sensor for each in self.blame} & {each.sensor for each in other.blame}
+            return self.kind is Kind.UNKNOWN and bool(shared)
+        return self.names(other)
+
+    def names(self, other: "AlarmCondition") -> bool:
         return other.subjects() <= self.subjects()
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LastChange:
     """The event that last changed what an alarm says or where it stands."""
 
     action: str
@@ -112,8 +120,9 @@ class Alarm(AlarmCondition):
     by: str = ""  # who last acted on it, and why
     reason: str = ""
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
+    was_fault: bool = False  # it has been announced as a taught fault
     revision: int = 0  # rises with each event, even a refused action
-    change: Change | None = None
+    change: LastChange | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +162,7 @@ def record(
     """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
     revision = after.revision + 1
     same = before is not None and not news and _standing(before) == _standing(after)
-    change = after.change if same else Change(action, by, revision)
+    change = after.change if same else LastChange(action, by, revision)
     alarm = replace(after, revision=revision, change=change, updated_at=now)
     previous = before.state if before else None
     announce = alarm.state is AlarmState.UNACKNOWLEDGED and (

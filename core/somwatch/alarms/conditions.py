@@ -33,6 +33,7 @@ _IN_WORDS = {
 }
 _NO_READINGS = "is sending no usable readings"
 _AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
+_LEAPT = " It leapt there: if that is not real, it is being sent in another unit."
 
 
 def conditions(
@@ -77,6 +78,7 @@ def conditions(
                 drift_progress=progress,
                 drift_eta_s=eta_s,
                 blame=blame,
+                stage=int(verdicts.alarm_stage[row]) if kind in PROCESS_KINDS and not past else 0,
                 past=past,
             )
         )
@@ -94,6 +96,10 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
         return alarm
     if alarm.past or verdict.get("past"):
         return alarm
+    if verdict.get("recovering"):
+        what = _words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
+        worst = f"; at its worst, {finding}" if (finding := _finding(alarm.blame)) else ""
+        return replace(alarm, message=f"{alarm.asset} is recovering from {what}{worst}.")
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
     blame.sort(key=lambda culprit: not alarm.blame or culprit.sensor != alarm.blame[0].sensor)
@@ -134,20 +140,28 @@ def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tu
         names = ", ".join(_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
         more = f" and {len(blame) - NAMED_SENSORS} more" if len(blame) > NAMED_SENSORS else ""
         return f"{asset} has {'a faulty sensor' if len(blame) == 1 else 'faulty sensors'}: {names}{more}."
+    symptom = blame[0].symptom if blame else ""
     if kind is Kind.DRIFT:
         text = f"{asset} is drifting toward {_words(fault)}"
         text += f", about {_duration(eta_s)} away" if eta_s else ""
     elif kind is Kind.FAULT:
         text = f"{asset} has {_words(fault)}"
+    elif symptom in _AGAINST:
+        text = f"{asset} is past a hard limit"
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
+    return "; ".join(filter(None, [text, _finding(blame)])) + "." + _LEAPT * (symptom == "leapt")
+
+
+def _finding(blame: tuple[Blame, ...]) -> str:
+    """What is wrong with the first sensor, if that is known."""
     if blame and blame[0].symptom in _IN_WORDS:
-        text += f"; {_IN_WORDS[blame[0].symptom].format(_words(blame[0].sensor))}"
-    elif blame and blame[0].actual is not None and blame[0].expected is not None:
-        actual, expected = _distinct(blame[0].actual, blame[0].expected)
-        against = _AGAINST.get(blame[0].symptom, "expected")
-        text += f"; {_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
-    return text + "."
+        return _IN_WORDS[blame[0].symptom].format(_words(blame[0].sensor))
+    if not blame or blame[0].actual is None or blame[0].expected is None:
+        return ""
+    actual, expected = _distinct(blame[0].actual, blame[0].expected)
+    against = _AGAINST.get(blame[0].symptom, "expected")
+    return f"{_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
 
 
 def _words(name: str) -> str:

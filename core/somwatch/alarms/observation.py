@@ -1,6 +1,7 @@
 """What the plant does to an asset's alarms: raising, escalating, updating and returning them."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
@@ -16,7 +17,9 @@ from somwatch.alarms.alarm import (
     Kind,
     record,
 )
+from somwatch.detection.parameters import MUCH_WORSE
 
+PEAK = 1.5  # times an alarm's score: if it settles higher than this, its figures are taken again
 # An asset has at most one active alarm from each family: some kinds, and whether they are past.
 _PAST, _NO_DATA = (PROCESS_KINDS, True), ((Kind.NO_DATA,), False)
 _FAMILIES = ((PROCESS_KINDS, False), ((Kind.SENSOR,), False), _NO_DATA, _PAST)
@@ -63,21 +66,25 @@ def _follow(
         if current:
             yield _return(current, observation, now)
         return
-    if current and current.covers(condition):
+    worse = current is not None and _is_worse(condition, current)
+    if current and current.names(condition) and not worse:
         # A fault that eases back into its own drift is still that fault. Only a list of sensors shrinks.
         if set(current.sensors) != set(condition.sensors) and current.state not in HELD:
             yield record("updated", current, replace(current, **_details(condition)), now)
+        elif condition.stage % 2 and condition.stage != current.stage and _outgrows(condition, current, PEAK):
+            yield record("updated", current, replace(current, **_figures(condition, current)), now)
         return
 
-    held = next((alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition)), None)
+    holding = (alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition) and not worse)
+    held = next((alarm for alarm in holding if not _outgrows(condition, alarm, MUCH_WORSE)), None)
     returned = [alarm for alarm in alarms if alarm.state is AlarmState.RETURNED]
     # Someone who has not acknowledged the last occurrence needs one line for it, not one for each.
     replaced = [alarm for alarm in returned if condition.covers(alarm)]
     others = sorted((alarm for alarm in returned if alarm not in replaced), key=lambda alarm: alarm.raised_at)
     earlier = sum(alarm.occurrences for alarm in replaced)
 
-    if current and not held and _continues(current, condition):
-        event = _update(replace(current, occurrences=current.occurrences + earlier), condition, now)
+    if current and not held and _continues(current, condition, worse):
+        event = _update(replace(current, occurrences=current.occurrences + earlier), condition, worse, now)
     else:
         if current:
             yield _return(current, observation, now)
@@ -91,13 +98,25 @@ def _follow(
         yield record("superseded", alarm, after, now, reason=f"replaced by {event.alarm.id}")
 
 
-def _continues(alarm: Alarm, condition: AlarmCondition) -> bool:
+def _outgrows(condition: AlarmCondition, alarm: Alarm, factor: float) -> bool:
+    """Whether its score is so many times the alarm's. A drift is expected to grow."""
+    return condition.kind is not Kind.DRIFT and (condition.score or 0) > factor * (alarm.score or math.inf)
+
+
+def _is_worse(condition: AlarmCondition, alarm: Alarm) -> bool:
+    """As the detector has found; or, for one that came back under a hold, than it was when it was held."""
+    if condition.stage // 2 not in (0, alarm.stage // 2):
+        return True
+    return alarm.state in HELD and alarm.occurrences > 1 and _outgrows(condition, alarm, MUCH_WORSE)
+
+
+def _continues(alarm: Alarm, condition: AlarmCondition, worse: bool) -> bool:
     """Whether a changed condition belongs to this alarm.
 
-    A hold applies to what was held and nothing else. A drift toward some other fault, after a fault,
-    is the start of something new.
+    A hold applies to what was held and nothing else. A name can waver, but a fault that both gets worse
+    and looks like something else has been joined by another.
     """
-    return alarm.state not in HELD and (condition.kind is not Kind.DRIFT or alarm.kind is not Kind.FAULT)
+    return alarm.state not in HELD and not (worse and alarm.kind is Kind.FAULT and not alarm.names(condition))
 
 
 def _raise(
@@ -120,6 +139,7 @@ def _raise(
         created_at=now,
         updated_at=now,
         occurrences=occurrences,
+        was_fault=condition.kind is Kind.FAULT,
         **_details(condition),
     )
     return record("raised", None, alarm, now)
@@ -127,21 +147,21 @@ def _raise(
 
 def _raise_held(alarm: Alarm, condition: AlarmCondition, now: datetime) -> AlarmEvent:
     """The condition is back while its alarm is held. It will be announced if it outlasts the hold."""
-    scope: dict[str, Any] = {
-        "kind": alarm.kind,
-        "sensors": alarm.sensors,
-    }  # what the hold covers must not shrink
-    details = _details(condition) | scope
+    details = _figures(condition, alarm)
+    details["score"] = alarm.score  # by which a worse one is told
     after = replace(alarm, active=True, returned_at=None, occurrences=alarm.occurrences + 1, **details)
     return record("raised", alarm, after, now)
 
 
-def _update(alarm: Alarm, condition: AlarmCondition, now: datetime) -> AlarmEvent:
-    escalated = alarm.kind is Kind.DRIFT and condition.kind is not Kind.DRIFT
-    # An acknowledgement covers what the operator saw, so names that alternate ask for one each, once.
-    state = alarm.state if condition.subjects() <= set(alarm.seen) else AlarmState.UNACKNOWLEDGED
-    after = replace(alarm, state=state, **_details(condition))
-    return record("escalated" if escalated else "updated", alarm, after, now, news=escalated)
+def _update(alarm: Alarm, condition: AlarmCondition, worse: bool, now: datetime) -> AlarmEvent:
+    is_fault = condition.kind is Kind.FAULT
+    escalated = worse or (is_fault and alarm.kind is Kind.DRIFT and not alarm.was_fault)
+    # An acknowledgement covers what the operator saw, so faults that alternate ask for one each, once.
+    unseen = (is_fault or condition.kind is Kind.SENSOR) and not condition.subjects() <= set(alarm.seen)
+    state = AlarmState.UNACKNOWLEDGED if escalated or unseen else alarm.state
+    after = replace(alarm, state=state, was_fault=alarm.was_fault or is_fault, **_details(condition))
+    reason = "It has got much worse, or involves other sensors." if worse else ""
+    return record("escalated" if escalated else "updated", alarm, after, now, reason=reason, news=escalated)
 
 
 def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent:
@@ -155,3 +175,8 @@ def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent
 
 def _details(condition: AlarmCondition) -> dict[str, Any]:
     return {field.name: getattr(condition, field.name) for field in fields(AlarmCondition)}
+
+
+def _figures(condition: AlarmCondition, alarm: Alarm) -> dict[str, Any]:
+    """Its details, without narrowing what the alarm is about."""
+    return _details(condition) | {"kind": alarm.kind, "sensors": alarm.sensors}

@@ -46,6 +46,7 @@ def _changes(verdicts: Verdicts) -> list[int]:
     rows = np.flatnonzero(~np.isin(verdicts.reason, SKIPPED_REASONS))
     changed = np.ones(len(rows), np.bool_)
     changed[1:] = np.diff(verdicts.failed[rows], axis=0).any(axis=1)
-    for column in (verdicts.alarms, verdicts.alarm_fault, verdicts.past_alarm, verdicts.past.view(np.int8)):
+    live = verdicts.alarms, verdicts.alarm_fault, verdicts.alarm_stage
+    for column in (*live, verdicts.past_alarm, verdicts.past.view(np.int8)):
         changed[1:] |= np.diff(column[rows]) != 0
     return list(rows[changed].tolist())

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, SmallCodes
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, SmallCodes
+from somwatch.detection.course import begin_stage, follow_course
 from somwatch.detection.diagnosis.naming import Diagnosis
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.prognosis.progress import Drift
 from somwatch.detection.sensors.validation import Cause, Validated
-from somwatch.detection.state import LINES, PAST, AlarmAt
+from somwatch.detection.state import LINES, PAST, AlarmAt, CourseAt
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT, Condition, Reason, State
 from somwatch.som.compiled import jit
 
@@ -21,31 +22,79 @@ class Decisions(NamedTuple):
     state: Codes
     alarms: Codes
     alarm_fault: Codes
+    alarm_stage: Codes
+    recovering: Flags
     faulty_sensor: Codes
     failed: Flags
 
 
 @jit
-def _follow_alarm(state: Doubles, at: AlarmAt, kind: int, fault: int, score: float) -> None:
+def _is_renamed(state: Doubles, at: AlarmAt, kind: int, fault: int, score: float, easing: float) -> bool:
+    """Count a row, whose own condition is `kind`, toward a new name for the standing alarm."""
+    # While the charts only remember a fault, or its slower sensors lag, the readings no longer look like it.
+    fading = kind == Condition.UNKNOWN.value and score < p.FALLING * state[at.score]
+    lagging = state[at.kind] == Condition.FAULT.value != kind and 0 < easing < p.LONGEST_RECOVERY
+    if not kind or fading or lagging:
+        return False
+    same = fault == state[at.fault]
+    if same and (kind == state[at.kind] or kind == Condition.DRIFT.value):
+        state[at.next_rows] = 0
+        return False
+    again = kind == state[at.next_kind] and fault == state[at.next_fault]
+    state[at.next_kind], state[at.next_fault] = kind, fault
+    state[at.next_rows] = again * state[at.next_rows] + 1
+    milder = kind == Condition.DRIFT.value and state[at.kind] == Condition.FAULT.value
+    sharper = same or state[at.fault] == UNKNOWN_FAULT
+    wait = p.SHARPENING_ROWS if sharper else p.ON_DELAY_ROWS if milder else p.RENAMING_ROWS
+    return bool(state[at.next_rows] >= wait)
+
+
+@jit
+def _follow_alarm(
+    state: Doubles,
+    at: AlarmAt,
+    course: Doubles,
+    course_at: CourseAt,
+    kind: int,
+    fault: int,
+    score: float,
+    static: Singles,
+    shewhart: Singles,
+    outlier: bool,
+    breach: bool,
+) -> None:
     """Raise, rename or clear the process alarm by one judged row, whose own condition is `kind` (or 0)."""
-    if not state[at.kind]:
+    standing = int(state[at.kind])
+    if not standing:
         state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
-    elif state[at.off_delay] >= p.OFF_DELAY_ROWS:
+        begin_stage(course, course_at, 0, len(static))
+        return
+    if state[at.off_delay] >= p.OFF_DELAY_ROWS:
         state[at.kind] = 0
-    # While the charts only remember a fault, the readings no longer look like it. That is no new one.
-    elif kind and not (kind == Condition.UNKNOWN.value and score < p.FALLING * state[at.score]):
-        same = fault == state[at.fault]
-        if same and (kind == state[at.kind] or kind == Condition.DRIFT.value):
-            state[at.next_rows] = 0
-            return
-        again = kind == state[at.next_kind] and fault == state[at.next_fault]
-        state[at.next_kind], state[at.next_fault] = kind, fault
-        state[at.next_rows] = again * state[at.next_rows] + 1
-        milder = kind == Condition.DRIFT.value and state[at.kind] == Condition.FAULT.value
-        sharper = same or state[at.fault] == UNKNOWN_FAULT
-        wait = p.SHARPENING_ROWS if sharper else p.ON_DELAY_ROWS if milder else p.RENAMING_ROWS
-        if state[at.next_rows] >= wait:
-            state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
+        return
+    explained = standing * (fault >= 0 and fault == state[at.fault])
+    worse = follow_course(course, course_at, static, shewhart, explained, outlier, state[at.off_delay] > 0)
+    easing = course[course_at.easing]
+    renamed = _is_renamed(state, at, kind, fault, score, easing)
+    # What takes the place of a fault that was on its way out is another event.
+    worse |= breach or (renamed and standing == Condition.FAULT.value and easing >= p.TURNING_ROWS)
+    if worse:
+        begin_stage(course, course_at, course[course_at.stage] // 2 * 2 + 2, len(static))
+    if renamed or (worse and kind and not explained):
+        state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
+
+
+@jit
+def _overrule(row: int, valid: Validated, scores: Scores, diagnosis: Diagnosis, drift: Drift) -> None:
+    """A hard limit makes a row abnormal, and so does a leap that may be real. Neither points to a fault."""
+    sensor = valid.past_limit[row]
+    if sensor < 0 and not scores.score[row] > 1:
+        sensor = valid.converted[row]
+    if sensor >= 0:
+        scores.score[row] = max(scores.score[row], p.WINDUP)
+        scores.worst[row] = scores.outlier[row] = sensor
+        if diagnosis.fault[row] == NO_FAULT and drift.fault[row] < 0:
+            diagnosis.fault[row] = UNKNOWN_FAULT
 
 
 @jit
@@ -104,11 +153,14 @@ def decide(
     margin: float,
     judged_sensors: int,
     fault_keys: Doubles,
+    shewhart: Singles,
     states: Doubles,
     at: AlarmAt,
+    course_at: CourseAt,
     slots: Slots,
     reason: Codes,
     starts: Flags,
+    static: Singles,
     scores: Scores,
     diagnosis: Diagnosis,
     drift: Drift,
@@ -124,12 +176,14 @@ def decide(
         np.full(rows, State.NO_DATA.value, np.int32),
         np.zeros(rows, np.int32),
         np.full(rows, NO_FAULT, np.int32),
+        np.zeros(rows, np.int32),
+        np.zeros(rows, np.bool_),
         np.full(rows, -1, np.int32),
         np.zeros((rows, sensors), np.bool_),
     )
     for row in range(rows):
         line, withheld, dead = max(slots[row], ~slots[row]), Reason.NONE.value, False
-        state = states[line, at.part[0] :]
+        state, course = states[line, at.part[0] :], states[line, course_at.part[0] :]
         if starts[row] and line % LINES == PAST:  # its last run may be from any other time
             state[at.kind] = state[at.on_delay] = 0
         if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
@@ -140,6 +194,7 @@ def decide(
         elif reason[row] == Reason.NO_USABLE_SENSOR.value:
             state[at.blind] += slots[row] >= 0
         elif reason[row] == Reason.NONE.value:
+            _overrule(row, valid, scores, diagnosis, drift)
             state[at.blind], score = 0, scores.score[row]
             kind, result.state[row] = _classify(row, score, diagnosis, drift)
             left_out = 0
@@ -153,7 +208,10 @@ def decide(
                     state, at, kind, score, serious, scores.outlier[row], causes[row], left_out <= most
                 )
                 if state[at.kind] or (serious and state[at.on_delay] > 0.999) or valid.past_limit[row] >= 0:
-                    _follow_alarm(state, at, kind, diagnosis.fault[row], score)
+                    _follow_alarm(
+                        state, at, course, course_at, kind, diagnosis.fault[row], score,
+                        static[row], shewhart, scores.outlier[row] >= 0, valid.breach[row],
+                    )  # fmt: skip
                 state[at.score] += (min(score, p.WINDUP) - state[at.score]) / p.RENAMING_ROWS
             dead = valid.standstill[row] > 0 and valid.unchanged[row] >= p.STANDSTILL_ROWS
             if dead and not state[at.kind]:
@@ -177,6 +235,10 @@ def decide(
         result.alarms[row] = state[at.conditions]
         if state[at.kind]:
             result.alarm_fault[row] = fault = int(state[at.fault])
+            result.alarm_stage[row] = course[course_at.stage]
+            eases = course[course_at.easing] >= p.TURNING_ROWS and valid.past_limit[row] < 0
+            developed = result.state[row] == State.FAULT.value  # its size can follow the load
+            result.recovering[row] = eases and not developed and state[at.kind] != Condition.DRIFT.value
             if 0 <= fault < len(fault_keys):
                 state[at.fault_key] = fault_keys[fault]
     return result

@@ -120,8 +120,8 @@ class Detector:
 
         # 7. Delays
         decisions = step(
-            decide, self.margin, self._judged_sensors, self.fault_keys,
-            states, at.alarm, slots, reason, starts, scores, diagnosis, drift, valid,
+            decide, self.margin, self._judged_sensors, self.fault_keys, self.limits.shewhart,
+            states, at.alarm, at.course, slots, reason, starts, local.static, scores, diagnosis, drift, valid,
         )
         past, past_alarm = step(
             join_past, self.sampling.period,

@@ -68,6 +68,8 @@ class Runs:
             np.zeros(len(self)),
             np.zeros(len(self), np.bool_),
             np.full(len(self), -1, np.int32),
+            np.zeros(len(self), dtype=np.bool_),
+            np.full(len(self), -1, np.int32),
             np.zeros(len(self)),
         )
         return score_charts(

@@ -102,6 +102,16 @@ class AlarmAt(NamedTuple):
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
 
 
+class CourseAt(NamedTuple):
+    part: Part
+    stage: Number  # of the standing process alarm
+    peak: PerSensor  # the size at which each sensor has settled in it
+    rows: Number  # for which they have been settling,
+    steady: Number  # and since one last grew
+    worse: Number  # readings far past those sizes, less those that were not
+    easing: Number  # readings in a row far below them
+
+
 class PastAt(NamedTuple):
     """Only the live line's is used."""
 
@@ -129,6 +139,8 @@ class SensorAt(NamedTuple):
     held: PerSensor  # periods for which it has repeated `last`
     leapt: PerSensor  # whether it came to `last` by more than its normal range
     absent: PerSensor  # periods without a usable value
+    converted: PerSensor  # whether it has read as if in another unit since `last`
+    breach: PerSensor  # periods within its hard limits still needed before passing one is news
     unproven: PerSensor  # round values still needed before `rounding` is believed
     rounding: PerSensor  # the step to which it is rounded, if coarser than in the history
     unmoved: PerSensor  # whether `last` is still its first value
@@ -241,6 +253,7 @@ class Offsets(NamedTuple):
     order: Annotated[OrderAt, "<f8"]
     stop: Annotated[StopAt, "<f8"]
     alarm: Annotated[AlarmAt, "<f8"]
+    course: Annotated[CourseAt, "<f8"]
     past: Annotated[PastAt, "<f8"]
     sensor: Annotated[SensorAt, "<f8"]
     sampling: Annotated[SamplingAt, "<f8"]

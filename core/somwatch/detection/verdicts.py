@@ -46,7 +46,7 @@ class Reason(IntEnum):
 
 
 class Symptom(IntEnum):
-    """What is wrong with a blamed sensor. Only the first four show in one reading's own numbers."""
+    """What is wrong with a blamed sensor. Not all of these show in one reading's own numbers."""
 
     HIGH = 0
     LOW = 1
@@ -56,6 +56,7 @@ class Symptom(IntEnum):
     RUNNING_LOW = 5
     UNSTEADY = 6
     STANDSTILL = 7  # along with most others
+    LEAPT = 8  # to just where another unit would put it
 
 
 class BaselineUse(IntEnum):
@@ -124,6 +125,7 @@ FIELDS = {
     "unfamiliar": FieldKind.SENSOR,
     "baseline": FieldKind.BASELINE,
     "past": FieldKind.FLAG,
+    "recovering": FieldKind.FLAG,
 }
 
 
@@ -164,6 +166,8 @@ class Verdicts:
     drift_eta_high_s: NDArray[np.float64]
     alarms: NDArray[np.int32]  # Condition mask
     alarm_fault: NDArray[np.int32]  # the steady name of the process alarm that live readings have raised
+    alarm_stage: NDArray[np.int32]  # of that alarm's course
+    recovering: NDArray[np.bool_]  # it is far below its worst
     past: NDArray[np.bool_]  # it is from an earlier time than the asset's latest, and was judged apart
     past_alarm: NDArray[np.int32]  # the one that such readings have raised, or 0: see `past_condition`
     faulty_sensor: NDArray[np.int32]  # the first sensor behind a SENSOR condition

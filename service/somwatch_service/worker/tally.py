@@ -20,6 +20,7 @@ class JudgedRows(NamedTuple):
     reason: NDArray[np.int32]
     alarms: NDArray[np.int32]
     alarm_fault: NDArray[np.int32]
+    alarm_stage: NDArray[np.int32]
     failed: NDArray[np.bool_]
     past: NDArray[np.bool_]
     past_alarm: NDArray[np.int32]
@@ -82,7 +83,7 @@ def tally_rows(
 
         standing = np.int64(rows.alarms[row])
         if standing:
-            standing += (rows.alarm_fault[row] + 2) << 8
+            standing += ((rows.alarm_fault[row] + 2) << 8) + ((rows.alarm_stage[row] & 0xFFFF) << 16)
         if standing & Condition.SENSOR.value:
             for sensor in range(rows.failed.shape[1]):
                 if rows.failed[row, sensor]:

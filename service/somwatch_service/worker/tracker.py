@@ -132,7 +132,13 @@ class Tracker:
         """Score rows, pausing at each one that needs attention."""
         verdicts = self.model.advance(self._states, slots, times, values)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
-        conditions = verdicts.reason, verdicts.alarms, verdicts.alarm_fault, verdicts.failed
+        conditions = (
+            verdicts.reason,
+            verdicts.alarms,
+            verdicts.alarm_fault,
+            verdicts.alarm_stage,
+            verdicts.failed,
+        )
         judged = JudgedRows(
             slots, *conditions, verdicts.past, verdicts.past_alarm, figures, values, verdicts.expected
         )

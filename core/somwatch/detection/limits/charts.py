@@ -197,7 +197,4 @@ def score_charts(
             if share > top and limits.statistic[chart] != Statistic.T2.value:
                 statistics[row], means[row], top = limits.statistic[chart], seen[chart, culprit], share
         score[row], outlier[row] = max(overall, valid.standstill[row]), worst[row] if past_shewhart else -1
-        if valid.past_limit[row] >= 0:
-            score[row] = max(score[row], p.WINDUP)
-            worst[row] = outlier[row] = valid.past_limit[row]
     return Scores(score, worst, statistics, means, outlier, unfamiliar, looseness)

@@ -109,7 +109,7 @@ def explain(
                 limit[j] = np.inf if valid.tolerance[row, j] == np.inf else shewhart[j]
                 value[j], shares[j] = readings[row, j], abs(local.static[row, j]) / limit[j]
             by_level = scores.statistic[row] == Statistic.LEVEL.value and shares[worst] < p.STANDS_OUT
-            if valid.past_limit[row] < 0 and not by_level:
+            if not (by_level or worst == valid.past_limit[row] or worst == valid.converted[row]):
                 worst = _first_culprit(worst, shares, readings[row], wanted, low, high)
             blamed[row, 0], value[worst] = worst, wanted[worst]
             unit = _nearest_unit(models, value, error, gradient)
@@ -144,6 +144,8 @@ def explain(
             above = values[row, worst] > profile.high_limit[worst]
             symptoms[row, 0] = Symptom.ABOVE_LIMIT.value if above else Symptom.BELOW_LIMIT.value
             expected[row, worst] = profile.high_limit[worst] if above else profile.low_limit[worst]
+        elif worst == valid.converted[row]:
+            symptoms[row, 0] = Symptom.LEAPT.value
         elif valid.standstill[row] >= scores.score[row]:
             symptoms[row, 0] = Symptom.STANDSTILL.value
         elif not plainly and worst == scores.worst[row]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, SmallCodes
-from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.profile import NEVER, Profile, Role
 from somwatch.detection.sensors.resolution import (
     deadband_hold,
     deadband_of,
@@ -17,21 +17,12 @@ from somwatch.detection.sensors.resolution import (
     rounded_hold,
     rounding_of,
 )
+from somwatch.detection.sensors.units import in_another_unit
 from somwatch.detection.state import SensorAt, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
 
 FARTHEST = 1e4  # deviations; beyond this a value only overflows single precision
-# As a factor and a zero: °C to °F and to K, bar to psi, psi to kPa, and decimal prefixes.
-_CONVERSIONS = (
-    (1.8, 32.0),
-    (1.0, 273.15),
-    (14.5038, 0.0),
-    (6.89476, 0.0),
-    (10.0, 0.0),
-    (100.0, 0.0),
-    (1000.0, 0.0),
-)
 
 
 class Cause(IntEnum):
@@ -41,7 +32,7 @@ class Cause(IntEnum):
     IMPOSSIBLE = 3
     CHANGED = 4  # constant throughout the history, and now different
     STUCK = 5  # leapt out of its range and stays there exactly, which a process fault can also do
-    WRONG_UNIT = 6  # far out of its range, and within it once converted
+    WRONG_UNIT = 6  # it leapt out of its range, and is within it once converted
 
 
 class Validated(NamedTuple):
@@ -54,21 +45,9 @@ class Validated(NamedTuple):
     unchanged: Doubles  # (rows,) periods for which no sensor at all has moved
     discredited: Flags  # (rows,) a value of the reading before has turned out to be a stuck sensor's
     past_limit: Codes  # (rows,) a sensor that is past a hard limit, else -1
+    breach: Flags  # (rows,) it has only now passed it
+    converted: Codes  # (rows,) a watched sensor that is left out because it may be in another unit, else -1
     baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
-
-
-@jit
-def _in_another_unit(value: float, last: float, low: float, high: float) -> bool:
-    """Whether a value leapt far out of its range, to just where another unit would put that range."""
-    reach = p.WRONG_UNIT_RANGES * (high - low)
-    if low - reach <= value <= high + reach or not low - reach / 8 <= last <= high + reach / 8:
-        return False
-    for factor, zero in _CONVERSIONS:
-        if low > (0 if zero else high / 2):  # some conversion maps almost any value into a range near zero
-            for other in (value * factor + zero, (value - zero) / factor):
-                if low - reach / 8 <= other <= high + reach / 8:
-                    return True
-    return False
 
 
 @jit
@@ -96,9 +75,10 @@ def validate(
     found = np.zeros(sensors, np.int8)
     suspect = np.zeros(sensors, np.bool_)
     baseline_rows = np.zeros(rows)
-    past_limit = np.full(rows, -1, np.int32)
+    past_limit, converted = np.full(rows, -1, np.int32), np.full(rows, -1, np.int32)
+    breach = np.zeros(rows, np.bool_)
     role, centre, scale, low, high, floor, ceiling, wild, grid = profile[:9]
-    suspect_hold, frozen_hold, longest_gap, _, low_limit, high_limit, noise = profile[9:]
+    suspect_hold, frozen_hold, longest_gap, limit_scale, low_limit, high_limit, noise = profile[9:]
     for row in range(rows):
         baseline_rows[row] = states[slots[row], at.part[0] + at.baseline_rows]
         if reason[row] != Reason.NONE.value:
@@ -116,29 +96,47 @@ def validate(
             offset = state[at.baseline + j]
             middle, least, most = centre[j] + offset, low[j] + offset, high[j] + offset
             if (value < low_limit[j] or value > high_limit[j]) and floor[j] <= value <= ceiling[j]:
-                past_limit[row] = j
+                if state[at.breach + j] <= 0 or not breach[row]:
+                    past_limit[row], breach[row] = j, state[at.breach + j] <= 0
+                state[at.breach + j] = p.OFF_DELAY_ROWS
+            elif state[at.breach + j] > 0:
+                state[at.breach + j] -= length
             if role[j] > Role.SPARSE.value or not present:
                 if role[j] == Role.CONSTANT.value and abs(value - middle) > scale[j]:
                     found[j] = Cause.CHANGED.value
+                if present and (low_limit[j] > -NEVER or high_limit[j] < NEVER):  # its limits need a value
+                    state[at.absent + j] = (state[at.absent + j] + length) * (
+                        not floor[j] <= value <= ceiling[j]
+                    )
+                    if state[at.absent + j] >= (
+                        longest_gap[j] if longest_gap[j] < NEVER else p.LONGEST_OUTAGE
+                    ):
+                        found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
                 continue
 
             seen = state[at.seen + j]
             last = state[at.last + j] if seen else middle
             leap = abs(value - last)
             runaway = leap > wild[j] and abs(value - middle) > p.RUNAWAY * abs(last - middle)
-            converted = leap > most - least and _in_another_unit(value, last, least, most)
-            if not (floor[j] <= value <= ceiling[j]) or runaway or converted:
+            possible, again = floor[j] <= value <= ceiling[j], state[at.converted + j] > 0
+            other = (again or leap > most - least) and in_another_unit(
+                value, last, least, most, seen > 0, again
+            )
+            if other:
+                state[at.converted + j] = 1
+                converted[row] = j if possible and limit_scale[j] < NEVER else converted[row]
+            if runaway or other or not possible:
                 state[at.absent + j] += length
                 if state[at.absent + j] >= longest_gap[j]:
                     found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
-                    found[j] = Cause.WRONG_UNIT.value if converted else found[j]
+                    found[j] = Cause.WRONG_UNIT.value if other else found[j]
                 elif role[j] == Role.SPARSE.value and seen:
                     scaled[row, j] = min(max((last - middle) / scale[j], -FARTHEST), FARTHEST)
                     continue
                 tolerance[row, j] = np.inf
                 continue
             usable += 1
-            state[at.absent + j] = 0
+            state[at.absent + j] = state[at.converted + j] = 0
             scaled[row, j] = min(max((value - middle) / scale[j], -FARTHEST), FARTHEST)
 
             held, rounding, unproven = 0.0, state[at.rounding + j], state[at.unproven + j]
@@ -191,7 +189,7 @@ def validate(
             tripped = _are_most(together, lively, usable) or (still > 0 and unchanged[row] >= p.QUIET_ROWS)
             state[at.standstill] = state[at.standstill] + length if tripped else 0
             standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
-        if usable == 0 and past_limit[row] < 0:
+        if usable == 0 and past_limit[row] < 0 and converted[row] < 0:
             reason[row] = Reason.NO_USABLE_SENSOR.value
         for j in range(sensors):
             if suspect[j] and tripped:
@@ -205,4 +203,15 @@ def validate(
                 if state[at.recovery + j] <= 0 or role[j] == Role.SPARSE.value:
                     state[at.cause + j] = Cause.NONE.value
             causes[row, j] = state[at.cause + j]
-    return Validated(scaled, tolerance, causes, standstill, unchanged, discredited, past_limit, baseline_rows)
+    return Validated(
+        scaled,
+        tolerance,
+        causes,
+        standstill,
+        unchanged,
+        discredited,
+        past_limit,
+        breach,
+        converted,
+        baseline_rows,
+    )

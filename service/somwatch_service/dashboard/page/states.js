@@ -56,6 +56,7 @@ export const SYMPTOMS = {
   running_low: "running low",
   unsteady: "unsteady",
   standstill: "not changing",
+  leapt: "leapt, or in another unit",
 };
 
 export function badge(condition, label = CONDITIONS[condition]) {

@@ -1,0 +1,36 @@
+"""Telling that a sensor may be arriving in another unit. A real leap can look just the same."""
+
+from somwatch.detection import parameters as p
+from somwatch.som.compiled import jit
+
+# As a factor and a zero: °C to °F and to K, bar to psi, psi to kPa, and decimal prefixes.
+CONVERSIONS = (
+    (1.8, 32.0),
+    (1.0, 273.15),
+    (14.5038, 0.0),
+    (6.89476, 0.0),
+    (10.0, 0.0),
+    (100.0, 0.0),
+    (1000.0, 0.0),
+)
+
+
+@jit
+def in_another_unit(value: float, last: float, low: float, high: float, seen: bool, again: bool) -> bool:
+    """Whether a value outside its range converts to about the `last` one, if one has been `seen`.
+
+    Once that has been so, `again`, anywhere in the range will do.
+    """
+    slack = p.WRONG_UNIT_MATCH * (high - low)
+    reach = slack if seen or again else p.WRONG_UNIT_RANGES * (high - low)
+    if low - reach <= value <= high + reach or not low - slack <= last <= high + slack:
+        return False
+    for factor, zero in CONVERSIONS:
+        for other in (value * factor + zero, (value - zero) / factor):
+            if seen and not again:
+                if abs(other - last) <= (slack if zero else min(slack, p.WRONG_UNIT_MATCH * abs(last))):
+                    return True
+            # Some conversion maps almost any value into a range that reaches down near zero.
+            elif low - slack <= other <= high + slack and (again or low > (0 if zero else high / 2)):
+                return True
+    return False

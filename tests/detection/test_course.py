@@ -1,0 +1,134 @@
+"""A standing alarm that gets worse, is joined by another fault, or recovers: from readings to events."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+import somwatch
+from somwatch.alarms import Action, AlarmState, Observation, act, observe
+from somwatch.alarms.conditions import conditions, restate
+from somwatch.detection.verdicts import Condition
+from somwatch_service.demo_plant import FAULTS, simulate
+from tests.detection import plant
+from tests.detection.plant import LEAK, WEAR, readings, record
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def follow(verdicts, action=None, at=None):
+    """The events, each with its row, when an operator takes this action on the active alarms at a row."""
+    alarms, events = {}, []
+    for row in range(len(verdicts)):
+        seen = Observation("s", "pump", row, NOW, conditions(verdicts, row, "pump", "m", {}, {}))
+        open_ = [alarm for alarm in alarms.values() if alarm.state is not AlarmState.NORMAL]
+        found = observe(open_, seen, NOW)
+        if action and row == at and not found:
+            found = [act(alarm, action, "ann", "", NOW, 3600) for alarm in open_ if alarm.active]
+        alarms |= {event.alarm.id: event.alarm for event in found}
+        events += [(row, event) for event in found]
+    return events
+
+
+def announced(events):
+    return [(row, event.alarm) for row, event in events if event.announce]
+
+
+def off(sensor, size):
+    return np.eye(8)[sensor] * size
+
+
+def changed(*changes, rows=900):
+    values = readings(rows, 70)
+    for start, offset in changes:
+        values[start:] += offset
+    return record(values)
+
+
+@pytest.fixture(scope="module")
+def untaught():
+    return somwatch.train(plant.history()[0])
+
+
+@pytest.mark.parametrize("action", [None, Action.ACK, Action.SHELVE])
+@pytest.mark.parametrize(("sensor", "size"), [(3, 15), (6, -15)])
+def test_a_failure_behind_a_small_alarm_is_announced_once(untaught, action, sensor, size):
+    verdicts = untaught.score(changed((100, off(3, 3)), (500, off(sensor, size))))
+    _, (row, alarm) = announced(follow(verdicts, action, 300))
+    assert 500 <= row <= 510
+    assert alarm.blame[0].sensor == f"s{sensor}"
+
+
+@pytest.mark.parametrize("size", [2.5, 5, 40])
+def test_a_steady_fault_is_announced_once(untaught, size):
+    assert len(announced(follow(untaught.score(changed((100, off(3, size)), rows=3000))))) == 1
+
+
+@pytest.mark.parametrize("pause", [0, 10, 200])
+def test_a_fault_that_follows_another_leaves_both_to_be_seen(model, pause):
+    verdicts = model.score(changed((100, LEAK), (400, -LEAK), (400 + pause, WEAR)))
+    alarms = {event.alarm.id: event.alarm for _, event in follow(verdicts)}
+    assert [(alarm.fault, alarm.state, alarm.occurrences) for alarm in alarms.values()] == [
+        ("leak", AlarmState.RETURNED, 1),
+        ("wear", AlarmState.UNACKNOWLEDGED, 1),
+    ]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_repaired_fault_keeps_its_name_and_says_that_it_is_recovering(plant_model, fault):
+    ill, well = (simulate(each, rows=700, onset=50, ramp=100, seed=3).recording for each in (fault, None))
+    # After the repair each sensor comes back at its own pace, as temperatures do.
+    left = np.exp(-np.maximum(np.arange(700) - 350, 0)[:, None] / np.geomspace(1, 30, len(well.sensors)))
+    verdicts = plant_model.classify(well.values + left * (ill.values - well.values), well.times)
+    events = follow(verdicts, Action.ACK, 300)
+    assert all(row < 300 for row, _ in announced(events))
+    *_, (_, standing), (_, last) = events
+    assert (last.alarm.kind, last.alarm.fault, last.alarm.state) == ("fault", fault, AlarmState.NORMAL)
+    assert last.alarm.score > np.median(verdicts.score[200:350]) / 2
+    late = restate(standing.alarm, verdicts[np.flatnonzero(verdicts.alarms)[-1]], {})
+    assert f"is recovering from {fault.replace('_', ' ')}" in late.message
+    assert late.blame == last.alarm.blame
+    assert not verdicts.recovering[:350].any()
+
+
+@pytest.mark.parametrize("action", [None, Action.ACK, Action.SHELVE])
+def test_each_hard_limit_is_announced_whatever_alarm_stands(action):
+    off_but_limited = {"sensitivity": "off", "high": 70}
+    model = somwatch.train(
+        plant.history(), settings={"sensors": dict.fromkeys(("s0", "s5"), off_but_limited)}
+    )
+    verdicts = model.score(changed((100, off(3, 40)), (110, off(5, 40)), (500, off(0, 40))))
+    _, *later = announced(follow(verdicts, action, 105))
+    assert [(row, alarm.blame[0].sensor) for row, alarm in later] == [(110, "s5"), (500, "s0")]
+    assert "is past a hard limit" in later[0][1].message
+
+
+def test_a_hard_limit_gets_no_faults_name_and_needs_its_sensor():
+    model = somwatch.train(plant.history(), settings={"sensors": {"s5": {"sensitivity": "off", "high": 70}}})
+    verdicts = model.score(
+        changed((100, off(5, 40)), (500, off(5, -40)), (700, np.where(off(5, 1), np.nan, 0)))
+    )
+    assert (verdicts.alarms[100:500] == Condition.UNKNOWN).all()
+    assert (verdicts.fault < 0).all()
+    assert (verdicts[-1]["alarms"], verdicts[-1]["faulty_sensor"]) == (["sensor"], "s5")
+
+
+@pytest.mark.parametrize(
+    ("sensor", "steps"), [("vibration", range(2, 31)), ("bearing_temp", range(20, 130, 5))]
+)
+def test_no_size_of_leap_goes_without_a_process_alarm(plant_model, sensor, steps):
+    run = simulate(None, rows=60, seed=4).recording
+    for step in steps:
+        values = run.values.copy()
+        values[30:, run.sensors.index(sensor)] += step
+        assert set(plant_model.classify(values, run.times)[-1]["alarms"]) - {"sensor"}
+
+
+@pytest.mark.parametrize(("sensor", "factor", "zero"), [("filter_dp", 14.5038, 0), ("inlet_temp", 1.8, 32)])
+def test_another_unit_gets_no_faults_name(plant_model, sensor, factor, zero):
+    run = simulate(None, rows=400, seed=4).recording
+    values, j = run.values.copy(), run.sensors.index(sensor)
+    values[30:, j] = values[30:, j] * factor + zero
+    verdicts = plant_model.classify(values, run.times)
+    assert (verdicts.alarm_fault < 0).all()
+    assert verdicts[-1]["faulty_sensor"] == sensor
