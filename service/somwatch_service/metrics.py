@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from somwatch.alarms import Alarm, AlarmState, Kind
 from somwatch.alarms.alarm import HELD
+from somwatch_service.receiver_metrics import receiver_series
 from somwatch_service.source_metrics import source_series
 from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
 
@@ -98,6 +99,7 @@ def _service(health: ServiceHealth) -> Iterator[Metric]:
     yield _family("webhook_waiting_seconds", "Age of the oldest undelivered change.", waiting)
     yield _family("webhook_failures_total", "Deliveries that failed.", ((k, h.failures) for k, h in hooks))
     yield _family("webhook_dropped_total", "Changes given up on.", ((k, h.dropped) for k, h in hooks))
+    yield from (_family(*series) for series in receiver_series(hooks))
     yield from (_family(*series) for series in source_series(health.sources))
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import socket
 from enum import IntEnum
 from os.path import expanduser
 from pathlib import Path
@@ -95,6 +96,14 @@ class ServiceSettings(BaseSettings, WorkerOptions):
         if not self.loopback and not self.allowed_hosts:
             return None
         return frozenset(name.lower() for name in (*LOOPBACK_NAMES, self.host, *self.allowed_hosts))
+
+    def address(self, port: int) -> str:
+        """Where a message's link leads."""
+        host = self.host
+        if host in ("0.0.0.0", "::"):
+            host = self.allowed_hosts[0] if self.allowed_hosts else socket.gethostname()
+        scheme = "https" if self.tls_certificate else "http"
+        return self.public_url or f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def check_exposure(self) -> None:
         """Refuse to listen where others can reach the service, unless they need a token."""

@@ -20,6 +20,7 @@ from somwatch_service.api import (
     lessons,
     models,
     readings,
+    receivers,
 )
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.guard import Guard
@@ -76,7 +77,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     errors.handle_errors(app)
 
     # Lessons come before alarms, whose `{action}` would otherwise match `teach`.
-    for module in (classify, readings, assets, baselines, models, lessons, alarms, history):
+    for module in (classify, readings, assets, baselines, models, lessons, alarms, history, receivers):
         app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
     app.include_router(health.router, responses=errors.RESPONSES)
     app.include_router(health.probes)

@@ -6,6 +6,7 @@ import io
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request
@@ -117,16 +118,21 @@ async def follow_events(
 ) -> StreamingResponse:
     """Server-sent events: `alarm` for each change, and `status` every two seconds.
 
-    A client that reconnects with `Last-Event-ID` misses no change.
+    A client that reconnects with `Last-Event-ID` misses no change. The answer is 200 even while Redis is
+    down, which `status` then says: after any other, a browser's `EventSource` never tries again.
     """
-    events, cursor = await run_in_threadpool(store.events.follow, last_event_id, 0)
-    messages = _messages(request, store, events, cursor)
+    cursor, opened = last_event_id or None, datetime.now(UTC)
+    try:
+        events, cursor = await run_in_threadpool(store.events.follow, cursor, 0)
+    except Unavailable:
+        events = []
+    messages = _messages(request, store, events, cursor, opened)
     # The header asks nginx not to buffer the stream.
     return StreamingResponse(messages, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 
 async def _messages(
-    request: Request, store: Store, events: list[tuple[str, AlarmEvent]], cursor: str
+    request: Request, store: Store, events: list[tuple[str, AlarmEvent]], cursor: str | None, opened: datetime
 ) -> AsyncIterator[bytes]:
     status_due = 0.0
     while not request.app.state.stopping.is_set():
@@ -139,10 +145,11 @@ async def _messages(
             yield _message("status", cursor, await run_in_threadpool(status_of, request, store))
             status_due = time.monotonic() + STATUS_EVERY_S
         try:
-            events, cursor = await run_in_threadpool(store.events.follow, cursor, 0)
+            events, cursor = await run_in_threadpool(store.events.follow, cursor, 0, opened)
         except Unavailable:  # The next status says so.
             events = []
 
 
-def _message(kind: str, position: str, data: object) -> bytes:
-    return b"event: %s\nid: %s\ndata: %s\n\n" % (kind.encode(), position.encode(), encode(data))
+def _message(kind: str, position: str | None, data: object) -> bytes:
+    id_ = f"id: {position}\n" if position else ""
+    return b"event: %s\n%sdata: %s\n\n" % (kind.encode(), id_.encode(), encode(data))

@@ -26,6 +26,7 @@ _MODULES = [
     "replay",
     "models",
     "alarms",
+    "notify",
     "demo",
     "sample",
     "maps",

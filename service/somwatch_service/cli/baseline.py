@@ -19,8 +19,8 @@ from somwatch_service.cli.remote import (
     UrlOption,
     call,
     print_table,
-    printable,
 )
+from somwatch_service.text import printable
 
 if TYPE_CHECKING:
     from somwatch import Model

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from somwatch_service.cli.remote import print_table, printable
+from somwatch_service.cli.remote import print_table
+from somwatch_service.text import printable
 
 if TYPE_CHECKING:
     from somwatch.reports import ModelComparison

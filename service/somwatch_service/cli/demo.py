@@ -47,7 +47,7 @@ def demo(
     with running.long_running(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="somwatch-demo-")))
         # Simulated alarms must never reach a real plant's Redis or pagers, whatever the environment says.
-        apart = {"redis_url": None, "private_redis_port": None, "streams": (), "webhooks": ()}
+        apart = {"redis_url": None, "private_redis_port": None, "streams": (), "webhooks": (), "notify": ()}
         settings = load_settings(port=port, data_dir=folder).model_copy(update=apart)
         listener = stack.enter_context(running.listen(settings))
         if private_redis.installed():

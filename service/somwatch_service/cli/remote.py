@@ -9,6 +9,7 @@ from urllib.parse import quote
 import typer
 
 from somwatch.errors import InputError
+from somwatch_service.text import printable
 
 if TYPE_CHECKING:
     import httpx
@@ -65,11 +66,6 @@ def call(url: str, method: str, *path: object, **request: Any) -> "httpx.Respons
         reason = f"{url} answered {reply.status_code} {reply.reason_phrase}."
     # The service words its refusals for any client.
     raise InputError(printable(reason).replace(", force it.", ", add --force."))
-
-
-def printable(text: object) -> str:
-    """Names come from producers, and must not be able to send the terminal its control codes."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

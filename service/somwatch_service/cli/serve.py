@@ -27,8 +27,12 @@ StreamsOption = Annotated[
         "--stream", metavar="KEY", help="Stream to watch. Repeatable.  [default: somwatch:readings]"
     ),
 ]
-_Webhooks = Annotated[
+WebhooksOption = Annotated[
     list[str] | None, typer.Option("--webhook", metavar="URL", help="Post alarm changes here. Repeatable.")
+]
+NotifyOption = Annotated[
+    list[str] | None,
+    typer.Option("--notify", metavar="URL", help="Tell people of alarms at this Apprise URL. Repeatable."),
 ]
 
 
@@ -49,7 +53,8 @@ def serve(
     ] = None,
     port: PortOption = None,
     data_dir: DataDirOption = None,
-    webhooks: _Webhooks = None,
+    webhooks: WebhooksOption = None,
+    notify: NotifyOption = None,
     sources: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="Also read from these MQTT and OPC UA sources.")
     ] = None,
@@ -71,6 +76,7 @@ def serve(
         port=port,
         data_dir=data_dir,
         webhooks=webhooks,
+        notify=notify,
         sources=sources,
     )
     feeds = load_feeds(settings.sources) if settings.sources else []
@@ -100,8 +106,12 @@ def serve(
                 )
         elif not store.models.catalog().versions:
             running.log.warning("There is no model yet. Add one with `somwatch models upload FILE`.")
+        address = settings.address(listener.getsockname()[1])
+        store.receivers.publish_address(address)
         with (
-            Worker(store, settings) if with_worker else nullcontext(),
+            Worker(store, settings.model_copy(update={"public_url": address}))
+            if with_worker
+            else nullcontext(),
             Bridge(store, settings.sources, feeds) if settings.sources else nullcontext(),
         ):
             running.serve_http(store, settings, listener, started)
@@ -111,14 +121,17 @@ def worker(
     redis: RedisOption = None,
     streams: StreamsOption = None,
     data_dir: DataDirOption = None,
-    webhooks: _Webhooks = None,
+    webhooks: WebhooksOption = None,
+    notify: NotifyOption = None,
 ) -> None:
     """Score streams with no HTTP server. Workers share the streams and take over from each other."""
     from somwatch_service import running
     from somwatch_service.settings import load_settings
     from somwatch_service.worker import Worker
 
-    settings = load_settings(redis_url=redis, data_dir=data_dir, streams=streams, webhooks=webhooks)
+    settings = load_settings(
+        redis_url=redis, data_dir=data_dir, streams=streams, webhooks=webhooks, notify=notify
+    )
     settings = running.joining(settings)
     with running.long_running(), running.open_store(settings) as store, Worker(store, settings):
         typer.echo(f"Streams: {', '.join(store.streams())}")

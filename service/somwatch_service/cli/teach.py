@@ -12,7 +12,8 @@ from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.comparison import print_comparison
 from somwatch_service.cli.model_path import check_copy
 from somwatch_service.cli.reading import reads_recordings, show_notes
-from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call, printable
+from somwatch_service.cli.remote import LOCAL_URL, ByOption, UrlOption, call
+from somwatch_service.text import printable
 
 
 def register(app: typer.Typer) -> None:

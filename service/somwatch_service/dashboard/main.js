@@ -10,6 +10,7 @@ import { fleetView } from "./views/fleet.js";
 import { modelView } from "./views/model.js";
 import { modelsView } from "./views/models.js";
 import { performanceView } from "./views/performance.js";
+import { receiversView } from "./views/receivers.js";
 import { sourcesView } from "./views/sources.js";
 
 startTheme(document.getElementById("theme"));
@@ -25,4 +26,5 @@ startRouter([
   { path: ["models"], section: "models", view: modelsView },
   { path: ["models", "*", "*"], section: "models", view: modelView },
   { path: ["sources"], section: "sources", view: sourcesView },
+  { path: ["receivers"], section: "receivers", view: receiversView },
 ]);

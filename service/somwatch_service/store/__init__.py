@@ -5,7 +5,7 @@ from somwatch_service.store.catalog import Catalog, ModelVersion
 from somwatch_service.store.errors import Conflict, Full, NotFound, Unavailable
 from somwatch_service.store.health import ServiceHealth, StreamStatus
 from somwatch_service.store.keys import DEFAULT_STREAM
-from somwatch_service.store.outbox import WebhookStatus
+from somwatch_service.store.receivers import ReceiverStatus
 from somwatch_service.store.records import Asset, Counts, DeadLetter, Page, Retention
 from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.sources import SourceState, SourceStatus
@@ -25,6 +25,7 @@ __all__ = [
     "ModelVersion",
     "NotFound",
     "Page",
+    "ReceiverStatus",
     "Retention",
     "ServiceHealth",
     "SourceState",
@@ -33,6 +34,5 @@ __all__ = [
     "StreamStatus",
     "Trail",
     "Unavailable",
-    "WebhookStatus",
     "WorkerInfo",
 ]

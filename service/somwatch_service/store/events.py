@@ -87,22 +87,25 @@ class Events:
             if _within(event, since, until)
         )
 
-    def follow(self, cursor: str | None, wait_s: float = 1.0) -> tuple[list[tuple[str, AlarmEvent]], str]:
+    def follow(
+        self, cursor: str | None, wait_s: float = 1.0, since: datetime | None = None
+    ) -> tuple[list[tuple[str, AlarmEvent]], str]:
         """Events after a cursor, oldest first, each with the cursor after it; and the cursor to go on from.
 
-        With no cursor it starts from now.
+        With no cursor it starts from `since`, or else from now.
         """
+        if cursor is not None and not re.fullmatch(rf"[0-9]{{1,10}}:{_ID}(,[0-9]{{1,10}}:{_ID})*", cursor):
+            raise InputError("The cursor is not the id of an event.")
         streams = {_number(keys): keys.events for keys in self._streams()}
         if cursor is None:
+            end = int(since.timestamp() * 1000) - 1 if since else "+"
             ends = {
-                n: self._server.call(key, "XREVRANGE", key, "+", "-", "COUNT", 1)
+                n: self._server.call(key, "XREVRANGE", key, end, "-", "COUNT", 1)
                 for n, key in streams.items()
             }
             seen = {number: last[0][0].decode() for number, last in ends.items() if last}
-        elif re.fullmatch(rf"[0-9]{{1,10}}:{_ID}(,[0-9]{{1,10}}:{_ID})*", cursor):
-            seen = {int(number): id_ for number, id_ in (part.split(":") for part in cursor.split(","))}
         else:
-            raise InputError("The cursor is not the id of an event.")
+            seen = {int(number): id_ for number, id_ in (part.split(":") for part in cursor.split(","))}
         seen = {number: seen.get(number, "0-0") for number in streams}
 
         deadline = time.monotonic() + wait_s

@@ -8,8 +8,8 @@ import msgspec
 
 from somwatch_service.store.errors import Unavailable
 from somwatch_service.store.keys import Keys, check_format
-from somwatch_service.store.outbox import Outbox, WebhookStatus
 from somwatch_service.store.reader import Backlog, backlog
+from somwatch_service.store.receivers import ReceiverStatus, Roll
 from somwatch_service.store.records import LOSS_SHOWN, REJECTION_SHOWN, Counts, Progress
 from somwatch_service.store.roster import WorkerInfo
 from somwatch_service.store.server import Server
@@ -34,7 +34,7 @@ class StreamStatus:
     rejected_at: datetime | None
     error: str | None
     counts: Counts
-    webhooks: tuple[WebhookStatus, ...]
+    webhooks: tuple[ReceiverStatus, ...]
 
     def problem(self) -> str | None:
         if self.error:
@@ -46,7 +46,7 @@ class StreamStatus:
         return None
 
     def warnings(self, now: datetime) -> list[str]:
-        found = [f"The webhook {hook.name} is failing: {hook.error}." for hook in self.webhooks if hook.error]
+        found = [warning for receiver in self.webhooks for warning in receiver.warnings()]
         if self.lost_at and now - self.lost_at < LOSS_SHOWN:
             found.append(
                 f"The stream {self.stream} lost data at {self.lost_at:%H:%M:%S} UTC. Entries removed unread, "
@@ -122,5 +122,5 @@ def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> Stream
         rejected_at=progress.rejected_at,
         error=error,
         counts=progress.counts,
-        webhooks=tuple(Outbox(server, keys, name).status() for name in progress.webhooks),
+        webhooks=Roll(server, keys).statuses(),
     )

@@ -16,6 +16,7 @@ BASELINE_READINGS = "somwatch:{shared}:baseline-readings"  # hash: id -> what it
 BASELINE_EVENTS = "somwatch:{shared}:baseline-events"  # stream: their audit history
 STREAMS = "somwatch:{shared}:streams"  # set
 WORKERS = "somwatch:{shared}:workers"  # hash: id -> heartbeat
+SERVICE = "somwatch:{shared}:service"  # hash: the address of the dashboard
 SOURCES = "somwatch:{shared}:sources"  # hash: name -> its health, as its bridge last reported it
 
 
@@ -30,7 +31,7 @@ class Keys:
         self._prefix = prefix = f"somwatch:{{{tag[1]}}}:{stream}:" if tag else f"somwatch:{{{stream}}}:"
         self.stream = stream
         self.lease = prefix + "lease"  # string that expires: the worker's id
-        self.head = prefix + "head"  # hash: format, fence, progress, routing
+        self.head = prefix + "head"  # hash: format, fence, progress, routing, receivers
         self.states = prefix + "states"  # hash: asset -> its state at the last checkpoint
         self.live = prefix + "live"  # hash: asset -> its latest verdict
         self.layouts = prefix + "layouts"  # hash: tag in a trail's row -> model and sensors
@@ -46,7 +47,7 @@ class Keys:
         self.clips = prefix + "clips"  # hash: alarm -> how far its evidence has been recorded
         self.collections = prefix + "collections"  # hash: baseline -> how far it has been collected
         self.events = prefix + "events"  # stream: the audit history
-        self.outbox = prefix + "outbox"  # hash: webhook -> how far it has been served
+        self.outbox = prefix + "outbox"  # hash: receiver -> how far it has been served
         self.deliveries = prefix + "deliveries"  # hash: source -> its last write, and where to resume
 
     def trail(self, asset: str) -> str:
@@ -60,6 +61,14 @@ class Keys:
     def collected(self, baseline: str) -> str:
         """A list of rows."""
         return f"{self._prefix}collected:{baseline}"
+
+    def refused(self, token: str) -> str:
+        """A sorted set: the entries of events that a receiver refused, by position."""
+        return f"{self._prefix}refused:{token}"
+
+    def partial(self, token: str) -> str:
+        """The same, of those that reached only some of a receiver's addresses."""
+        return f"{self._prefix}partial:{token}"
 
     def receipts(self, source: str) -> str:
         """A list: the fingerprints of the source's latest messages."""

@@ -20,7 +20,6 @@ from somwatch_service.store.boards import Boards, decode_board, prune
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
-from somwatch_service.store.outbox import Outbox
 from somwatch_service.store.reader import Reader, StreamInfo
 from somwatch_service.store.records import Asset, Cursor, Progress, Retention, SavedAsset, SavedClip
 from somwatch_service.store.server import Server, pairs
@@ -147,9 +146,6 @@ class Lease:
 
     def boards(self, assets: Sequence[str]) -> Boards:
         return Boards(self.server, self.keys, assets)
-
-    def outbox(self, webhook: str) -> Outbox:
-        return Outbox(self.server, self.keys, webhook)
 
     def trail(self, asset: str) -> TrailRows:
         return read_rows(self.server, self.keys, self.keys.trail(asset))[1]

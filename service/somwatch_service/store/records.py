@@ -119,7 +119,7 @@ class Progress:
     committed_at: datetime | None = None
     lost_at: datetime | None = None
     rejected_at: datetime | None = None
-    webhooks: tuple[str, ...] = ()
+    webhooks: tuple[str, ...] = ()  # where format 1 listed its receivers
     retirements: int = 0
 
 

@@ -26,6 +26,7 @@ from somwatch_service.store.inlet import Inlet
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
+from somwatch_service.store.receivers import Receivers
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
@@ -51,6 +52,7 @@ class Store:
         self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
+        self.receivers = Receivers(server, self._streams)
         self.sources = Sources(server, self._streams)
 
     @classmethod

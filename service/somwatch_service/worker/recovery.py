@@ -45,7 +45,6 @@ def recover(
         stored = _from_memory(forgotten, stored)
     start = Cursor(position=stored.info.removed)  # what was trimmed before the first read is not lost
     progress = stored.progress or Progress(start, start)
-    progress.webhooks = tuple(webhook.name for webhook in options.receivers())
 
     # The entries since the checkpoint must meet the models that they met the first time.
     if stored.routing and stored.routing != active.routing:

@@ -6,11 +6,12 @@ import secrets
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, Thread
 from typing import Self
 
 from somwatch.errors import InputError
+from somwatch_service.delivery.couriers import delivering
 from somwatch_service.store import Store, Unavailable, WorkerInfo
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.lease import Lease
@@ -18,7 +19,6 @@ from somwatch_service.worker.fleet import ActiveModels
 from somwatch_service.worker.keeper import Keeper
 from somwatch_service.worker.recovery import StreamState, recover
 from somwatch_service.worker.session import Session
-from somwatch_service.worker.webhooks import deliver
 from somwatch_service.worker_options import WorkerOptions
 
 LOOK_S = 0.2  # between looks at the models and the leases
@@ -153,12 +153,9 @@ class Worker:
 
     def _hold(self, lease: Lease, stop: Event) -> None:
         stream = lease.keys.stream
-        with self._surviving(f"Stream {stream}"):
+        with self._surviving(f"Stream {stream}"), ExitStack() as couriers:
             try:
-                for webhook in self._options.receivers():
-                    outbox = lease.outbox(webhook.name)
-                    outbox.deliveries()  # fixes where a new webhook starts, before any alarm can be raised
-                    Thread(target=deliver, args=(webhook, outbox, stop), daemon=True).start()
+                couriers.enter_context(delivering(self._store, lease, self._options))
                 given = self._store, lease, self._options
                 state, stored = recover(*given, self._active_models(), self._states.get(stream))
                 session = Session(*given, state, stored)
@@ -167,6 +164,7 @@ class Worker:
                 self._troubles.pop(f"Stream {stream}", None)
                 log.info("Reading %s", stream)
                 session.run(stop, self._active_models)
+                couriers.close()
                 lease.release()
                 del self._states[stream]
             finally:
