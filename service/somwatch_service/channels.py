@@ -1,7 +1,6 @@
 """What `--notify` names: an Apprise URL, and the alarms that it is to get."""
 
 import hashlib
-import logging
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -53,8 +52,8 @@ def split_urls(value: object) -> object:
 def parse_channel(given: str) -> Channel:
     """Raises ValueError, in words that quote no secret."""
     import apprise
+    from apprise.logger import quiet_logs
 
-    logging.getLogger("apprise").propagate = False  # it quotes the parts of a URL that it cannot use
     address, _, query = given.partition("?")
     lists: dict[str, set[str]] = {"kinds": set(), "assets": set()}
     theirs = []
@@ -72,7 +71,9 @@ def parse_channel(given: str) -> Channel:
     url = f"{address}?{'&'.join(theirs)}" if theirs else address
     if not (scheme := re.match(_SCHEME, url)):
         raise ValueError("A notification URL begins with its service, as in mailtos:// or slack://")
-    if not (service := apprise.Apprise.instantiate(url)):
+    with quiet_logs():  # it quotes the parts of a URL that it cannot use
+        service = apprise.Apprise.instantiate(url)
+    if service is None:
         raise ValueError(
             f"Apprise cannot use the {scheme[0]} URL: the service is unknown, or a part is missing or "
             "malformed. `apprise --details` lists each service's form"

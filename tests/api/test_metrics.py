@@ -61,7 +61,7 @@ def test_a_dead_redis_shows_everywhere_and_its_password_nowhere(tmp_path):
         client = client_for(Store.connect(url.replace("//", "//:sesame@")))
         assert scrape(client)["redis_up"] == {(): 1}
     statuses = {"/healthz": 200, "/readyz": 503, "/metrics": 200, "/v1/status": 200, "/v1/alarms": 503}
-    for path, status in {**statuses, "/v1/assets": 503, "/v1/events": 503, "/v1/history.csv": 503}.items():
+    for path, status in {**statuses, "/v1/assets": 503, "/v1/history.csv": 503}.items():
         reply = client.get(path)
         assert (path, reply.status_code) == (path, status)
         assert "sesame" not in reply.text

@@ -9,8 +9,11 @@ import pytest
 from playwright.sync_api import expect
 
 from somwatch.som import Lattice
+from somwatch_service.delivery import courier
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
 from somwatch_service.store import SourceState, SourceStatus
+from tests.delivery.plant import raise_alarms, serving
+from tests.pager import running_pager
 
 
 def button(within, name):
@@ -256,3 +259,18 @@ def test_sources_come_worst_first_as_text_and_a_stopped_one_can_be_forgotten(sit
         confirm(page, "Forget")
     expect(panels).to_have_count(0)
     assert site.store.health().sources == ()
+
+
+def test_what_a_receiver_refused_shows_until_it_is_resent(site, page, monkeypatch):
+    monkeypatch.setattr(courier, "REFUSED_TRIES", 1)
+    monkeypatch.setattr(courier, "RETRY_S", (3600, 3600))
+    with running_pager() as pager, serving(site.store, webhooks=pager.url):
+        pager.answer = lambda event: 422 if event["alarm"]["asset"] == "Odd one" else 200
+        raise_alarms(site.store, "Odd one")
+        page.goto(f"{site.url}#/receivers")
+        panel = page.locator("section.panel")
+        expect(panel).to_contain_text("1 change set aside: HTTP 422.")
+        expect(page.locator("#warnings")).to_contain_text("set aside")
+        pager.answer = lambda _: 200
+        button(panel, "Resend").click()
+        expect(panel).to_contain_text("Up to date")

@@ -55,7 +55,7 @@ def authority(tmp_path_factory):
 
 @pytest.fixture
 def dripping():
-    """The address of a server that answers with a header that never ends, too fast for any read to time out."""
+    """The address of a server that sends a header without end, too fast for any read to time out."""
     done = Event()
 
     def drip():

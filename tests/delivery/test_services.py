@@ -55,7 +55,9 @@ def test_mail_goes_over_tls_from_a_process_of_its_own_and_text_stays_text(store,
         until(store, delivered=1)
     ((addresses, mail),) = mailbox.mails
     assert (addresses, mail["bcc"], mail.get_content_type()) == (["ann@plant.example"], None, "text/plain")
-    assert mail["subject"] == f"{NASTY}: Fault, wear  Bcc: eve@plant.example"
+    assert (
+        mail["subject"].replace("\N{ZERO WIDTH SPACE}", "") == f"{NASTY}: Fault, wear Bcc: eve@plant.example"
+    )
     assert mail.get_content().startswith(f"{NASTY} has wear  Bcc: eve@plant.example.")
 
 

@@ -37,11 +37,13 @@ def test_alarms_of_both_streams_reach_the_pager_and_prometheus(
     program, log = require("prometheus"), tmp_path / "somwatch.log"
     with ExitStack() as stack:
         pager, broken = stack.enter_context(running_pager()), stack.enter_context(running_pager())
+        people = stack.enter_context(running_pager())
         broken.answer = lambda _: 503
         variables = {f"SOMWATCH_{role.upper()}_TOKEN": token for role, token in TOKENS.items()} | {
             "SOMWATCH_STREAMS": ",".join(STREAMS.values()),
             "SOMWATCH_WEBHOOKS": f"{pager.url},{broken.url}",
             "SOMWATCH_WEBHOOK_SECRET": SECRET,
+            "SOMWATCH_NOTIFY": f"{people.channel}?assets=north",
             "SOMWATCH_TRIM": "true",
         }
         api, process = stack.enter_context(
@@ -71,6 +73,9 @@ def test_alarms_of_both_streams_reach_the_pager_and_prometheus(
         wait_for(lambda: series("somwatch_alarm_unacknowledged", "asset") == {"north": 1}, "the ack")
         events = {event["id"] for event in api.get("/v1/history").json()["events"]}
         wait_for(lambda: {json.loads(body)["id"] for _, body in pager.received} == events, "the webhook")
+        told = json.loads(wait_for(lambda: people.received, "the message")[0][1])
+        assert told["title"].startswith("north: ")
+        assert f"\n{api.base_url.join('/#/alarms/')}" in told["message"]
         stuck = "count by (stream) (somwatch_webhook_waiting_seconds > 0)"
         wait_for(
             lambda: series(stuck, "stream") == dict.fromkeys(STREAMS.values(), 1), "one webhook's backlog"

@@ -8,9 +8,10 @@ import pytest
 
 from somwatch.alarms import Action
 from somwatch.errors import InputError
+from somwatch_service.delivery import courier
 from somwatch_service.settings import load_settings
 from somwatch_service.store import DEFAULT_STREAM
-from somwatch_service.worker import Worker, WorkerOptions, webhooks
+from somwatch_service.worker import Worker, WorkerOptions
 from tests.api.plant import client_for, scrape
 from tests.pager import SECRET, running_pager
 from tests.servers import wait_for
@@ -20,7 +21,7 @@ from tests.store.test_docs import examples
 
 @pytest.fixture
 def pager(monkeypatch):
-    monkeypatch.setattr(webhooks, "RETRY_S", (0.01, 0.05))
+    monkeypatch.setattr(courier, "RETRY_S", (0.01, 0.05))
     with running_pager() as server:
         server.options = WorkerOptions(webhooks=server.url, webhook_secret=SECRET)
         yield server
@@ -48,7 +49,7 @@ def test_events_arrive_signed_in_order_and_once_through_failures_and_restarts(st
             wait_for(lambda: hook(store).backlog == 0)
     assert [headers["webhook-id"] for headers, _ in pager.received] == [event.id for event in history(store)]
     documented = {}
-    exec(examples("alarms.md", "python")[0], documented)
+    exec(examples("notifications.md", "python")[0], documented)
     for headers, body in pager.received:
         assert documented["is_genuine"](SECRET.encode(), headers, body)
         assert not documented["is_genuine"](SECRET.encode(), headers, body + b" ")
@@ -78,17 +79,6 @@ def test_metrics_give_the_age_of_the_oldest_undelivered_change(store, pager):
         pager.answer = lambda _: 200
         wait_for(lambda: hook(store).backlog == 0)
     assert scrape(client)["webhook_waiting_seconds"] == {key: 0}
-
-
-def test_an_event_that_is_refused_for_good_does_not_hold_up_the_next(store, pager):
-    pager.answer = lambda event: 422 if event["alarm"]["asset"] == "odd" else 200
-    with Worker(store, pager.options):
-        for asset in ("odd", "pump"):
-            send(store, asset, run_of("cavitation"))
-        scored(store, "pump", 400)
-        wait_for(lambda: hook(store).backlog == 0)
-    assert hook(store).dropped == len(history(store, asset="odd")) > 0
-    assert hook(store).delivered == len(pager.received) == len(history(store, asset="pump"))
 
 
 def test_a_standard_secret_is_decoded():

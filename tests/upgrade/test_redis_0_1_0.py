@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import redis
 
+from somwatch_service.delivery.couriers import delivering
 from somwatch_service.store import DEFAULT_STREAM, Store
 from somwatch_service.worker import Worker
 from somwatch_service.worker_options import Webhook, WorkerOptions
@@ -110,3 +111,13 @@ def test_a_webhook_gets_what_was_waiting_and_nothing_again(store, monkeypatch):
     with running_pager() as pager, Worker(store, WorkerOptions(webhooks=pager.url, webhook_secret=SECRET)):
         wait_for(lambda: status(store).webhooks[0].delivered == len(EVENTS))
     assert [headers["webhook-id"] for headers, _ in pager.received] == waiting
+
+
+def test_a_corrected_url_gets_what_was_waiting_and_a_new_channel_gets_nothing_old(store):
+    with running_pager() as pager:
+        options = WorkerOptions(webhooks=pager.url, webhook_secret=SECRET, notify=pager.channel)
+        with delivering(store, store.lease(DEFAULT_STREAM, "worker", 5), options):
+            wait_for(lambda: status(store).webhooks[0].delivered == len(EVENTS))
+    waiting = [event["id"] for event in EVENTS[OLD["webhook"]["delivered"] :]]
+    assert [headers["webhook-id"] for headers, _ in pager.received] == waiting
+    assert [(to.kind, to.backlog) for to in status(store).webhooks] == [("webhook", 0), ("notify", 0)]

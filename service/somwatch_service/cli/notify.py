@@ -29,9 +29,8 @@ def send_test(
     from somwatch_service.settings import load_settings
 
     channels = [*(urls or ()), *(notify or ())]
-    settings = load_settings(
-        **{"notify": channels, "webhooks": webhooks or ()} if channels or webhooks else {}
-    )
+    given = {"notify": channels, "webhooks": webhooks or ()} if channels or webhooks else {}
+    settings = load_settings(**given)
     if not settings.notify and not settings.webhooks:
         raise InputError("There is nobody to send to. Give a URL, or set SOMWATCH_NOTIFY.")
     failures = 0

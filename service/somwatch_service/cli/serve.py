@@ -108,10 +108,9 @@ def serve(
             running.log.warning("There is no model yet. Add one with `somwatch models upload FILE`.")
         address = settings.address(listener.getsockname()[1])
         store.receivers.publish_address(address)
+        settings = settings.model_copy(update={"public_url": address})
         with (
-            Worker(store, settings.model_copy(update={"public_url": address}))
-            if with_worker
-            else nullcontext(),
+            Worker(store, settings) if with_worker else nullcontext(),
             Bridge(store, settings.sources, feeds) if settings.sources else nullcontext(),
         ):
             running.serve_http(store, settings, listener, started)

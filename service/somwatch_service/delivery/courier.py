@@ -108,13 +108,11 @@ class Courier:
 
     def _deliver(self, standing: Standing, items: Sequence[Waiting]) -> None:
         outcome = self._route.send(items)
-        self._refusals += outcome.refused
-        if (
-            outcome.error
-            and not outcome.partial
-            and not (outcome.refused and self._refusals >= REFUSED_TRIES)
-        ):
-            return self._fail(standing, outcome)
+        self._refusals = self._refusals + 1 if outcome.refused else 0
+        set_aside = outcome.partial or self._refusals >= REFUSED_TRIES
+        if outcome.error and not set_aside:
+            self._fail(standing, outcome)
+            return
         if outcome.error:
             log.warning("%s: %s. Changes set aside: %d", self._name, outcome.error, len(items))
         cursors = [item.cursor for item in items]
@@ -128,7 +126,6 @@ class Courier:
         if outcome.refused and not standing.refused:
             self._offers = REFUSED_TRIES
             self._offer_due = time.monotonic() + _backoff_s(self._offers)
-        return None
 
     def _offer_refused(self, standing: Standing, most_refusals: int) -> bool:
         """Try the oldest refused events, then go on from where the last round ended.

@@ -24,6 +24,7 @@ TIMEOUT_S = 30.0  # mail servers delay their greeting on purpose, and a URL may 
 
 # Many chat services act on these even in plain text: a mention, a link with a label, and Slack's forms.
 _LIVE = re.compile(r"((?<!\w)@(?=\S)|\](?=\()|<(?=[!#]|\w+:))")
+_BREAK = "\N{ZERO WIDTH SPACE}"
 _VERBATIM = ("mailto", "json", "xml", "form")  # services that act on nothing in plain text
 
 
@@ -74,9 +75,10 @@ def notify(order: Order) -> Outcome:
     service: Any = apprise.Apprise.instantiate(order.url, asset, suppress_exceptions=False)
     service.optional, service.retry = False, 0  # the outbox has to hear of every failure
     message, form = order.message, apprise.NotifyFormat.TEXT
-    title, body = message.title, message.body
+    # In a header, =? would begin an encoded word, which can hold any character.
+    title, body = message.title.replace("=?", f"={_BREAK}?"), message.body
     if not order.url.lower().startswith(_VERBATIM):
-        title, body = (_LIVE.sub("\\1\N{ZERO WIDTH SPACE}", text) for text in (title, body))
+        title, body = (_LIVE.sub(rf"\1{_BREAK}", text) for text in (title, body))
     if service.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:
         # Apprise would escape the link along with the rest.
         form, body = apprise.NotifyFormat.MARKDOWN, text_to_markdown(body)  # type: ignore[no-untyped-call]
@@ -93,7 +95,7 @@ def notify(order: Order) -> Outcome:
 
 
 class _Witness(logging.Handler):
-    """Keeps the first sign of what went wrong. Apprise logs as it handles an exception, so that shows here."""
+    """Keeps the first sign of trouble. Apprise logs while it handles an exception, so that shows here."""
 
     def __init__(self) -> None:
         super().__init__()

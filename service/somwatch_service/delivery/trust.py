@@ -8,7 +8,7 @@ import certifi
 
 @cache
 def trusted(ca_file: str | None) -> ssl.SSLContext:
-    """The system's authorities, where a plant's own is usually installed; the public ones; and this file's."""
+    """The system's authorities, which often include a plant's own; the public ones; and this file's."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_default_certs()
     for file in filter(None, (certifi.where(), ca_file)):

@@ -6,7 +6,6 @@ import hmac
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 import httpx
@@ -56,7 +55,7 @@ class WebhookRoute:
         return self.post(waiting[0].event.id, waiting[0].body)
 
     def sent(self, record: Deliveries, count: int, now: datetime) -> Deliveries:
-        return replace(record, recent=())
+        return record
 
     def remind(self, record: Deliveries, now: datetime) -> None:
         return None

@@ -104,8 +104,10 @@ class Roll:
         end = Cursor(self._events.last.decode() or "0-0", self._events.added)
         records = []
         for name, receiver in wanted.items():
-            record = gone.pop(places[name]) if name in places else self._records.get(name)
-            record = record or Deliveries(name, end)
+            if name in places:
+                record = replace(gone.pop(places[name]), error=None, not_before=None)
+            else:
+                record = self._records.get(name) or Deliveries(name, end)
             records.append(
                 replace(
                     record,
@@ -114,7 +116,6 @@ class Roll:
                     selection=receiver.selection,
                     removed=False,
                     token=record.token or secrets.token_hex(8),
-                    not_before=None if name in places else record.not_before,
                     reminded_at=record.reminded_at or self._events.now,
                 )
             )
