@@ -13,7 +13,9 @@ from somwatch_service.delivery import courier
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
 from somwatch_service.store import SourceState, SourceStatus
 from tests.delivery.plant import raise_alarms, serving
+from tests.feeds import skid_run
 from tests.pager import running_pager
+from tests.servers import wait_for
 
 
 def button(within, name):
@@ -76,6 +78,20 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
 
     page.get_by_role("link", name="Performance").click()
     expect(page.locator("section", has_text="Most frequent")).to_contain_text("Mixer")
+
+
+def test_a_shelf_confirmed_after_a_colleague_acted_is_refused(site, page, excuse):
+    alarm = open_alarm_list(site, page, "Blender", "bearing_wear")
+    button(alarm, "Shelve…").click()
+    [stored] = page.request.get(f"{site.url}v1/alarms?asset=Blender&kind=fault").json()["alarms"]
+    page.request.post(f"{site.url}v1/alarms/{stored['id']}/ack", data={"by": "Ben"})
+    expect(alarm).to_contain_text("Acknowledged by Ben")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Reason").fill("Known")
+    button(dialog, "Shelve").click()
+    expect(dialog).to_contain_text("Ben acknowledged it")
+    expect(alarm).to_contain_text("Acknowledged by Ben")
+    excuse("409")
 
 
 def test_typing_just_after_following_a_link_does_not_undo_it(site, page):
@@ -274,3 +290,16 @@ def test_what_a_receiver_refused_shows_until_it_is_resent(site, page, monkeypatc
         pager.answer = lambda _: 200
         button(panel, "Resend").click()
         expect(panel).to_contain_text("Up to date")
+
+
+def test_an_asset_shows_its_rate_and_names_that_match_nothing(page, site):
+    run = skid_run(None, 30)
+    site.publish(replace(run, times=run.times[0] + (run.times - run.times[0]) / 10), "Quick")
+    site.store.append([{"asset": "Mistyped", "<b>flw</b>": 1, "spd": 2}])
+    wait_for(lambda: {"Quick", "Mistyped"} <= {asset.asset for asset in site.store.assets()})
+    page.goto(f"{site.url}#/assets/Quick")
+    expect(
+        page.get_by_text("A reading comes every 6 s, and the model learned from one every 60 s.")
+    ).to_be_visible()
+    page.goto(f"{site.url}#/assets/Mistyped")
+    expect(page.locator("p.silence")).to_contain_text("no sensors of its model: <b>flw</b>, spd.")

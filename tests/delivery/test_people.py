@@ -100,6 +100,16 @@ def test_a_digest_fits_a_small_service_and_counts_what_it_leaves_out(store):
     assert body.endswith(f"And {30 - body.count('Fault, ')} more.")
 
 
+def test_a_digest_keeps_past_alarms_and_different_advice_apart(store):
+    alarm = raise_alarms(store, "A")[0].alarm
+    others = replace(alarm, id="b", asset="B", past=True), replace(alarm, id="c", asset="C", advice="")
+    assert wording.digest([alarm, *others], None, 1000).body.split("\n\n")[1:] == [
+        "Fault, cavitation (1): A. Advice: Check the suction strainer.",
+        "Fault, cavitation (1): C.",
+        "Fault, cavitation, in past readings (1): B. Advice: Check the suction strainer.",
+    ]
+
+
 @pytest.mark.parametrize(("every_s", "most_messages"), [(90, 40), (10, 48), (1, 48)])
 def test_an_hour_of_alarms_makes_few_messages_and_none_waits_long(every_s, most_messages):
     start, recent, waiting, sizes = datetime.fromtimestamp(0, UTC), (), [], []

@@ -72,6 +72,7 @@ class AlarmCondition:
     drift_progress: float | None = None
     drift_eta_s: float | None = None
     blame: tuple[Blame, ...] = ()
+    past: bool = False  # found in readings from an earlier time than the asset's latest
 
     def subjects(self) -> frozenset[str]:
         """What an operator has been told, once told of this. A fault includes the drift toward it."""
@@ -82,6 +83,15 @@ class AlarmCondition:
 
     def covers(self, other: "AlarmCondition") -> bool:
         return other.subjects() <= self.subjects()
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The event that last changed what an alarm says or where it stands."""
+
+    action: str
+    by: str
+    revision: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,7 +112,8 @@ class Alarm(AlarmCondition):
     by: str = ""  # who last acted on it, and why
     reason: str = ""
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
-    revision: int = 0
+    revision: int = 0  # rises with each event, even a refused action
+    change: Change | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +151,10 @@ def record(
     news: bool = False,
 ) -> AlarmEvent:
     """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
-    alarm = replace(after, revision=after.revision + 1, updated_at=now)
+    revision = after.revision + 1
+    same = before is not None and not news and _standing(before) == _standing(after)
+    change = after.change if same else Change(action, by, revision)
+    alarm = replace(after, revision=revision, change=change, updated_at=now)
     previous = before.state if before else None
     announce = alarm.state is AlarmState.UNACKNOWLEDGED and (
         news or previous is not AlarmState.UNACKNOWLEDGED
@@ -148,3 +162,7 @@ def record(
     return AlarmEvent(
         f"{alarm.id}-{alarm.revision}", now, action, by, reason, previous, refused, announce, alarm
     )
+
+
+def _standing(alarm: Alarm) -> tuple[object, ...]:
+    return alarm.state, alarm.active, alarm.shelved_until, alarm.subjects()

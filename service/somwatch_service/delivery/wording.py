@@ -66,18 +66,18 @@ def _single(prefix: str, alarm: Alarm, notes: Sequence[str], address: str | None
 
 
 def _many(title: str, alarms: Sequence[Alarm], address: str | None, room: int) -> Message:
-    """A paragraph for each kind and fault, worst first, with as many of its assets as there is room for."""
-    groups: dict[str, list[Alarm]] = defaultdict(list)
-    for alarm in sorted(alarms, key=lambda alarm: (list(_KINDS).index(alarm.kind), alarm.raised_at)):
-        groups[_heading(alarm)].append(alarm)
+    """A paragraph for each fault and its advice, worst first, with as many assets as there is room for."""
+    groups: dict[tuple[str, str], list[Alarm]] = defaultdict(list)
+    for alarm in sorted(alarms, key=lambda a: (a.past, list(_KINDS).index(a.kind), a.raised_at)):
+        groups[_heading(alarm), alarm.advice].append(alarm)
     paragraphs = [f"The first was raised {_moment(min(alarm.raised_at for alarm in alarms))}."]
     left = _usable(room) - len(paragraphs[0])
-    for number, (heading, members) in enumerate(groups.items()):
+    for number, ((heading, advice), members) in enumerate(groups.items()):
         share = max(left // (len(groups) - number), 120)
-        advice = _cut(f". Advice: {members[0].advice}", share // 2) if members[0].advice else "."
+        end = _cut(f". Advice: {advice}", share // 2) if advice else "."
         start = f"{heading} ({len(members):,}): "
         assets = list(dict.fromkeys(alarm.asset for alarm in members))
-        paragraph = printable(start + _listed(assets, share - len(start) - len(advice) - 2) + advice)
+        paragraph = printable(start + _listed(assets, share - len(start) - len(end) - 2) + end)
         if number and len(paragraph) > left:
             paragraphs.append(f"And {sum(map(len, list(groups.values())[number:])):,} more.")
             break
@@ -100,9 +100,10 @@ def _listed(names: Sequence[str], room: int) -> str:
 
 
 def _heading(alarm: Alarm) -> str:
+    heading = _KINDS[alarm.kind]
     if alarm.kind in (Kind.FAULT, Kind.DRIFT):
-        return f"{_KINDS[alarm.kind]}{' toward' if alarm.kind is Kind.DRIFT else ','} {_words(alarm.fault)}"
-    return _KINDS[alarm.kind]
+        heading += f"{' toward' if alarm.kind is Kind.DRIFT else ','} {_words(alarm.fault)}"
+    return f"{heading}, in past readings" if alarm.past else heading
 
 
 def _urgency(alarms: Sequence[Alarm]) -> str:
