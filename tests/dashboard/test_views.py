@@ -283,7 +283,7 @@ def test_what_a_receiver_refused_shows_until_it_is_resent(site, page, monkeypatc
     with running_pager() as pager, serving(site.store, webhooks=pager.url):
         pager.answer = lambda event: 422 if event["alarm"]["asset"] == "Odd one" else 200
         raise_alarms(site.store, "Odd one")
-        page.goto(f"{site.url}#/receivers")
+        page.goto(f"{site.url}#/alarms/receivers")
         panel = page.locator("section.panel")
         expect(panel).to_contain_text("1 change set aside: HTTP 422.")
         expect(page.locator("#warnings")).to_contain_text("set aside")

@@ -153,7 +153,7 @@ def test_a_failure_of_our_own_is_shown_and_tried_again(store, pager, monkeypatch
 
     with serving(store, webhooks=pager.url):
         with monkeypatch.context() as patch:
-            patch.setattr("somwatch_service.delivery.webhooks.signature", broken)
+            patch.setattr("somwatch_service.delivery.webhooks.WebhookRoute.send", broken)
             raise_alarms(store, "a")
             until(store, error="RuntimeError")
         until(store, delivered=1)

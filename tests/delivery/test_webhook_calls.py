@@ -1,6 +1,7 @@
 """One call of a webhook: its signature, time limit and trust."""
 
 import base64
+import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -11,6 +12,7 @@ from somwatch_service.delivery import webhooks
 from somwatch_service.delivery.outcome import LONGEST_RETRY_AFTER_S, answered
 from somwatch_service.worker_options import WorkerOptions
 from tests.pager import SECRET, running_pager
+from tests.servers import wait_for
 from tests.store.test_docs import examples
 
 BODY = '{"asset": "Pömp 1"}'.encode()
@@ -54,6 +56,9 @@ def test_the_documented_check_passes_at_the_first_request_even_after_refusals(pa
 def test_the_time_limit_is_on_the_whole_call(dripping, monkeypatch):
     monkeypatch.setattr(webhooks, "TIMEOUT_S", 0.15)
     assert route(f"http://{dripping}/").post("id", BODY).error == "no answer in 0.15 s"
+    wait_for(
+        lambda: all(thread.name != "somwatch-call" for thread in threading.enumerate()), "the call to end"
+    )
 
 
 def test_a_plants_own_authority_is_trusted_from_the_setting_or_the_system(authority, monkeypatch):

@@ -21,10 +21,10 @@ startRouter([
   { path: ["alarms"], section: "alarms", view: openAlarmsView },
   { path: ["alarms", "history"], section: "alarms", view: alarmHistoryView },
   { path: ["alarms", "journal"], section: "alarms", view: journalView },
+  { path: ["alarms", "receivers"], section: "alarms", view: receiversView },
   { path: ["alarms", "*"], section: "alarms", view: alarmView },
   { path: ["performance"], section: "performance", view: performanceView },
   { path: ["models"], section: "models", view: modelsView },
   { path: ["models", "*", "*"], section: "models", view: modelView },
   { path: ["sources"], section: "sources", view: sourcesView },
-  { path: ["receivers"], section: "receivers", view: receiversView },
 ]);

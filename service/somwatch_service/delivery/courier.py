@@ -83,11 +83,10 @@ class Courier:
             # While a receiver refuses everything, its oldest event goes first, to be first when it recovers.
             if standing.refused and (offer or (waiting and record.error)):
                 most = standing.refused if asked else REFUSED_AT_ONCE if offer else 1
-                if not self._offer_refused(standing, most):
+                if not self._offer_refused(standing, most) or not (standing := self._outbox.standing()):
                     return 0
-            # The read may have waited, so the clock is read again.
-            if (latest := self._outbox.standing()) and latest.record.cursor == record.cursor:
-                self._advance(latest, waiting)
+            if standing.record.cursor == record.cursor and not self._stop.is_set():
+                self._advance(standing, waiting)
         return 0
 
     def _advance(self, standing: Standing, waiting: Sequence[Waiting]) -> None:

@@ -1,17 +1,18 @@
 """Posting one event to a webhook: signed, and within a time limit."""
 
-import asyncio
 import base64
 import hmac
 import logging
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import httpx
 
 from somwatch.alarms import AlarmEvent
-from somwatch_service.delivery.outcome import Outcome, answered, failed, timed_out
+from somwatch_service.delivery.outcome import Outcome, answered
+from somwatch_service.delivery.time_limit import Trace, within
 from somwatch_service.delivery.trust import trusted
 from somwatch_service.store.outbox import Deliveries, Waiting
 from somwatch_service.worker_options import Webhook
@@ -41,7 +42,10 @@ class WebhookRoute:
     at_once = 1
 
     def __init__(self, webhook: Webhook, ca_file: str | None) -> None:
-        self._webhook, self._ca_file = webhook, ca_file
+        self._webhook = webhook
+        # With no connection kept, each call has a socket of its own for the time limit to close.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self._client = httpx.Client(timeout=2 * TIMEOUT_S, verify=trusted(ca_file), limits=limits)
         self._forms = [[webhook.key]] + ([[webhook.key, webhook.library_key]] if webhook.library_key else [])
         self._second_needed = 0
 
@@ -61,32 +65,21 @@ class WebhookRoute:
         return None
 
     def post(self, id: str, body: bytes) -> Outcome:
-        # The client's own limits are on each read, which a receiver that drips its answer never reaches.
-        # Not asyncio.run, which would wait for a name lookup that has hung.
-        loop = asyncio.new_event_loop()
-        try:
-            return loop.run_until_complete(asyncio.wait_for(self._offer(id, body), TIMEOUT_S))
-        except TimeoutError:
-            return timed_out(TIMEOUT_S)
-        except (httpx.HTTPError, OSError, UnicodeError) as error:  # the last from a name that DNS cannot hold
-            return failed(error)
-        finally:
-            loop.run_until_complete(loop.shutdown_asyncgens())
-            loop.close()
+        return within(TIMEOUT_S, lambda trace: self._offer(id, body, trace))
 
-    async def _offer(self, id: str, body: bytes) -> Outcome:
-        first = await self._post(id, body, self._forms[0])
+    def _offer(self, id: str, body: bytes, trace: Trace) -> Outcome:
+        first = self._post(id, body, self._forms[0], trace)
         if len(self._forms) == 1 or first.status not in UNVERIFIED or first.retry_after_s:
             self._second_needed = 0
             return first
-        second = await self._post(id, body, self._forms[1])
+        second = self._post(id, body, self._forms[1], trace)
         self._second_needed = 0 if second.error else self._second_needed + 1
         if self._second_needed == CONVINCING:
             self._forms.reverse()
             self._second_needed = 0
         return second
 
-    async def _post(self, id: str, body: bytes, keys: Sequence[bytes]) -> Outcome:
+    def _post(self, id: str, body: bytes, keys: Sequence[bytes], trace: Trace) -> Outcome:
         timestamp = int(time.time())
         headers = {
             "content-type": "application/json",
@@ -94,8 +87,6 @@ class WebhookRoute:
             "webhook-timestamp": str(timestamp),
             "webhook-signature": " ".join(signature(key, id, timestamp, body) for key in keys),
         }
-        async with (
-            httpx.AsyncClient(timeout=None, verify=trusted(self._ca_file)) as client,
-            client.stream("POST", self._webhook.url, content=body, headers=headers) as reply,
-        ):
-            return answered(reply.status_code, reply.headers)  # its body is not read
+        request: dict[str, Any] = {"content": body, "headers": headers, "extensions": {"trace": trace}}
+        with self._client.stream("POST", self._webhook.url, **request) as reply:  # its body is not read
+            return answered(reply.status_code, reply.headers)

@@ -10,7 +10,12 @@ import { empty, select } from "../page/parts.js";
 import { refresh } from "../page/poll.js";
 import { CONDITIONS } from "../page/states.js";
 
-const TABS = { "#/alarms": "Open", "#/alarms/history": "History", "#/alarms/journal": "Journal" };
+const TABS = {
+  "#/alarms": "Open",
+  "#/alarms/history": "History",
+  "#/alarms/journal": "Journal",
+  "#/alarms/receivers": "Receivers",
+};
 const KINDS = ["fault", "unknown", "drift", "sensor", "no_data"].map((kind) => [kind, CONDITIONS[kind]]);
 const PAGE_SIZE = 100;
 
@@ -82,7 +87,7 @@ export function journalView(page) {
   return [heading(tab, filters), body, pages.node];
 }
 
-function heading(tab, filters) {
+export function heading(tab, filters) {
   const link = ([href, label]) => el("a", { href, "aria-current": href === tab && "page" }, label);
   const tabs = el("nav.switcher", { "aria-label": "Alarm lists" }, Object.entries(TABS).map(link));
   return el("div.heading", el("h1", "Alarms"), tabs, el("div.tools", filters));

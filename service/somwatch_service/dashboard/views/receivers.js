@@ -7,6 +7,7 @@ import { age, capital, count, duration, moment, number } from "../page/format.js
 import { needs, operatorName } from "../page/operator.js";
 import { empty, facts, notice } from "../page/parts.js";
 import { badge } from "../page/states.js";
+import { heading } from "./alarms.js";
 
 /** The look of each state, and its word. */
 const STATES = {
@@ -50,7 +51,7 @@ export function receiversView(page) {
     setText(none, known ? hint : "The receivers cannot be shown while Redis is down.");
     none.hidden = list.childElementCount > 0;
   });
-  return [el("div.heading", el("h1", "Receivers")), list, none];
+  return [heading("#/alarms/receivers"), list, none];
 }
 
 function receiverPanel({ name }) {
