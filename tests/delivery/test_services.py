@@ -13,7 +13,7 @@ from somwatch_service.delivery import sending
 from tests.delivery.plant import CAVITATION, accepted, raise_alarms, serving, until
 from tests.pager import SECRET, running_pager
 
-MESSAGE = sending.Message("Title", "Body", "https://plant.example/#/alarms", "info")
+MESSAGE = sending.Notification("Title", "Body", "https://plant.example/#/alarms", "info")
 NASTY = "<b>P</b> <!channel> @all [x](https://plant.example) =?utf-8?q?=0ABcc:_eve?="
 
 

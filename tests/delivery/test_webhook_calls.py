@@ -9,7 +9,7 @@ import pytest
 import standardwebhooks
 
 from somwatch_service.delivery import webhooks
-from somwatch_service.delivery.outcome import LONGEST_RETRY_AFTER_S, answered
+from somwatch_service.delivery.attempt import LONGEST_RETRY_AFTER_S, answered
 from somwatch_service.worker_options import WorkerOptions
 from tests.pager import SECRET, running_pager
 from tests.servers import wait_for

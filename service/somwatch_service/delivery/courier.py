@@ -10,7 +10,7 @@ from threading import Event, Lock
 from typing import Protocol
 
 from somwatch.alarms import AlarmEvent
-from somwatch_service.delivery.outcome import Outcome, failed
+from somwatch_service.delivery.attempt import Attempt, failed
 from somwatch_service.store import Unavailable
 from somwatch_service.store.outbox import Deliveries, Outbox, Standing, Waiting
 
@@ -32,12 +32,12 @@ class Route(Protocol):
     def pace(self, record: Deliveries, waiting: int, now: datetime) -> tuple[int, float]:
         """How many of the waiting events to send next, and in how many seconds."""
 
-    def send(self, waiting: Sequence[Waiting]) -> Outcome: ...
+    def send(self, waiting: Sequence[Waiting]) -> Attempt: ...
 
     def sent(self, record: Deliveries, count: int, now: datetime) -> Deliveries:
         """The record, with what `pace` has to know of a message that went out."""
 
-    def remind(self, record: Deliveries, now: datetime) -> Outcome | None:
+    def remind(self, record: Deliveries, now: datetime) -> Attempt | None:
         """Send a reminder, if one is due."""
 
 
@@ -131,7 +131,7 @@ class Courier:
 
         False if the receiver has asked for a pause.
         """
-        record, after, refusals, outcome = standing.record, 0, 0, Outcome()
+        record, after, refusals, outcome = standing.record, 0, 0, Attempt()
         while refusals < most_refusals and not self._stop.is_set():
             if not (items := self._outbox.refused(record, after, self._route.at_once)):
                 self._offered = 0
@@ -147,9 +147,9 @@ class Courier:
         self._offer_due = time.monotonic() + _backoff_s(self._offers)
         return not outcome.retry_after_s
 
-    def _offer(self, standing: Standing, items: Sequence[Waiting]) -> Outcome:
+    def _offer(self, standing: Standing, items: Sequence[Waiting]) -> Attempt:
         wanted = [item for item in items if self._route.wants(item.event)]
-        outcome = self._route.send(wanted) if wanted else Outcome()
+        outcome = self._route.send(wanted) if wanted else Attempt()
         out = not outcome.error or outcome.partial
 
         def revise(latest: Deliveries) -> Deliveries:
@@ -164,13 +164,13 @@ class Courier:
         )
         return outcome
 
-    def _fail(self, standing: Standing, outcome: Outcome) -> None:
+    def _fail(self, standing: Standing, outcome: Attempt) -> None:
         self._tries += 1
         self._due = time.monotonic() + max(_backoff_s(self._tries), outcome.retry_after_s)
         log.warning("%s, try %d: %s", self._name, self._tries, outcome.error)
         self._outbox.change(standing.record, lambda latest: self._after(latest, standing, outcome, 0))
 
-    def _after(self, record: Deliveries, standing: Standing, outcome: Outcome, count: int) -> Deliveries:
+    def _after(self, record: Deliveries, standing: Standing, outcome: Attempt, count: int) -> Deliveries:
         """The record after an attempt at so many events."""
         now = standing.now
         if count and (outcome.partial or not outcome.error):

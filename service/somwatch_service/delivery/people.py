@@ -8,7 +8,7 @@ from somwatch.alarms import AlarmEvent, AlarmState
 from somwatch.alarms.performance import FLOOD_ALARMS, PERIOD
 from somwatch_service.channels import Channel
 from somwatch_service.delivery import sending, wording
-from somwatch_service.delivery.outcome import Outcome
+from somwatch_service.delivery.attempt import Attempt
 from somwatch_service.store.outbox import Deliveries, Outbox, Sent, Waiting
 
 # Between messages in a flood: the first gap, which doubles with each recent digest, and the longest.
@@ -58,7 +58,7 @@ class PeopleRoute:
     def pace(self, record: Deliveries, waiting: int, now: datetime) -> tuple[int, float]:
         return pace(record.recent, waiting, now)
 
-    def send(self, waiting: Sequence[Waiting]) -> Outcome:
+    def send(self, waiting: Sequence[Waiting]) -> Attempt:
         setting = self._address(), self._channel.room
         if len(waiting) > 1:
             return self._send(wording.digest([item.event.alarm for item in waiting], *setting))
@@ -68,7 +68,7 @@ class PeopleRoute:
     def sent(self, record: Deliveries, count: int, now: datetime) -> Deliveries:
         return replace(record, recent=noted(record.recent, count, now))
 
-    def remind(self, record: Deliveries, now: datetime) -> Outcome | None:
+    def remind(self, record: Deliveries, now: datetime) -> Attempt | None:
         """Repeat the unacknowledged alarms, once one of them has gone unmentioned for long enough."""
         since = now - self._patience
         if not self._patience or (record.reminded_at or now) > since:
@@ -88,5 +88,5 @@ class PeopleRoute:
             self._outbox.change(record, lambda latest: replace(latest, reminded_at=oldest))
         return outcome
 
-    def _send(self, message: sending.Message) -> Outcome:
+    def _send(self, message: sending.Notification) -> Attempt:
         return sending.send(sending.Order(self._channel.url, message, self._ca_file))

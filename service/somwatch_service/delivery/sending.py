@@ -17,7 +17,7 @@ from typing import Any
 
 import msgspec
 
-from somwatch_service.delivery.outcome import Outcome, answered, failed, timed_out
+from somwatch_service.delivery.attempt import Attempt, answered, failed, timed_out
 from somwatch_service.delivery.trust import trusted
 
 TIMEOUT_S = 30.0  # mail servers delay their greeting on purpose, and a URL may have many addresses
@@ -29,7 +29,7 @@ _VERBATIM = ("mailto", "json", "xml", "form")  # services that act on nothing in
 
 
 @dataclass(frozen=True)
-class Message:
+class Notification:
     """Plain text. `urgency` is one of Apprise's: info, warning or failure."""
 
     title: str
@@ -41,11 +41,11 @@ class Message:
 @dataclass(frozen=True)
 class Order:
     url: str = field(repr=False)
-    message: Message
+    message: Notification
     ca_file: str | None
 
 
-def send(order: Order) -> Outcome:
+def send(order: Order) -> Attempt:
     command = [sys.executable, "-P", "-m", __name__]
     try:
         # In a session of its own, so that Ctrl-C lets the message finish.
@@ -56,16 +56,16 @@ def send(order: Order) -> Outcome:
             timeout=TIMEOUT_S,
             start_new_session=True,
         )
-        return msgspec.json.decode(done.stdout.rpartition(b"\n")[2], type=Outcome)
+        return msgspec.json.decode(done.stdout.rpartition(b"\n")[2], type=Attempt)
     except subprocess.TimeoutExpired:
         return timed_out(TIMEOUT_S)
     except msgspec.DecodeError:
-        return Outcome(f"the sending process ended with status {done.returncode}")
+        return Attempt(f"the sending process ended with status {done.returncode}")
     except OSError as error:
-        return Outcome(f"no sending process could be started: {failed(error).error}")
+        return Attempt(f"no sending process could be started: {failed(error).error}")
 
 
-def notify(order: Order) -> Outcome:
+def notify(order: Order) -> Attempt:
     """What the process does."""
     import apprise
     from apprise.conversion import text_to_markdown
@@ -88,9 +88,9 @@ def notify(order: Order) -> Outcome:
         body += f"\n\n{message.link}"
     with _watching(service, order.ca_file) as witness:
         if apprise.Apprise(service, asset).notify(body, title, message.urgency, body_format=form):
-            return Outcome()
+            return Attempt()
     if witness.reached:
-        return Outcome(f"only some addresses were reached: {witness.outcome.error}", partial=True)
+        return Attempt(f"only some addresses were reached: {witness.outcome.error}", partial=True)
     return witness.outcome
 
 
@@ -100,13 +100,13 @@ class _Witness(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.reached = False
-        self._failures: list[Outcome] = []
+        self._failures: list[Attempt] = []
 
     @property
-    def outcome(self) -> Outcome:
-        return self._failures[0] if self._failures else Outcome("the service did not accept it")
+    def outcome(self) -> Attempt:
+        return self._failures[0] if self._failures else Attempt("the service did not accept it")
 
-    def note(self, outcome: Outcome) -> None:
+    def note(self, outcome: Attempt) -> None:
         if outcome.error:
             self._failures.append(outcome)
 
@@ -114,7 +114,7 @@ class _Witness(logging.Handler):
         if isinstance(error := sys.exception(), OSError):  # those of requests and smtplib too
             self.note(failed(error))
         elif str(record.msg).startswith("SMTP recipient"):  # a copy's address; the others have the mail
-            self.note(Outcome("an address is refused"))
+            self.note(Attempt("an address is refused"))
             self.reached = True
 
 

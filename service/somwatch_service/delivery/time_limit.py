@@ -11,14 +11,14 @@ from contextlib import suppress
 from threading import Event, Thread
 from typing import Any
 
-from somwatch_service.delivery.outcome import Outcome, failed, timed_out
+from somwatch_service.delivery.attempt import Attempt, failed, timed_out
 
 Trace = Callable[[str, dict[str, Any]], None]  # httpx's `trace` extension
 
 
-def within(limit_s: float, call: Callable[[Trace], Outcome]) -> Outcome:
+def within(limit_s: float, call: Callable[[Trace], Attempt]) -> Attempt:
     """Make a call that passes `trace` to its requests. At the limit their connections are cut."""
-    outcome: Future[Outcome] = Future()
+    outcome: Future[Attempt] = Future()
     sockets: list[socket.socket] = []
     over = Event()
 

@@ -9,12 +9,12 @@ import msgspec
 from somwatch.alarms import Alarm, AlarmEvent, AlarmState, Kind
 from somwatch.alarms.alarm import record
 from somwatch_service.delivery import sending, wording
-from somwatch_service.delivery.outcome import Outcome
+from somwatch_service.delivery.attempt import Attempt
 from somwatch_service.delivery.webhooks import WebhookRoute
 from somwatch_service.worker_options import WorkerOptions
 
 
-def try_each(options: WorkerOptions, now: datetime) -> Iterator[tuple[str, Outcome]]:
+def try_each(options: WorkerOptions, now: datetime) -> Iterator[tuple[str, Attempt]]:
     """Each receiver's name, and how it went."""
     for channel in options.channels():
         message = wording.trial(str(channel.selection), options.public_url)

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from somwatch.alarms import AlarmEvent
-from somwatch_service.delivery.outcome import Outcome, answered
+from somwatch_service.delivery.attempt import Attempt, answered
 from somwatch_service.delivery.time_limit import Trace, within
 from somwatch_service.delivery.trust import trusted
 from somwatch_service.store.outbox import Deliveries, Waiting
@@ -55,7 +55,7 @@ class WebhookRoute:
     def pace(self, record: Deliveries, waiting: int, now: datetime) -> tuple[int, float]:
         return 1, 0.0
 
-    def send(self, waiting: Sequence[Waiting]) -> Outcome:
+    def send(self, waiting: Sequence[Waiting]) -> Attempt:
         return self.post(waiting[0].event.id, waiting[0].body)
 
     def sent(self, record: Deliveries, count: int, now: datetime) -> Deliveries:
@@ -64,10 +64,10 @@ class WebhookRoute:
     def remind(self, record: Deliveries, now: datetime) -> None:
         return None
 
-    def post(self, id: str, body: bytes) -> Outcome:
+    def post(self, id: str, body: bytes) -> Attempt:
         return within(TIMEOUT_S, lambda trace: self._offer(id, body, trace))
 
-    def _offer(self, id: str, body: bytes, trace: Trace) -> Outcome:
+    def _offer(self, id: str, body: bytes, trace: Trace) -> Attempt:
         first = self._post(id, body, self._forms[0], trace)
         if len(self._forms) == 1 or first.status not in UNVERIFIED or first.retry_after_s:
             self._second_needed = 0
@@ -79,7 +79,7 @@ class WebhookRoute:
             self._second_needed = 0
         return second
 
-    def _post(self, id: str, body: bytes, keys: Sequence[bytes], trace: Trace) -> Outcome:
+    def _post(self, id: str, body: bytes, keys: Sequence[bytes], trace: Trace) -> Attempt:
         timestamp = int(time.time())
         headers = {
             "content-type": "application/json",

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from somwatch.alarms import Alarm, AlarmEvent, AlarmState, Kind
 from somwatch.alarms.alarm import SYSTEM
-from somwatch_service.delivery.sending import Message
+from somwatch_service.delivery.sending import Notification
 from somwatch_service.text import printable
 
 # Worst first.
@@ -23,7 +23,7 @@ ROOM = 400, 10_000  # characters of a body: the least that can say anything, and
 _KEPT_FREE = 0.25  # of a service's room, for the link and for escapes
 
 
-def announcement(event: AlarmEvent, latest: Alarm | None, address: str | None, room: int) -> Message:
+def announcement(event: AlarmEvent, latest: Alarm | None, address: str | None, room: int) -> Notification:
     """One alarm. `latest` is how it stands now, which may differ if the message has had to wait."""
     notes = []
     if event.by != SYSTEM:
@@ -36,7 +36,7 @@ def announcement(event: AlarmEvent, latest: Alarm | None, address: str | None, r
     return _single("", event.alarm, notes, address, room)
 
 
-def digest(alarms: Sequence[Alarm], address: str | None, room: int) -> Message:
+def digest(alarms: Sequence[Alarm], address: str | None, room: int) -> Notification:
     """Many announcements, of which each alarm's last counts."""
     distinct = list({alarm.id: alarm for alarm in alarms}.values())
     if len(distinct) == 1:
@@ -44,28 +44,28 @@ def digest(alarms: Sequence[Alarm], address: str | None, room: int) -> Message:
     return _many(f"{len(distinct):,} alarms", distinct, address, room)
 
 
-def reminder(alarms: Sequence[Alarm], address: str | None, room: int) -> Message:
+def reminder(alarms: Sequence[Alarm], address: str | None, room: int) -> Notification:
     if len(alarms) == 1:
         return _single("Still unacknowledged: ", alarms[0], [], address, room)
     return _many(f"Still unacknowledged: {len(alarms):,} alarms", alarms, address, room)
 
 
-def trial(selection: str, address: str | None) -> Message:
+def trial(selection: str, address: str | None) -> Notification:
     chosen = f"those of {printable(selection)}" if selection else "all of them"
     body = f"This is a test. Alarms will arrive here: {chosen}."
-    return Message("Test message from somwatch", body, _link(address, "alarms"), "info")
+    return Notification("Test message from somwatch", body, _link(address, "alarms"), "info")
 
 
-def _single(prefix: str, alarm: Alarm, notes: Sequence[str], address: str | None, room: int) -> Message:
+def _single(prefix: str, alarm: Alarm, notes: Sequence[str], address: str | None, room: int) -> Notification:
     times = f" It has come {alarm.occurrences} times." if alarm.occurrences > 1 else ""
     facts = " ".join([f"Raised {_moment(alarm.raised_at)}.{times}", *notes])
     paragraphs = [alarm.message, alarm.advice and f"Advice: {alarm.advice}", facts]
     body = _cut("\n\n".join(map(printable, filter(None, paragraphs))), _usable(room))
     title = printable(f"{prefix}{alarm.asset}: {_heading(alarm)}")
-    return Message(title, body, _link(address, f"alarms/{alarm.id}"), _urgency([alarm]))
+    return Notification(title, body, _link(address, f"alarms/{alarm.id}"), _urgency([alarm]))
 
 
-def _many(title: str, alarms: Sequence[Alarm], address: str | None, room: int) -> Message:
+def _many(title: str, alarms: Sequence[Alarm], address: str | None, room: int) -> Notification:
     """A paragraph for each fault and its advice, worst first, with as many assets as there is room for."""
     groups: dict[tuple[str, str], list[Alarm]] = defaultdict(list)
     for alarm in sorted(alarms, key=lambda a: (a.past, list(_KINDS).index(a.kind), a.raised_at)):
@@ -85,7 +85,7 @@ def _many(title: str, alarms: Sequence[Alarm], address: str | None, room: int) -
         left -= len(paragraph) + 2
     assets = list({alarm.asset for alarm in alarms})
     title += f" on {printable(assets[0])}" if len(assets) == 1 else f" on {len(assets):,} assets"
-    return Message(title, "\n\n".join(paragraphs), _link(address, "alarms"), _urgency(alarms))
+    return Notification(title, "\n\n".join(paragraphs), _link(address, "alarms"), _urgency(alarms))
 
 
 def _listed(names: Sequence[str], room: int) -> str:

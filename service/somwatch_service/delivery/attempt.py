@@ -15,7 +15,7 @@ LONGEST_RETRY_AFTER_S = 3600.0  # a mistaken header must not silence alarms for 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
     """With no `error`, a delivery. `partial` is a message that reached only some of its addresses."""
 
     error: str | None = None
@@ -28,24 +28,24 @@ class Outcome:
         return self.status in REFUSALS and not self.retry_after_s
 
 
-def answered(status: int, headers: Mapping[str, str]) -> Outcome:
+def answered(status: int, headers: Mapping[str, str]) -> Attempt:
     if 200 <= status < 300:
-        return Outcome()
-    return Outcome(f"HTTP {status}", status, _retry_after_s(headers.get("retry-after", "").strip()))
+        return Attempt()
+    return Attempt(f"HTTP {status}", status, _retry_after_s(headers.get("retry-after", "").strip()))
 
 
-def timed_out(limit_s: float) -> Outcome:
-    return Outcome(f"no answer in {limit_s:g} s")
+def timed_out(limit_s: float) -> Attempt:
+    return Attempt(f"no answer in {limit_s:g} s")
 
 
-def failed(error: BaseException) -> Outcome:
+def failed(error: BaseException) -> Attempt:
     """Exceptions' own messages quote URLs, so only their types and codes are used."""
     cause: BaseException | None = error
     while cause:
         if words := _words(cause):
-            return Outcome(words)
+            return Attempt(words)
         cause = cause.__cause__ or cause.__context__
-    return Outcome(type(error).__name__)
+    return Attempt(type(error).__name__)
 
 
 def _words(error: BaseException) -> str | None:
