@@ -27,6 +27,7 @@ from somwatch_service.store.journal_span import complete_since
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
+from somwatch_service.store.receivers import Receivers
 from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server, pairs
@@ -52,6 +53,7 @@ class Store:
         self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
+        self.receivers = Receivers(server, self._streams)
         self.sources = Sources(server, self._streams)
 
     @classmethod
