@@ -132,3 +132,13 @@ def test_another_unit_gets_no_faults_name(plant_model, sensor, factor, zero):
     verdicts = plant_model.classify(values, run.times)
     assert (verdicts.alarm_fault < 0).all()
     assert verdicts[-1]["faulty_sensor"] == sensor
+
+
+@pytest.mark.parametrize("offset", [0.3, 0.6])
+def test_a_day_whose_name_wavers_is_one_event(plant_model, offset):
+    run = simulate(None, rows=1440, seed=6).recording
+    events = follow(
+        plant_model.classify(run.values + offset * (np.array(run.sensors) == "vibration"), run.times)
+    )
+    assert len(announced(events)) == 1
+    assert len(events) <= 10

@@ -59,7 +59,7 @@ class Course:
 
     def __init__(self, worsenings):
         self.worsenings, self.settled, self.peak = worsenings, False, 0.0
-        self.rows = self.steady = self.worse = self.easing = 0
+        self.rows = self.steady = self.worse = self.easing = self.renamings = 0
 
     def worsens(self, sizes, explained, outlier, calm):
         before, highest = self.peak, np.max(self.peak)
@@ -101,7 +101,7 @@ class Alarms:
             wait = p.ON_DELAY_ROWS
         else:
             wait = p.RENAMING_ROWS
-        return len(self.proposals) >= wait
+        return len(self.proposals) >= wait * (1 + self.course.renamings * (kind != Condition.FAULT)) ** 2
 
     def follow(self, row, kind, fault, fading):
         course, in_fault = self.course, self.kind == Condition.FAULT
@@ -112,6 +112,10 @@ class Alarms:
         renamed = kind and not fading and not lagging and self.is_renamed(kind, fault)
         if worse or (renamed and in_fault and course.easing >= p.TURNING_ROWS):
             self.course = Course(course.worsenings + 1)
+        elif renamed and kind == Condition.FAULT:
+            self.course = Course(course.worsenings)
+        elif renamed:
+            course.renamings += 1
         if renamed or (worse and kind and not explained):
             self.kind, self.fault, self.proposals = kind, fault, []
 

@@ -14,7 +14,7 @@ from somwatch.som.compiled import jit
 @jit
 def begin_stage(state: Doubles, at: CourseAt, stage: float, sensors: int) -> None:
     state[at.stage] = stage
-    state[at.rows] = state[at.steady] = state[at.worse] = state[at.easing] = 0
+    state[at.rows] = state[at.steady] = state[at.worse] = state[at.easing] = state[at.renamings] = 0
     for j in range(sensors):
         state[at.peak + j] = 0
 

@@ -29,8 +29,13 @@ class Decisions(NamedTuple):
 
 
 @jit
-def _is_renamed(state: Doubles, at: AlarmAt, kind: int, fault: int, score: float, easing: float) -> bool:
-    """Count a row, whose own condition is `kind`, toward a new name for the standing alarm."""
+def _is_renamed(
+    state: Doubles, at: AlarmAt, kind: int, fault: int, score: float, easing: float, before: float
+) -> bool:
+    """Count a row, whose own condition is `kind`, toward a new name for the standing alarm.
+
+    A name that has changed `before` is slower to change again, unless to that of a developed fault.
+    """
     # While the charts only remember a fault, or its slower sensors lag, the readings no longer look like it.
     fading = kind == Condition.UNKNOWN.value and score < p.FALLING * state[at.score]
     lagging = state[at.kind] == Condition.FAULT.value != kind and 0 < easing < p.LONGEST_RECOVERY
@@ -46,7 +51,7 @@ def _is_renamed(state: Doubles, at: AlarmAt, kind: int, fault: int, score: float
     milder = kind == Condition.DRIFT.value and state[at.kind] == Condition.FAULT.value
     sharper = same or state[at.fault] == UNKNOWN_FAULT
     wait = p.SHARPENING_ROWS if sharper else p.ON_DELAY_ROWS if milder else p.RENAMING_ROWS
-    return bool(state[at.next_rows] >= wait)
+    return bool(state[at.next_rows] >= wait * (1 if kind == Condition.FAULT.value else (1 + before) ** 2))
 
 
 @jit
@@ -75,11 +80,12 @@ def _follow_alarm(
     explained = standing * (fault >= 0 and fault == state[at.fault])
     worse = follow_course(course, course_at, static, shewhart, explained, outlier, state[at.off_delay] > 0)
     easing = course[course_at.easing]
-    renamed = _is_renamed(state, at, kind, fault, score, easing)
+    renamed = _is_renamed(state, at, kind, fault, score, easing, course[course_at.renamings])
     # What takes the place of a fault that was on its way out is another event.
     worse |= breach or (renamed and standing == Condition.FAULT.value and easing >= p.TURNING_ROWS)
-    if worse:
-        begin_stage(course, course_at, course[course_at.stage] // 2 * 2 + 2, len(static))
+    course[course_at.renamings] += renamed
+    if worse or (renamed and kind == Condition.FAULT.value):
+        begin_stage(course, course_at, (course[course_at.stage] // 2 + worse) * 2, len(static))
     if renamed or (worse and kind and not explained):
         state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
 

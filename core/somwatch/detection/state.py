@@ -110,6 +110,7 @@ class CourseAt(NamedTuple):
     steady: Number  # and since one last grew
     worse: Number  # readings far past those sizes, less those that were not
     easing: Number  # readings in a row far below them
+    renamings: Number  # of the alarm, in this stage
 
 
 class PastAt(NamedTuple):
