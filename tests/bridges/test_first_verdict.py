@@ -62,6 +62,9 @@ def test_from_a_broker_and_a_server_to_alarms(site, broker, plc, somwatch, plant
             assert scored(client, asset, len(rows))["verdict"]["fault"] == "cavitation"
             assert story(history(site.store, asset=asset)) == offline_story(plant_model, asset, run) != []
         wait_for(lambda: ("Changes", "cavitation", "fault") in scrape(client)["alarm_active"])
+        assert {event.alarm.kind for event in history(site.store, asset="Changes")}.isdisjoint(
+            {"sensor", "no_data"}
+        )
         assert set(scrape(client)["source_up"].values()) == {1}
         assert site.warnings() == ""
     assert process.returncode == 0

@@ -130,9 +130,9 @@ def test_tls_and_passwords(site, tmp_path, caplog, monkeypatch, free_port):
             publish(port, [("plant", {"a": 1})], tls=files, auth={"username": "ann", "password": "ses@me/1"})
             assert len(site.readings(3)) == 3
     api = client_for(site.store)
-    assert "ses" not in (caplog.text + api.get("/v1/status").text + api.get("/metrics").text).replace(
-        "uses", ""
-    )
+    shown = caplog.text + api.get("/v1/status").text + api.get("/metrics").text
+    assert "ses@me" not in shown
+    assert "ses%40me" not in shown
 
 
 def test_websockets(site, tmp_path, free_port):

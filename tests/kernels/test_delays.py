@@ -145,6 +145,7 @@ class Alarms:
         self.mean_score += (min(score, p.WINDUP) - self.mean_score) / p.RENAMING_ROWS
 
     def read(self, row):
+        was_settled = self.course.settled
         state, reason, failed = state_of(row), row.valid.reason, [False] * len(row.values)
         if state == State.STOPPED:
             self.kind = self.kind if self.kind == Condition.DRIFT else None
@@ -171,7 +172,9 @@ class Alarms:
             "reason": reason,
             "alarms": self.conditions,
             "alarm_fault": self.fault if self.kind else NO_FAULT,
-            "alarm_stage": 2 * self.course.worsenings + self.course.settled if self.kind else 0,
+            "alarm_stage": 2 * self.course.worsenings + (self.course.settled > was_settled)
+            if self.kind
+            else 0,
             "recovering": self.kind in (Condition.FAULT, Condition.UNKNOWN)
             and self.course.easing >= p.TURNING_ROWS
             and row.valid.past_limit < 0

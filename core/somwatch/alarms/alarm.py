@@ -72,7 +72,7 @@ class AlarmCondition:
     drift_progress: float | None = None
     drift_eta_s: float | None = None
     blame: tuple[Blame, ...] = ()
-    stage: int = 0  # of its course: odd once it has settled, and the next even number when it gets worse
+    stage: int = 0  # twice the times that it has got worse, plus 1 at the reading where it settles
     past: bool = False  # found in readings from an earlier time than the asset's latest
 
     def subjects(self) -> frozenset[str]:

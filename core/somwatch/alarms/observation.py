@@ -71,7 +71,7 @@ def _follow(
         # A fault that eases back into its own drift is still that fault. Only a list of sensors shrinks.
         if set(current.sensors) != set(condition.sensors) and current.state not in HELD:
             yield record("updated", current, replace(current, **_details(condition)), now)
-        elif condition.stage % 2 and condition.stage != current.stage and _outgrows(condition, current, PEAK):
+        elif condition.stage % 2 and _outgrows(condition, current, PEAK):
             yield record("updated", current, replace(current, **_figures(condition, current)), now)
         return
 
@@ -107,7 +107,8 @@ def _is_worse(condition: AlarmCondition, alarm: Alarm) -> bool:
     """As the detector has found; or, for one that came back under a hold, than it was when it was held."""
     if condition.stage // 2 not in (0, alarm.stage // 2):
         return True
-    return alarm.state in HELD and alarm.occurrences > 1 and _outgrows(condition, alarm, MUCH_WORSE)
+    came_back = alarm.state in HELD and alarm.occurrences > 1
+    return came_back and condition.stage % 2 == 1 and _outgrows(condition, alarm, MUCH_WORSE)
 
 
 def _continues(alarm: Alarm, condition: AlarmCondition, worse: bool) -> bool:

@@ -188,6 +188,7 @@ def decide(
     for row in range(rows):
         line, withheld, dead = max(slots[row], ~slots[row]), Reason.NONE.value, False
         state, course = states[line, at.part[0] :], states[line, course_at.part[0] :]
+        stage_before = course[course_at.stage]
         if starts[row] and line % LINES == PAST:  # its last run may be from any other time
             state[at.kind] = state[at.on_delay] = 0
         if reason[row] == Reason.NOT_RUNNING.value or reason[row] == Reason.STARTING_UP.value:
@@ -241,7 +242,8 @@ def decide(
         result.alarms[row] = state[at.conditions]
         if state[at.kind]:
             result.alarm_fault[row] = fault = int(state[at.fault])
-            result.alarm_stage[row] = course[course_at.stage]
+            stage = course[course_at.stage]
+            result.alarm_stage[row] = stage if stage != stage_before else stage // 2 * 2
             eases = course[course_at.easing] >= p.TURNING_ROWS and valid.past_limit[row] < 0
             developed = result.state[row] == State.FAULT.value  # its size can follow the load
             result.recovering[row] = eases and not developed and state[at.kind] != Condition.DRIFT.value

@@ -166,7 +166,9 @@ class Verdicts:
     drift_eta_high_s: NDArray[np.float64]
     alarms: NDArray[np.int32]  # Condition mask
     alarm_fault: NDArray[np.int32]  # the steady name of the process alarm that live readings have raised
-    alarm_stage: NDArray[np.int32]  # of that alarm's course
+    alarm_stage: NDArray[
+        np.int32
+    ]  # twice the times that it has got worse, plus 1 at the row where it settles
     recovering: NDArray[np.bool_]  # it is far below its worst
     past: NDArray[np.bool_]  # it is from an earlier time than the asset's latest, and was judged apart
     past_alarm: NDArray[np.int32]  # the one that such readings have raised, or 0: see `past_condition`

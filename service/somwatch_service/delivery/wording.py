@@ -17,7 +17,7 @@ _KINDS = {
     Kind.DRIFT: "Drift",
     Kind.SENSOR: "Sensor fault",
 }
-_WHY_AGAIN = {"escalated": "It has escalated.", "shelf_expired": "Its shelf has ended."}
+_WHY_AGAIN = {"escalated": "It has got worse.", "shelf_expired": "Its shelf has ended."}
 _SINCE = {AlarmState.RETURNED: "returned to normal", AlarmState.NORMAL: "closed"}
 ROOM = 400, 10_000  # characters of a body: the least that can say anything, and the most that anyone reads
 _KEPT_FREE = 0.25  # of a service's room, for the link and for escapes
