@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import somwatch
+from somwatch.detection.parameters import ALARM_MARGIN
 from somwatch.detection.state import FORMAT_KEY
 from somwatch.detection.verdicts import PROCESS
 from tests.detection.plant import LEAK, WEAR, readings, record, step
@@ -21,11 +22,12 @@ def old():
 
 
 def assert_as_released(verdicts, rows=slice(None)):
-    """Missing and coarse values are imputed better now, so scores and units may differ while they tell."""
+    """Missing and coarse values are imputed better now, so scores and units differ a little while they tell."""
     same = ~np.isin(np.arange(len(RELEASED["times"])), np.r_[380:560, 1260:1360])[rows]
     for name, where in (("score", same), ("drift_progress", ...)):
         # Single precision, summed in the processor's own order.
         np.testing.assert_allclose(getattr(verdicts, name)[where], RELEASED[name][rows][where], 1e-3, 1e-3)
+    np.testing.assert_allclose(verdicts.score, RELEASED["score"][rows], atol=ALARM_MARGIN - 1)
     np.testing.assert_array_equal(verdicts.bmu[same], RELEASED["bmu"][rows][same])
     for name in ("abnormal", "fault", "drift_fault", "cluster"):
         np.testing.assert_array_equal(getattr(verdicts, name), RELEASED[name][rows], err_msg=name)
