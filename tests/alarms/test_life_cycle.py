@@ -158,6 +158,7 @@ def test_what_takes_the_place_of_a_fault_is_a_new_alarm():
     pump = pump_in(U)
     pump.reads(replace(TOWARD_LEAK, stage=2))
     assert pump.shown == [("fault", "wear", R), ("drift", "leak", U)]
+    assert "follows wear, which may still be there" in pump.open[1].advice
 
 
 @pytest.mark.parametrize("acknowledged", [False, True])
@@ -198,6 +199,18 @@ def test_a_shelf_covers_only_the_same_thing_again(later, announced):
     for each in later:
         pump.reads(unknown_in(*each))
     assert pump.announced == announced
+
+
+def test_a_shelf_takes_over_neither_an_announced_alarm_nor_a_hard_limit():
+    past_limit = replace(UNKNOWN, blame=(Blame("a", 9, 4, symptom="above_limit"),), score=2)
+    for later in ([past_limit], [TOWARD_WEAR, unknown_in("a", 2)]):
+        pump = Pump()
+        pump.reads(unknown_in("a", 2))
+        pump.gets(Action.SHELVE)
+        pump.reads()
+        for condition in later:
+            pump.reads(condition)
+        assert [alarm.state for alarm in pump.open if alarm.active] == [U]
 
 
 def test_an_unknown_fault_of_other_sensors_is_no_repeat():

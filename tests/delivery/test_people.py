@@ -66,6 +66,15 @@ def test_each_url_chooses_by_kind_and_asset(store, pager):
     ]
 
 
+def test_a_fault_that_was_announced_as_unknown_reaches_those_who_chose_faults(store, pager):
+    with serving(store, notify=f"{pager.channel}?kinds=fault"):
+        raise_alarms(store, "Pump 3", condition=replace(CAVITATION, kind=Kind.UNKNOWN, fault="unknown"))
+        [named] = raise_alarms(store, "Pump 3")
+        until(store, delivered=1, backlog=0)
+    assert not named.announce
+    assert titles(pager) == ["Pump 3: Fault, cavitation"]
+
+
 def test_a_url_that_chooses_less_does_not_swallow_what_was_waiting(store, pager):
     with serving(store, notify=pager.channel):
         pass

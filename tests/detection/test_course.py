@@ -11,7 +11,7 @@ from somwatch.alarms.conditions import conditions, restate
 from somwatch.detection.verdicts import Condition
 from somwatch_service.demo_plant import FAULTS, simulate
 from tests.detection import plant
-from tests.detection.plant import LEAK, WEAR, readings, record
+from tests.detection.plant import LEAK, PERIOD, START, WEAR, readings, record
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -20,7 +20,8 @@ def follow(verdicts, action=None, at=None):
     """The events, each with its row, when an operator takes this action on the active alarms at a row."""
     alarms, events = {}, []
     for row in range(len(verdicts)):
-        seen = Observation("s", "pump", row, NOW, conditions(verdicts, row, "pump", "m", {}, {}))
+        holding = conditions(verdicts, row, "pump", "m", {}, {})
+        seen = Observation("s", "pump", row, NOW, holding, past=bool(verdicts.past[row]))
         open_ = [alarm for alarm in alarms.values() if alarm.state is not AlarmState.NORMAL]
         found = observe(open_, seen, NOW)
         if action and row == at and not found:
@@ -142,3 +143,48 @@ def test_a_day_whose_name_wavers_is_one_event(plant_model, offset):
     )
     assert len(announced(events)) == 1
     assert len(events) <= 10
+
+
+@pytest.mark.parametrize("action", [Action.ACK, Action.SHELVE])
+@pytest.mark.parametrize("ramp", [1, 40])
+def test_a_failure_while_a_small_alarm_settles_is_announced(untaught, action, ramp):
+    run = changed((100, off(3, 4)))
+    run.values[:, 6] += np.interp(np.arange(900), [115, 115 + ramp], [0, -30])
+    _, (_, alarm) = announced(follow(untaught.score(run), action, 112))
+    assert alarm.blame[0].sensor == "s6"
+
+
+def test_a_second_failure_of_a_sensor_is_announced_though_a_small_alarm_has_stood_between(untaught):
+    run = changed((50, off(3, 3)), (300, off(6, 15)), (400, off(6, -15)), (700, off(6, 20)))
+    assert [row // 100 for row, _ in announced(follow(untaught.score(run)))] == [0, 3, 7]
+
+
+def test_sensors_that_stand_still_are_no_recovery(untaught):
+    values = readings(400, 70)
+    values[50:100, 3] += 20
+    values[100:, :7] = values[20, :7]
+    assert not untaught.score(record(values)).recovering[110:].any()
+
+
+def set_back(run):
+    times = START + PERIOD * np.arange(len(run))
+    return record(run.values, times=times - 7 * 86_400 * (np.arange(len(run)) >= 50))
+
+
+def test_after_a_clock_is_set_back_an_alarm_can_get_worse(untaught):
+    verdicts = untaught.score(set_back(changed((100, off(3, 3)), (500, off(6, -15)))))
+    _, (row, alarm) = announced(follow(verdicts, Action.ACK, 300))
+    assert (row // 10, alarm.past, alarm.blame[0].sensor) == (50, True, "s6")
+
+
+def test_after_a_clock_is_set_back_lost_sensors_raise_no_data(untaught):
+    verdicts = untaught.score(set_back(changed((300, np.r_[np.full(6, np.nan), 0, 0]))))
+    assert [alarm.kind for _, alarm in announced(follow(verdicts))] == ["no_data"]
+
+
+@pytest.mark.parametrize("small_from", [50, 600])
+def test_a_back_filled_fault_is_not_taken_for_an_alarm_on_another_sensor(untaught, small_from):
+    run = changed((small_from, off(3, 4)), (320, off(6, 15)), (380, off(6, -15)))
+    order = np.r_[:300, 400:800, 300:400, 800:900]
+    alarms = [alarm for _, alarm in announced(follow(untaught.score(run.take(order))))]
+    assert [alarm.blame[0].sensor for alarm in alarms if alarm.past] == ["s6"]

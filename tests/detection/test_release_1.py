@@ -22,7 +22,7 @@ def old():
 
 
 def assert_as_released(verdicts, rows=slice(None)):
-    """Missing and coarse values are imputed better now, so scores and units differ a little while they tell."""
+    """Missing and coarse values are imputed better now, which moves scores and units a little."""
     same = ~np.isin(np.arange(len(RELEASED["times"])), np.r_[380:560, 1260:1360])[rows]
     for name, where in (("score", same), ("drift_progress", ...)):
         # Single precision, summed in the processor's own order.

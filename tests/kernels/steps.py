@@ -84,6 +84,7 @@ _STEPS = {
             "reason": given["reason"],
             "score": given["scores"].score,
             "worst": given["scores"].worst,
+            "outlier": given["scores"].outlier,
         },
     ),
     "join_past": (
@@ -91,7 +92,7 @@ _STEPS = {
         "joined",
         lambda result, given: {
             "past_alarm": result[1],
-            **{name: given[name] for name in ("alarms", "alarm_fault")},
+            **{name: getattr(given["decisions"], name) for name in ("alarms", "alarm_fault")},
         },
     ),
     "explain": (pipeline, "explanation", _fields),

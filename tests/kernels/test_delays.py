@@ -59,21 +59,25 @@ class Course:
 
     def __init__(self, worsenings):
         self.worsenings, self.settled, self.peak = worsenings, False, 0.0
-        self.rows = self.steady = self.worse = self.easing = self.renamings = 0
+        self.rows = self.steady = self.worse = self.easing = self.renamings = self.within = self.highest = 0
 
     def worsens(self, sizes, explained, outlier, calm):
-        before, highest = self.peak, np.max(self.peak)
-        eases = calm or p.MUCH_WORSE * max(sizes.max(), 1) < highest
-        self.easing = self.easing + 1 if eases else 0
-        if not self.settled:
-            self.peak, self.rows = np.maximum(before, sizes), self.rows + 1
-            self.steady = 0 if (sizes > np.maximum(p.STILL_GROWING * before, 1)).any() else self.steady + 1
-            self.settled = self.steady >= p.SETTLING_ROWS or self.rows >= p.LONGEST_SETTLING
-            return False
-        if explained:
+        before, highest = self.peak + 0 * sizes, self.highest
+        self.rows += not self.settled
+        factor = p.MUCH_WORSE ** np.where((before > 1) & (self.worsenings > 0), 2, 1)
+        beyond = outlier and self.rows > p.TURNING_ROWS and (sizes > np.maximum(factor * before, 1)).any()
+        if not (self.settled or beyond):
+            self.peak = np.maximum(before, sizes)
+        elif explained:
             expected = sizes if explained == Condition.DRIFT else np.minimum(sizes, highest)
             self.peak = before + np.maximum(expected - before, 0) / p.SETTLING_ROWS
-        beyond = outlier and (sizes > np.maximum(p.MUCH_WORSE * before, 1)).any()
+        self.within = np.where(sizes > 1, 0, self.within + 1)
+        self.peak = np.where(self.within >= p.LONGEST_SETTLING, np.minimum(self.peak, 1), self.peak)
+        self.highest = max(highest, self.peak.max())
+
+        self.easing = self.easing + 1 if calm or p.MUCH_WORSE * max(sizes.max(), 1) < highest else 0
+        self.steady = 0 if (sizes > np.maximum(p.STILL_GROWING * before, 1)).any() else self.steady + 1
+        self.settled |= self.steady >= p.SETTLING_ROWS or self.rows >= p.LONGEST_SETTLING
         self.worse = self.worse + 1 if beyond else max(self.worse - 1, 0)
         return self.worse >= p.TURNING_ROWS
 
@@ -176,7 +180,8 @@ class Alarms:
             if self.kind
             else 0,
             "recovering": self.kind in (Condition.FAULT, Condition.UNKNOWN)
-            and self.course.easing >= p.TURNING_ROWS
+            and p.TURNING_ROWS <= self.course.easing < p.LONGEST_RECOVERY
+            and not row.valid.standstill
             and row.valid.past_limit < 0
             and state != State.FAULT,
             "faulty_sensor": failed.index(True) if any(failed) else -1,

@@ -6,7 +6,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.state import LINES, PAST
-from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, UNKNOWN_FAULT
+from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, STAGE_SHIFT, UNKNOWN_FAULT, Condition
 from tests.detection.plant import LEAK, PERIOD, START, WEAR, readings
 from tests.kernels.steps import Feed, assert_agree, run
 
@@ -14,50 +14,64 @@ from tests.kernels.steps import Feed, assert_agree, run
 class Joiner:
     def __init__(self):
         self.live = 0, NO_FAULT  # conditions, and the process alarm's name
-        self.events = []  # [first time, last time]
-        self.kind = self.unconfirmed = self.unnamed = 0
+        self.events, self.live_sensors = [], set()  # each is [first time, last time, sensors]
+        self.kind = self.unconfirmed = self.unnamed = self.foreign = self.stage = self.alone = 0
         self.fault, self.raised_at, self.live_since = 0, 0.0, inf
 
-    def was_in_alarm(self, time, reach):
+    def sensors_told(self, time, reach):
+        """Those of the event at this time, and whether there was one."""
         for event in reversed(self.events[-p.EVENTS_KEPT :]):
             if event[0] - reach <= time <= event[1] + reach:
-                event[:] = min(event[0], time), max(event[1], time)
-                return True
-        self.events.append([time, time])
-        return False
+                event[:2] = min(event[0], time), max(event[1], time)
+                return event[2], True
+        self.events.append([time, time, set()])
+        return self.events[-1][2], False
 
-    def read_past(self, time, kind, fault, reach):
+    def read_past(self, row, kind, fault, off, reach):
         filling = self.live_since < p.OFF_DELAY_ROWS
         self.live_since = 0 if filling else inf
         self.unnamed = self.unnamed + 1 if fault == UNKNOWN_FAULT else 0
         if not kind or (self.live[0] & PROCESS and 0 < self.unnamed < p.OFF_DELAY_ROWS):
             return False
-        announced = self.was_in_alarm(time, reach) or fault == self.live[1]
-        announced |= filling and time < self.raised_at and fault in (self.fault, UNKNOWN_FAULT)
-        if not self.kind and announced:
+        (told, known), stands = self.sensors_told(row.time, reach), fault == self.live[1]
+        further_back = filling and row.time < self.raised_at and fault in (self.fault, UNKNOWN_FAULT)
+        if further_back or (stands and fault != UNKNOWN_FAULT):
+            told.update(range(len(row.values)))
+        elif stands:
+            told |= self.live_sensors
+        self.foreign = self.foreign + 1 if off - told else 0
+        if not self.kind and (known or stands or further_back) and self.foreign < p.TURNING_ROWS:
             return False
+        told |= off
         if not self.kind:
-            self.raised_at, self.live_since = time, 0
+            self.raised_at, self.live_since = row.time, 0
         self.kind, self.fault, self.unconfirmed = kind, fault, 0
+        self.stage = row.decision.alarm_stage // 2 * 2
         return True
 
     def read(self, row):
         kind, fault = row.decision.alarms & PROCESS, row.decision.alarm_fault
         step, confirmed = not row.step.between and row.order.periods != 0, False
-        reach = p.SAME_EVENT_ROWS * PERIOD * max(abs(row.order.periods), 1)
+        reach, off = (
+            p.SAME_EVENT_ROWS * PERIOD * max(abs(row.order.periods), 1),
+            {row.decision.outlier} - {-1},
+        )
         if row.order.lines % LINES == PAST:
-            confirmed = self.read_past(row.time, kind, fault, reach)
+            confirmed, self.alone = self.read_past(row, kind, fault, off, reach), self.alone + step
         else:
-            self.live, self.live_since = (row.decision.alarms, fault), self.live_since + step
+            self.live, self.live_since, self.alone = (row.decision.alarms, fault), self.live_since + step, 0
             if kind and step:
-                self.was_in_alarm(row.time, reach)
+                (told := self.sensors_told(row.time, reach)[0]).update(off)
+                self.live_sensors = set(told)
         self.unconfirmed += step and not confirmed
         self.kind = 0 if self.unconfirmed >= p.OFF_DELAY_ROWS else self.kind
+        blind = row.decision.alarms & Condition.NO_DATA if self.alone >= p.SET_BACK_ROWS else 0
         alarms, live_fault = self.live
+        code = self.kind + ((self.fault - UNKNOWN_FAULT) << FAULT_SHIFT) + (self.stage << STAGE_SHIFT)
         return {
-            "alarms": int(alarms if alarms & PROCESS else alarms | self.kind),
+            "alarms": int(alarms if alarms & PROCESS else alarms | self.kind) | int(blind),
             "alarm_fault": live_fault,
-            "past_alarm": int(self.kind and self.kind + ((self.fault - UNKNOWN_FAULT) << FAULT_SHIFT)),
+            "past_alarm": int(self.kind and code) + int(blind),
         }
 
 

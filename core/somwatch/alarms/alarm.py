@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
+NAMED = "It has been named as a taught fault."  # the reason of an update that needs no second page
 SYSTEM = "somwatch"  # who makes the changes that no operator asked for
 
 
@@ -56,6 +57,10 @@ class Blame:
     unit: str = ""
     symptom: str = ""
 
+    @property
+    def past_limit(self) -> bool:
+        return self.symptom.endswith("_limit")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AlarmCondition:
@@ -84,9 +89,14 @@ class AlarmCondition:
 
     def covers(self, other: "AlarmCondition") -> bool:
         """Whether the other, at another time, is this thing again or part of it."""
+        if not {each.sensor for each in other.blame if each.past_limit} <= {
+            each.sensor for each in self.blame if each.past_limit
+        }:
+            return False
         if other.kind is Kind.UNKNOWN and self.blame and other.blame:  # only its sensors say which it is
-            shared = {each.sensor for each in self.blame} & {each.sensor for each in other.blame}
-            return self.kind is Kind.UNKNOWN and bool(shared)
+            return self.kind is Kind.UNKNOWN and any(
+                one.sensor == two.sensor for one in self.blame for two in other.blame
+            )
         return self.names(other)
 
     def names(self, other: "AlarmCondition") -> bool:

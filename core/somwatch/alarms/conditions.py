@@ -40,7 +40,7 @@ def conditions(
     verdicts: Verdicts, row: int, asset: str, model: str, units: Mapping[str, str], advice: Mapping[str, str]
 ) -> tuple[AlarmCondition, ...]:
     """The conditions that hold at one reading, after the detector's delays and deadband."""
-    past_kind, past_fault = verdicts.past_condition(row)
+    past_kind, past_fault, past_stage = map(int, verdicts.past_condition(row))
     live = map(Kind, KINDS_BY_MASK[verdicts.alarms[row]])
     only_past = past_kind and verdicts.alarm_fault[row] == NO_FAULT
     kinds = [(kind, False) for kind in live if not (only_past and kind in PROCESS_KINDS)]
@@ -78,7 +78,7 @@ def conditions(
                 drift_progress=progress,
                 drift_eta_s=eta_s,
                 blame=blame,
-                stage=int(verdicts.alarm_stage[row]) if kind in PROCESS_KINDS and not past else 0,
+                stage=past_stage if past else int(verdicts.alarm_stage[row]) * (kind in PROCESS_KINDS),
                 past=past,
             )
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from somwatch.alarms.alarm import (
     HELD,
+    NAMED,
     PROCESS_KINDS,
     Alarm,
     AlarmCondition,
@@ -75,7 +76,9 @@ def _follow(
             yield record("updated", current, replace(current, **_figures(condition, current)), now)
         return
 
-    holding = (alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition) and not worse)
+    # An alarm that has been announced gives way to a held one only by turning out to be its fault.
+    free = worse or (current and current.state not in HELD and condition.kind is not Kind.FAULT)
+    holding = (alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition) and not free)
     held = next((alarm for alarm in holding if not _outgrows(condition, alarm, MUCH_WORSE)), None)
     returned = [alarm for alarm in alarms if alarm.state is AlarmState.RETURNED]
     # Someone who has not acknowledged the last occurrence needs one line for it, not one for each.
@@ -87,7 +90,12 @@ def _follow(
         event = _update(replace(current, occurrences=current.occurrences + earlier), condition, worse, now)
     else:
         if current:
-            yield _return(current, observation, now)
+            yield _return(current, observation, now, "Another alarm has taken over. It may not have ended.")
+        if current and current.kind is Kind.FAULT and not held and not current.names(condition):
+            before = (
+                f"It follows {current.fault.replace('_', ' ')}, which may still be there. {current.advice}"
+            )
+            condition = replace(condition, advice=f"{condition.advice} {before}".strip())
         if held:
             yield _raise_held(held, condition, now)
             return
@@ -104,11 +112,11 @@ def _outgrows(condition: AlarmCondition, alarm: Alarm, factor: float) -> bool:
 
 
 def _is_worse(condition: AlarmCondition, alarm: Alarm) -> bool:
-    """As the detector has found; or, for one that came back under a hold, than it was when it was held."""
+    """As the detector has found; or, when it settles, than what an operator has already dealt with."""
     if condition.stage // 2 not in (0, alarm.stage // 2):
         return True
-    came_back = alarm.state in HELD and alarm.occurrences > 1
-    return came_back and condition.stage % 2 == 1 and _outgrows(condition, alarm, MUCH_WORSE)
+    dealt_with = alarm.state is not AlarmState.UNACKNOWLEDGED
+    return dealt_with and condition.stage % 2 == 1 and _outgrows(condition, alarm, MUCH_WORSE)
 
 
 def _continues(alarm: Alarm, condition: AlarmCondition, worse: bool) -> bool:
@@ -161,16 +169,21 @@ def _update(alarm: Alarm, condition: AlarmCondition, worse: bool, now: datetime)
     unseen = (is_fault or condition.kind is Kind.SENSOR) and not condition.subjects() <= set(alarm.seen)
     state = AlarmState.UNACKNOWLEDGED if escalated or unseen else alarm.state
     after = replace(alarm, state=state, was_fault=alarm.was_fault or is_fault, **_details(condition))
-    reason = "It has got much worse, or involves other sensors." if worse else ""
+    named = is_fault and not alarm.was_fault and not escalated
+    reason = "It has got much worse, or involves other sensors." if worse else NAMED * named
     return record("escalated" if escalated else "updated", alarm, after, now, reason=reason, news=escalated)
 
 
-def _return(alarm: Alarm, observation: Observation, now: datetime) -> AlarmEvent:
+def _return(alarm: Alarm, observation: Observation, now: datetime, reason: str = "") -> AlarmEvent:
     state = {AlarmState.UNACKNOWLEDGED: AlarmState.RETURNED, AlarmState.ACKNOWLEDGED: AlarmState.NORMAL}.get(
         alarm.state, alarm.state
     )
     return record(
-        "returned", alarm, replace(alarm, state=state, active=False, returned_at=observation.time), now
+        "returned",
+        alarm,
+        replace(alarm, state=state, active=False, returned_at=observation.time),
+        now,
+        reason=reason,
     )
 
 

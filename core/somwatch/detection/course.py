@@ -5,7 +5,7 @@ odd once they have, and rises to the next even number each time that the alarm g
 """
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Doubles, Singles
+from somwatch.detection.arrays import Doubles, Singles
 from somwatch.detection.state import CourseAt
 from somwatch.detection.verdicts import Condition
 from somwatch.som.compiled import jit
@@ -15,8 +15,9 @@ from somwatch.som.compiled import jit
 def begin_stage(state: Doubles, at: CourseAt, stage: float, sensors: int) -> None:
     state[at.stage] = stage
     state[at.rows] = state[at.steady] = state[at.worse] = state[at.easing] = state[at.renamings] = 0
+    state[at.highest] = state[at.adopted] = 0
     for j in range(sensors):
-        state[at.peak + j] = 0
+        state[at.peak + j] = state[at.within + j] = 0
 
 
 @jit
@@ -29,30 +30,37 @@ def follow_course(
     outlier: bool,
     calm: bool,
 ) -> bool:
-    """Add a reading. Whether the alarm is now much worse than it settled at, or involves another sensor.
+    """Add a reading. Whether the alarm is now much worse than it was, or involves another sensor.
 
     `explained` is the alarm's Condition if its own fault explains the reading, and otherwise 0.
     """
-    peak, settling = state[at.peak :], state[at.stage] % 2 == 0
-    highest = now = growth = 0.0
+    peak, within, highest = state[at.peak :], state[at.within :], state[at.highest]
+    settling, growing, beyond, now = state[at.stage] % 2 == 0, False, False, 0.0
     for j in range(len(static)):
         size = abs(static[j]) / shewhart[j]
-        highest, now = max(highest, peak[j]), max(now, size)
-        growth = max(growth, (size > 1) * size / (peak[j] + TINY))
-    for j in range(len(static) if settling or explained else 0):
-        size = abs(static[j]) / shewhart[j]
-        if settling:
-            peak[j] = max(peak[j], size)
-        else:  # a drift is expected to grow, and a fault to reach its slower sensors
-            size = size if explained == Condition.DRIFT.value else min(size, highest)
-            peak[j] += max(size - peak[j], 0) / p.SETTLING_ROWS
+        # Once it has been said that a sensor is getting worse, it takes more to say so again.
+        factor = p.MUCH_WORSE ** (2 if state[at.stage] >= 2 and peak[j] > 1 else 1)
+        beyond |= size > max(factor * peak[j], 1)
+        growing |= size > max(p.STILL_GROWING * peak[j], 1)
+        now = max(now, size)
+    state[at.rows] += settling
+    beyond &= outlier and state[at.rows] > p.TURNING_ROWS
 
-    easing = calm or p.MUCH_WORSE * max(now, 1) < highest
-    state[at.easing] = (state[at.easing] + 1) * easing
-    if settling:
-        state[at.rows] += 1
-        state[at.steady] = (state[at.steady] + 1) * (growth < p.STILL_GROWING)
-        state[at.stage] += state[at.steady] >= p.SETTLING_ROWS or state[at.rows] >= p.LONGEST_SETTLING
-    else:
-        state[at.worse] = max(state[at.worse] + (1 if outlier and growth > p.MUCH_WORSE else -1), 0)
+    for j in range(len(static)):
+        size = abs(static[j]) / shewhart[j]
+        if settling and not beyond:
+            peak[j] = max(peak[j], size)
+        elif explained:  # a drift is expected to grow, and a fault to reach its slower sensors
+            expected = size if explained == Condition.DRIFT.value else min(size, highest)
+            peak[j] += max(expected - peak[j], 0) / p.SETTLING_ROWS
+        within[j] = (within[j] + 1) * (size <= 1)
+        if within[j] >= p.LONGEST_SETTLING:  # its part is over, so another would be news
+            peak[j] = min(peak[j], 1)
+        state[at.highest] = max(state[at.highest], peak[j])
+
+    state[at.easing] = (state[at.easing] + 1) * (calm or p.MUCH_WORSE * max(now, 1) < highest)
+    state[at.steady] = (state[at.steady] + 1) * (not growing)
+    if settling and (state[at.steady] >= p.SETTLING_ROWS or state[at.rows] >= p.LONGEST_SETTLING):
+        state[at.stage] += 1
+    state[at.worse] = max(state[at.worse] + (1 if beyond else -1), 0)
     return bool(state[at.worse] >= p.TURNING_ROWS)

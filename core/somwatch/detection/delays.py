@@ -243,8 +243,10 @@ def decide(
         if state[at.kind]:
             result.alarm_fault[row] = fault = int(state[at.fault])
             stage = course[course_at.stage]
-            result.alarm_stage[row] = stage if stage != stage_before else stage // 2 * 2
-            eases = course[course_at.easing] >= p.TURNING_ROWS and valid.past_limit[row] < 0
+            settles = stage != stage_before and not course[course_at.adopted]
+            result.alarm_stage[row] = stage if settles else stage // 2 * 2
+            eases = p.TURNING_ROWS <= course[course_at.easing] < p.LONGEST_RECOVERY
+            eases &= valid.past_limit[row] < 0 and valid.standstill[row] == 0
             developed = result.state[row] == State.FAULT.value  # its size can follow the load
             result.recovering[row] = eases and not developed and state[at.kind] != Condition.DRIFT.value
             if 0 <= fault < len(fault_keys):

@@ -125,7 +125,7 @@ class Detector:
         )
         past, past_alarm = step(
             join_past, self.sampling.period,
-            states, at.past, slots, times, periods, decisions.alarms, decisions.alarm_fault,
+            states, at.past, slots, times, periods, scores.outlier, decisions,
         )
 
         # 8. Blame

@@ -8,6 +8,7 @@ from somwatch.detection.arrays import Doubles, Slots
 from somwatch.detection.detector import Detector
 from somwatch.detection.limits.charts import Statistic
 from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.past_alarms import ANY_SENSOR
 from somwatch.detection.state import LIVE, PAST, Sizes, StateLayout, dimensions, name_key
 from somwatch.detection.verdicts import PROCESS, UNKNOWN_FAULT, Condition
 
@@ -113,7 +114,7 @@ def _renumber(new: Any, numbers: dict[str, dict[int, int]]) -> None:
     alarm["next_rows"] = 0
     stage = new["course"]["stage"] // 2 * 2  # its sizes are in the other model's limits, so it settles again
     new["course"] = 0
-    new["course"]["stage"] = stage
+    new["course"]["stage"], new["course"]["adopted"] = stage, 1
     if alarm["kind"] and alarm["fault"] >= 0:
         same = np.flatnonzero(new["model"]["fault_keys"] == alarm["fault_key"])
         alarm["kind"], alarm["fault"] = (
@@ -122,6 +123,8 @@ def _renumber(new: Any, numbers: dict[str, dict[int, int]]) -> None:
     past = new["past"]
     past["live_alarms"] = int(alarm["conditions"]) & ~PROCESS.value | int(alarm["kind"])
     past["live_fault"] = alarm["fault"]
+    if any(there != here for there, here in numbers["sensors"].items()):
+        past["sensors"] = past["live_sensors"] = ANY_SENSOR
     past["fault"] = numbers["faults"].get(int(past["fault"]), UNKNOWN_FAULT)
     if past["kind"] and past["fault"] == UNKNOWN_FAULT:
         past["kind"] = Condition.UNKNOWN

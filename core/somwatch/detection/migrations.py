@@ -141,6 +141,7 @@ def state_from_format_1(detector: Detector, stored: bytes, marks: bytes, same_mo
         offset += np.dtype(members).itemsize
         if part == "sensor" and not same_model:
             break
+    fields["course"]["adopted"] = 1
     fields["first"]["calm"] = np.inf  # its first readings are not known
     fields["past"]["live_alarms"], fields["past"]["live_fault"] = fields["alarm"][["conditions", "fault"]]
     if marks:

@@ -8,34 +8,48 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
+from somwatch.detection.delays import Decisions
 from somwatch.detection.state import LINES, PAST, PastAt
-from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, UNKNOWN_FAULT
+from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, STAGE_SHIFT, UNKNOWN_FAULT, Condition
 from somwatch.som.compiled import jit
 
 _PROCESS = int(PROCESS)
+_MASK_BITS = 52  # that a double holds exactly; sensors beyond them share bits
+ANY_SENSOR = (1 << _MASK_BITS) - 1
 
 
 @jit
-def _was_in_alarm(state: Doubles, at: PastAt, time: float, reach: float) -> bool:
-    """Whether an alarm stood at or near this time. From now on, one did."""
+def _event_at(state: Doubles, at: PastAt, time: float, reach: float) -> tuple[int, bool]:
+    """Where the event at this time is kept, and whether there was one. From now on, there is."""
     count = int(state[at.events])
     for number in range(count - 1, max(count - p.EVENTS_KEPT, 0) - 1, -1):
         first, last = at.first_times + number % p.EVENTS_KEPT, at.last_times + number % p.EVENTS_KEPT
         if state[first] - reach <= time <= state[last] + reach:
             state[first], state[last] = min(state[first], time), max(state[last], time)
-            return True
-    state[at.first_times + count % p.EVENTS_KEPT] = state[at.last_times + count % p.EVENTS_KEPT] = time
-    state[at.events] += 1
-    return False
+            return number % p.EVENTS_KEPT, True
+    event = count % p.EVENTS_KEPT
+    state[at.first_times + event] = state[at.last_times + event] = time
+    state[at.sensors + event], state[at.events] = 0, count + 1
+    return event, False
 
 
 @jit
-def _is_news(state: Doubles, at: PastAt, fault: int, time: float) -> bool:
-    """Not if that fault stands now, nor if a back-fill that comes newest first has reached more of it."""
+def _is_news(state: Doubles, at: PastAt, fault: int, sensor_bit: int, time: float, reach: float) -> bool:
+    """Whether a past reading in alarm shows what nobody has been told of."""
+    event, known = _event_at(state, at, time, reach)
     stands = int(state[at.live_alarms]) & _PROCESS > 0 and fault == state[at.live_fault]
+    # A back-fill that comes newest first reaches more and more of one fault.
     same = (fault == state[at.fault]) | (fault == UNKNOWN_FAULT)
-    further_back = state[at.filling] > 0 and time < state[at.raised_at]
-    return not (stands or (further_back and same))
+    further_back = state[at.filling] > 0 and time < state[at.raised_at] and same
+    told = int(state[at.sensors + event])
+    if further_back or (stands and fault != UNKNOWN_FAULT):
+        told = ANY_SENSOR
+    elif stands:
+        told |= int(state[at.live_sensors])
+    state[at.foreign] = (state[at.foreign] + 1) * (sensor_bit & ~told > 0)
+    news = not (known or stands or further_back) or state[at.foreign] >= p.TURNING_ROWS
+    state[at.sensors + event] = told | sensor_bit if news or state[at.kind] else told
+    return bool(news)
 
 
 @jit
@@ -46,39 +60,46 @@ def join_past(
     slots: Slots,
     times: Doubles,
     periods: Doubles,
-    alarms: Codes,
-    alarm_fault: Codes,
+    outlier: Codes,
+    decisions: Decisions,
 ) -> tuple[Flags, Codes]:
-    """The `past` and `past_alarm` of Verdicts. `alarms` and `alarm_fault` become the asset's, in place."""
+    """The `past` and `past_alarm` of Verdicts. The decisions' alarms become the asset's, in place."""
     past, past_alarm = np.zeros(len(slots), np.bool_), np.zeros(len(slots), np.int32)
+    alarms, alarm_fault = decisions.alarms, decisions.alarm_fault
     for row in range(len(slots)):
         line, step = max(slots[row], ~slots[row]), int(slots[row] >= 0 and periods[row] != 0)
         state = states[line - line % LINES, at.part[0] :]
         past[row], kind, fault = line % LINES == PAST, alarms[row] & _PROCESS, alarm_fault[row]
         reach = p.SAME_EVENT_ROWS * period * max(abs(periods[row]), 1)
+        sensor_bit = 1 << outlier[row] % _MASK_BITS if outlier[row] >= 0 else 0
         if past[row]:
             state[at.unnamed] = state[at.unnamed] + 1 if fault == UNKNOWN_FAULT else 0
             if int(state[at.live_alarms]) & _PROCESS and 0 < state[at.unnamed] < p.OFF_DELAY_ROWS:
                 kind = 0  # it may yet get the name of the alarm that stands
-            known = kind > 0 and _was_in_alarm(state, at, times[row], reach)
-            if kind and not state[at.kind] and not known and _is_news(state, at, fault, times[row]):
+            if kind and _is_news(state, at, fault, sensor_bit, times[row], reach) and not state[at.kind]:
                 state[at.kind], state[at.raised_at], state[at.filling] = kind, times[row], 1
             if kind and state[at.kind]:
                 state[at.kind], state[at.fault], state[at.unconfirmed] = kind, fault, -step
+                state[at.stage] = decisions.alarm_stage[row] // 2 * 2
             state[at.filling] = p.OFF_DELAY_ROWS if state[at.filling] else 0
-            alarms[row], alarm_fault[row] = state[at.live_alarms], NO_FAULT
+            state[at.alone] += step
+            if state[at.alone] >= p.SET_BACK_ROWS:  # nothing else is watching the asset
+                past_alarm[row] = alarms[row] & Condition.NO_DATA.value
+            alarms[row], alarm_fault[row] = int(state[at.live_alarms]) | past_alarm[row], NO_FAULT
             if alarms[row] & _PROCESS:
                 alarm_fault[row] = state[at.live_fault]
         else:
-            state[at.live_alarms], state[at.live_fault] = alarms[row], alarm_fault[row]
+            state[at.live_alarms], state[at.live_fault], state[at.alone] = alarms[row], alarm_fault[row], 0
             state[at.filling] = max(state[at.filling] - step, 0)
             if kind and step and times[row] == times[row]:
-                _was_in_alarm(state, at, times[row], reach)
+                sensors = at.sensors + _event_at(state, at, times[row], reach)[0]
+                state[at.live_sensors] = state[sensors] = int(state[sensors]) | sensor_bit
         if state[at.kind]:
             state[at.unconfirmed] += step
             if state[at.unconfirmed] >= p.OFF_DELAY_ROWS:
                 state[at.kind] = 0
             else:
-                past_alarm[row] = int(state[at.kind]) + (int(state[at.fault] - UNKNOWN_FAULT) << FAULT_SHIFT)
+                past_alarm[row] += int(state[at.kind]) + (int(state[at.fault] - UNKNOWN_FAULT) << FAULT_SHIFT)
+                past_alarm[row] += int(state[at.stage]) << STAGE_SHIFT
                 alarms[row] |= 0 if alarms[row] & _PROCESS else int(state[at.kind])
     return past, past_alarm

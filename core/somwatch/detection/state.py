@@ -106,6 +106,9 @@ class CourseAt(NamedTuple):
     part: Part
     stage: Number  # of the standing process alarm
     peak: PerSensor  # the size at which each sensor has settled in it
+    within: PerSensor  # readings in a row for which it has been within its limit
+    highest: Number  # of all those sizes
+    adopted: Number  # whether the stage began under another model, so that its settling says nothing new
     rows: Number  # for which they have been settling,
     steady: Number  # and since one last grew
     worse: Number  # readings far past those sizes, less those that were not
@@ -128,6 +131,11 @@ class PastAt(NamedTuple):
     events: Number  # periods in which a process alarm stood, ever
     first_times: PerEvent
     last_times: PerEvent
+    sensors: PerEvent  # a mask of those that were plainly off in it
+    live_sensors: Number  # the same, for the last live alarm
+    foreign: Number  # past readings in a row in which another was
+    stage: Number  # of the past alarm
+    alone: Number  # past readings since the last live one
 
 
 class SensorAt(NamedTuple):

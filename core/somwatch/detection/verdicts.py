@@ -72,7 +72,8 @@ PROCESS = Condition.FAULT | Condition.UNKNOWN | Condition.DRIFT
 SKIPPED_REASONS = (Reason.REPEATED.value, Reason.LATE.value)  # such a reading changes no alarm
 NO_FAULT = -1
 UNKNOWN_FAULT = -2
-FAULT_SHIFT = 3  # bits of a past alarm that hold its kind
+# A past alarm's bits: its Condition, with NO_DATA if past readings are blind; its fault; its stage.
+FAULT_SHIFT, STAGE_SHIFT = 5, 13
 BLAMED = 3  # sensors named in an abnormal verdict
 
 STATE_NAMES = tuple(state.name.lower() for state in State)
@@ -211,10 +212,11 @@ class Verdicts:
     def fault_name(self, fault: int) -> str | None:
         return self.names(FieldKind.FAULT)[fault]
 
-    def past_condition(self, row: int) -> tuple[int, int]:
-        """The Condition of the past alarm that stands at a row, or 0, and its fault."""
-        code = int(self.past_alarm[row])
-        return code & PROCESS.value, (code >> FAULT_SHIFT) + UNKNOWN_FAULT if code else NO_FAULT
+    def past_condition(self, rows: int | slice) -> tuple[Any, Any, Any]:
+        """The Condition of the past alarm that stands at some rows, or 0; its fault; and its stage."""
+        code = self.past_alarm[rows]
+        kind, fault = code & PROCESS.value, (code % (1 << STAGE_SHIFT) >> FAULT_SHIFT) + UNKNOWN_FAULT
+        return kind, np.where(kind, fault, NO_FAULT), code >> STAGE_SHIFT
 
     def names(self, kind: FieldKind) -> Sequence[str | None]:
         """What the codes in a column of this kind stand for. Negative codes index from the end."""

@@ -1,11 +1,12 @@
 """When two names are the same one."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 
 
 def plain_name(name: str) -> str:
-    """A name without its letter case and spacing, with `_` as a space."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    """A name without its letter case, spacing and Unicode form, with `_` as a space."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def as_known(name: str, known: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.verdicts import BLAMED, FAULT_SHIFT, NO_FAULT, PROCESS, UNKNOWN_FAULT, Verdicts
+from somwatch.detection.verdicts import BLAMED, NO_FAULT, PROCESS, Verdicts
 from somwatch.recordings.recording import NORMAL
 
 
@@ -11,7 +11,7 @@ def standing_faults(verdicts: Verdicts, rows: slice = slice(None)) -> NDArray[np
     """Per reading, the fault that the standing process alarm names; NO_FAULT only where there is no alarm."""
     named = verdicts.alarm_fault[rows]
     # That of a past alarm; with none, the shift gives UNKNOWN_FAULT.
-    named = np.where(named == NO_FAULT, (verdicts.past_alarm[rows] >> FAULT_SHIFT) + UNKNOWN_FAULT, named)
+    named = np.where(named == NO_FAULT, verdicts.past_condition(rows)[1], named)
     return np.where(verdicts.alarms[rows] & int(PROCESS), named, NO_FAULT)
 
 

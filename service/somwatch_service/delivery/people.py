@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from somwatch.alarms import AlarmEvent, AlarmState
+from somwatch.alarms.alarm import NAMED, SYSTEM
 from somwatch.alarms.performance import FLOOD_ALARMS, PERIOD
 from somwatch_service.channels import Channel
 from somwatch_service.delivery import sending, wording
@@ -53,7 +54,9 @@ class PeopleRoute:
         self._patience = timedelta(seconds=remind_after_s)
 
     def wants(self, event: AlarmEvent) -> bool:
-        return event.announce and event.alarm in self._channel.selection
+        """A fault's name and advice are worth a message, though its alarm was announced without them."""
+        named = (event.by, event.reason) == (SYSTEM, NAMED)
+        return (event.announce or named) and event.alarm in self._channel.selection
 
     def pace(self, record: Deliveries, waiting: int, now: datetime) -> tuple[int, float]:
         return pace(record.recent, waiting, now)

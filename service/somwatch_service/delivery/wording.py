@@ -30,7 +30,9 @@ def announcement(event: AlarmEvent, latest: Alarm | None, address: str | None, r
         reason = f": {event.reason}" if event.reason else "."
         notes.append(f"{event.by} has made it unacknowledged again{reason}")
     elif event.previous is not None:
-        notes.append(_WHY_AGAIN.get(event.action, "It has changed since it was last announced."))
+        notes.append(
+            event.reason or _WHY_AGAIN.get(event.action, "It has changed since it was last announced.")
+        )
     if latest and latest.state is not AlarmState.UNACKNOWLEDGED:
         notes.append(f"Now {_SINCE.get(latest.state, _words(latest.state))}.")
     return _single("", event.alarm, notes, address, room)
