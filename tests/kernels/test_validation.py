@@ -67,11 +67,18 @@ class Sensor:
             for factor, zero in CONVERSIONS
         )
 
-    def objection(self, value, last):
+    def is_far_in_any_unit(self, value):
+        others = (other for f, zero in CONVERSIONS for other in (value * f + zero, (value - zero) / f))
+        far = self.habits.role == Role.MEASURED and not isnan(value) and not self.near_range(value, 1)
+        return far and not any(self.near_range(other, p.WRONG_UNIT_MATCH) for other in others)
+
+    def objection(self, value, last, upset):
         if isnan(value):
             return Cause.MISSING
         leap = abs(value - last)
-        if (self.converted or leap > self.high - self.low) and self.in_another_unit(value, last):
+        if (self.converted or (leap > self.high - self.low and not upset)) and self.in_another_unit(
+            value, last
+        ):
             self.converted, self.maybe_real = True, self.possible(value) and self.habits.limit_scale < NEVER
             return Cause.WRONG_UNIT
         runaway = leap > self.habits.wild and abs(value - self.centre) > p.RUNAWAY * abs(last - self.centre)
@@ -115,7 +122,7 @@ class Sensor:
             longer = max(longer, min(by_noise, inf if width > 0.5 else 1 + p.DEADBAND_HOLD * width))
         return longer, patience * longer
 
-    def read(self, value, periods, any_present, deadband):
+    def read(self, value, periods, any_present, deadband, upset):
         habits = self.habits
         self.scaled, self.tolerance, self.finding = 0.0, 0.0, Cause.NONE
         self.usable = self.still = self.suspect = self.moved = self.noted = self.discredited = False
@@ -131,7 +138,7 @@ class Sensor:
             return
 
         last = self.centre if self.last is None else self.last
-        if objection := self.objection(value, last):
+        if objection := self.objection(value, last, upset):
             self.absent += periods
             if self.absent >= habits.longest_gap:
                 self.finding, self.tolerance = objection, inf
@@ -199,8 +206,9 @@ class Validator:
             return {"reason": reason, "past_limit": -1, "baseline_rows": self.baseline_rows}
         pairs, periods = list(zip(self.sensors, values.tolist(), strict=True)), min(periods, 1)
         present = any(sensor.judged and isfinite(value) for sensor, value in pairs)
+        upset = any(sensor.is_far_in_any_unit(value) for sensor, value in pairs)
         for sensor, value in pairs:
-            sensor.read(value, periods, present, self.deadband)
+            sensor.read(value, periods, present, self.deadband, upset)
         self.learn_deadband()
 
         usable = [sensor for sensor in self.sensors if sensor.usable]

@@ -1,6 +1,8 @@
 """Telling that a sensor may be arriving in another unit. A real leap can look just the same."""
 
 from somwatch.detection import parameters as p
+from somwatch.detection.arrays import Doubles
+from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.som.compiled import jit
 
 # As a factor and a zero: °C to °F and to K, bar to psi, psi to kPa, and decimal prefixes.
@@ -33,4 +35,15 @@ def in_another_unit(value: float, last: float, low: float, high: float, seen: bo
             # Some conversion maps almost any value into a range that reaches down near zero.
             elif low - slack <= other <= high + slack and (again or low > (0 if zero else high / 2)):
                 return True
+    return False
+
+
+@jit
+def is_upset(profile: Profile, baseline: Doubles, values: Doubles) -> bool:
+    """Whether some value is far outside its range in any unit. A leap beside it is then real too."""
+    for j in range(len(values)):
+        low, high, value = profile.low[j] + baseline[j], profile.high[j] + baseline[j], values[j]
+        far = abs(value - (low + high) / 2) > 1.5 * (high - low) and profile.role[j] == Role.MEASURED.value
+        if far and not in_another_unit(value, low, low, high, True, True):
+            return True
     return False

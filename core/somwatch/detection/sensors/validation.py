@@ -17,7 +17,7 @@ from somwatch.detection.sensors.resolution import (
     rounded_hold,
     rounding_of,
 )
-from somwatch.detection.sensors.units import in_another_unit
+from somwatch.detection.sensors.units import in_another_unit, is_upset
 from somwatch.detection.state import SensorAt, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import jit
@@ -122,6 +122,7 @@ def validate(
             other = (again or leap > most - least) and in_another_unit(
                 value, last, least, most, seen > 0, again
             )
+            other = other and (again or not is_upset(profile, state[at.baseline :], values[row]))
             if other:
                 state[at.converted + j] = 1
                 converted[row] = j if possible and limit_scale[j] < NEVER else converted[row]
