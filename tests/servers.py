@@ -35,6 +35,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def make_certificate(folder, name):
+    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
+    command = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1"
+    )
+    files = ["-subj", f"/CN={name}", "-keyout", key, "-out", certificate]
+    subprocess.run([require("openssl"), *command.split(), *files], check=True, capture_output=True)
+    return certificate, key
+
+
 def wait_for(check, what="the condition", *, timeout=PATIENCE_S, ignore=()):
     """Poll `check` and return its first true result. Exceptions of the types in `ignore` mean "not yet"."""
     deadline = time.monotonic() + timeout

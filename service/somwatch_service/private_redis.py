@@ -1,20 +1,19 @@
 """A Redis or Valkey server of somwatch's own: on loopback, with a password and durable writes."""
 
-import json
 import random
 import secrets
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from somwatch.errors import InputError
-from somwatch_service import redis_watchdog
+from somwatch_service.redis_process import RedisProcess
 
 PROGRAMS = ("redis-server", "valkey-server")
 HOW_TO_INSTALL = (
@@ -37,52 +36,51 @@ def url_file(data_dir: Path) -> Path:
     return data_dir / "redis" / "url"
 
 
+class PrivateRedis(NamedTuple):
+    url: str
+    process: RedisProcess
+
+
 @contextmanager
-def private_redis(data_dir: Path, *, memory_mb: int, port: int | None = None) -> Iterator[str]:
-    """Run a server on the files in `data_dir` for the length of a block, and yield its URL.
+def private_redis(
+    data_dir: Path, *, memory_mb: int, port: int | None = None, url_copy: Path | None = None
+) -> Iterator[PrivateRedis]:
+    """Run a server on the files in `data_dir` for the length of a block.
 
     The port and password of the last start are kept, so that producers reconnect by themselves.
+    `url_copy` is a file that gets the URL too, and that its group can read.
     """
     folder = url_file(data_dir).parent
-    program = _program_for(folder)
+    program, product = _program_for(folder)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with _locked(folder) as lock_fd:
         url = _address(url_file(data_dir), port)
-        log = folder / "log"
-        with log.open("w") as output:
-            watchdog = subprocess.Popen(
-                [sys.executable, "-I", "-S", redis_watchdog.__file__, program, str(lock_fd)],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                cwd=folder,
-                pass_fds=[lock_fd],
-                # Ctrl-C reaches the terminal's whole group, and the server must outlast the worker.
-                start_new_session=True,
-                umask=0o077,
-                text=True,
-            )
-        # Leaving this block closes the pipe, which stops the server, and waits for that.
-        with watchdog:
-            print(json.dumps(_configuration(url, memory_mb)), file=watchdog.stdin, flush=True)
-            _wait_until_ready(program, log, watchdog)
-            (folder / "program").write_text(program)
-            yield url
+        if url_copy:
+            _write(url_copy, url + "\n", 0o640)
+        # Redis compacts its journal by writing a whole copy of the data.
+        process = RedisProcess(program, folder, _configuration(url, memory_mb), lock_fd, memory_mb << 20)
+        try:
+            process.start()
+            _write(folder / "program", product)
+            yield PrivateRedis(url, process)
+        finally:
+            process.stop()
 
 
-def _program_for(folder: Path) -> str:
-    """Redis and Valkey do not read each other's files, so a folder stays with the program that wrote it."""
-    programs = installed()
-    if not programs:
+def _program_for(folder: Path) -> tuple[str, str]:
+    """A program, and which product it is. Redis and Valkey do not read each other's files."""
+    if not (programs := installed()):
         raise InputError(f"Neither redis-server nor valkey-server is on PATH. {HOW_TO_INSTALL}")
-    if not (folder / "program").exists():
-        return programs[0]
-    writer = (folder / "program").read_text()
-    if writer not in programs:
-        raise InputError(
-            f"{folder} was written by {writer}, which is not on PATH. Install it, or use another --data-dir."
-        )
-    return writer
+    writer = (folder / "program").read_text() if (folder / "program").exists() else ""
+    for program in programs:
+        # Several systems install Valkey under Redis's name as well.
+        version = subprocess.run([program, "--version"], capture_output=True, check=False).stdout
+        product = "Redis" if version.startswith(b"Redis") else "Valkey"
+        if writer in ("", product, program):  # release 0.1.0 recorded the program's name
+            return program, product
+    raise InputError(
+        f"{folder} was written by {writer}, which is not on PATH. Install it, or use another --data-dir."
+    )
 
 
 @contextmanager
@@ -115,11 +113,22 @@ def _address(file: Path, port: int | None) -> str:
             "Free it, or name another in SOMWATCH_PRIVATE_REDIS_PORT."
         )
     url = f"redis://default:{last.password or secrets.token_hex(24)}@127.0.0.1:{port}"
-    draft = file.with_suffix(".new")
-    draft.touch(mode=0o600)
-    draft.write_text(url + "\n")
-    draft.replace(file)
+    _write(file, url + "\n")
     return url
+
+
+def _write(file: Path, text: str, mode: int = 0o600) -> None:
+    """Whole or not at all, and only if it is news, so that a full disk damages nothing."""
+    if file.exists() and file.read_text() == text:
+        return
+    draft = file.with_suffix(".new")
+    try:
+        draft.touch(mode=0o600)
+        draft.chmod(mode)
+        draft.write_text(text)
+        draft.replace(file)
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def _is_free(port: int) -> bool:
@@ -145,12 +154,3 @@ def _configuration(url: str, memory_mb: int) -> str:
         "maxmemory-policy noeviction",
     ]
     return "\n".join(lines) + "\n"
-
-
-def _wait_until_ready(program: str, log: Path, watchdog: subprocess.Popen[str]) -> None:
-    """There is no deadline, because loading a large data folder takes as long as it takes."""
-    while "Ready to accept connections" not in (text := log.read_text(errors="replace")):
-        if redis_watchdog.EXITED in text or watchdog.poll() is not None:
-            cause = text.partition(redis_watchdog.EXITED)[0].strip().rpartition("\n")[2]
-            raise InputError(f"{program} did not start: {cause} (the whole log is {log})")
-        time.sleep(0.02)

@@ -1,5 +1,6 @@
 """Puts a process together from its settings: a Redis and the HTTP server."""
 
+import asyncio
 import logging
 import signal
 import socket
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from pydantic import SecretStr
@@ -47,11 +49,17 @@ def open_store(settings: ServiceSettings) -> Iterator[Store]:
     """The store in the Redis that the settings name, else in a private one started for this block."""
     with ExitStack() as stack:
         if settings.redis_url:
-            url = settings.redis_url.get_secret_value()
+            url, process = settings.redis_url.get_secret_value(), None
         else:
-            memory_mb, port = settings.private_redis_memory_mb, settings.private_redis_port
-            url = stack.enter_context(private_redis(settings.data_dir, memory_mb=memory_mb, port=port))
+            private = private_redis(
+                settings.data_dir,
+                memory_mb=settings.private_redis_memory_mb,
+                port=settings.private_redis_port,
+                url_copy=settings.private_redis_url_copy,
+            )
+            url, process = stack.enter_context(private)
         store = Store.connect(url, settings.streams, _retention(settings))
+        store.host = process
         stack.callback(store.close)
         for warning in _first_check(store):
             log.warning(warning)
@@ -112,12 +120,22 @@ def serve_http(
 ) -> None:
     """Answer requests until a signal arrives. `started` gets the service's URL once it can be reached."""
     import uvicorn
+    from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
     from somwatch_service.api.app import create_app
+    from somwatch_service.api.connections import Connections, connection_limit
 
-    stopping = threading.Event()
+    stopping, most = threading.Event(), connection_limit()
 
     class StoppableServer(uvicorn.Server):
+        async def main_loop(self) -> None:
+            protocol = partial(HttpToolsProtocol, config, self.server_state, self.lifespan.state)
+            async with asyncio.TaskGroup() as tasks:
+                serving = tasks.create_task(Connections(protocol, config.ssl, most).serve(listener))
+                await super().main_loop()
+                serving.cancel()
+            listener.close()
+
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             stopping.set()  # Event streams never end by themselves, and would hold the shutdown up.
             await super().shutdown(sockets)
@@ -132,4 +150,4 @@ def serve_http(
     listener.listen(config.backlog)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     started(f"{'https' if config.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}/")
-    StoppableServer(config).run([listener])
+    StoppableServer(config).run(sockets=[])

@@ -46,6 +46,7 @@ class ServiceSettings(BaseSettings, WorkerOptions):
     sources: Path | None = None
     private_redis_port: _Port | None = None
     private_redis_memory_mb: _Count = 1024
+    private_redis_url_copy: Path | None = None
 
     host: str = "127.0.0.1"
     port: _Port = 8000

@@ -51,6 +51,29 @@ def test_costly_requests_take_turns_and_leave_the_rest_alone(monkeypatch, path, 
     run(scenario())
 
 
+def test_stalled_calls_to_classify_keep_no_readings_waiting(monkeypatch):
+    monkeypatch.setattr(limits, "TURN_S", 0.01)
+
+    async def scenario():
+        begun = asyncio.Semaphore(0)
+
+        async def stalled():
+            begun.release()
+            yield await asyncio.Future()
+
+        async with client() as api:
+            held = [
+                asyncio.create_task(api.post("/v1/classify", content=stalled()))
+                for _ in range(limits.LARGE_REQUESTS)
+            ]
+            for _ in held:
+                await begun.acquire()
+            assert (await api.post("/v1/classify", content=stalled())).status_code == 429
+            assert (await api.post("/v1/readings", json={"readings": [{"flow": 1}] * 10_000})).is_success
+
+    run(scenario())
+
+
 def test_a_sender_that_stalls_gives_up_its_place(monkeypatch):
     monkeypatch.setattr(limits, "BODY_S", 0.01)
 

@@ -85,18 +85,10 @@ def test_a_retained_message_is_taken_once_and_a_changed_topic_is_left(site, brok
     assert site.sources()["x"].gaps == 0
 
 
-def make_certificate(folder, name):
-    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
-    command = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1"
-    )
-    files = ["-subj", f"/CN={name}", "-keyout", key, "-out", certificate]
-    subprocess.run([servers.require("openssl"), *command.split(), *files], check=True, capture_output=True)
-    return certificate, key
-
-
 def test_tls_and_passwords(site, tmp_path, caplog, monkeypatch, free_port):
-    (certificate, key), (client, client_key) = (make_certificate(tmp_path, n) for n in ("broker", "client"))
+    (certificate, key), (client, client_key) = (
+        servers.make_certificate(tmp_path, n) for n in ("broker", "client")
+    )
     users = tmp_path / "users"
     subprocess.run([servers.require("mosquitto_passwd"), "-c", "-b", users, "ann", "ses@me/1"], check=True)
     (tmp_path / "password").write_text("ses@me/1\r\n")

@@ -13,18 +13,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from somwatch_service.api import limits
 from somwatch_service.api.policy import Lane
 
+_BY_SIZE = Lane.READINGS, Lane.CLASSIFYING  # in which a small request need not wait
+
 
 class Admission:
     """ASGI middleware, behind the guard."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        places = {Lane.LISTENERS: limits.EVENT_LISTENERS, Lane.READINGS: limits.LARGE_REQUESTS}
+        places = {Lane.LISTENERS: limits.EVENT_LISTENERS} | dict.fromkeys(_BY_SIZE, limits.LARGE_REQUESTS)
         self._places = {lane: asyncio.Semaphore(places.get(lane, 1)) for lane in Lane}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         lane = scope["policy"].lane if scope["type"] == "http" else None
-        if lane is None or (lane is Lane.READINGS and 0 <= scope["body_bytes"] <= limits.OTHER_BYTES):
+        if lane is None or (lane in _BY_SIZE and 0 <= scope["body_bytes"] <= limits.OTHER_BYTES):
             return await self._app(scope, receive, send)
         try:
             async with asyncio.timeout(0 if lane is Lane.LISTENERS else limits.TURN_S):

@@ -190,7 +190,7 @@ class Classifier:
 
 
 @router.post("/classify", response_model=Classified, openapi_extra=request_body(READINGS_SCHEMA))
-@Policy(AccessRole.READ, limits.READINGS_BYTES, Lane.READINGS)
+@Policy(AccessRole.READ, limits.READINGS_BYTES, Lane.CLASSIFYING)
 def classify(
     request: Request,
     body: RawBody,

@@ -13,3 +13,6 @@ EVENT_LISTENERS = 200  # at once in one process, as is the next
 LARGE_REQUESTS = 4  # readings past OTHER_BYTES, or of a size that is not declared
 TURN_S = 10  # how long a request waits for a place
 BODY_S = 120  # and how long it may then take to send its body
+
+CONNECTIONS = 2000  # at once in one process, or half of the files that it may open
+IDLE_S = 10  # how long a connection may take over its handshake and the head of a request

@@ -24,7 +24,8 @@ class Lane(Enum):
     LISTENERS = "event listeners"
     UPLOADS = "uploads, activations and baselines"
     TEACHING = "models being taught or compared"
-    READINGS = "large requests"
+    READINGS = "large requests with readings"
+    CLASSIFYING = "large requests to classify"
 
 
 @dataclass(frozen=True)

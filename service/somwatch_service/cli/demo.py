@@ -49,6 +49,7 @@ def demo(
         # Simulated alarms must never reach a real plant's Redis or pagers, whatever the environment says.
         apart = {"redis_url": None, "private_redis_port": None, "streams": (), "webhooks": ()}
         settings = load_settings(port=port, data_dir=folder).model_copy(update=apart)
+        settings = settings.model_copy(update={"private_redis_url_copy": None})
         listener = stack.enter_context(running.listen(settings))
         if private_redis.installed():
             store = stack.enter_context(running.open_store(settings))

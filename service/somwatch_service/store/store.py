@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -38,6 +38,13 @@ MAX_PERFORMANCE_HOURS = 24 * 90
 _keys = lru_cache(maxsize=4096)(Keys)
 
 
+class Host(Protocol):
+    """What the process that runs a Redis knows, and Redis cannot tell."""
+
+    def problems(self) -> list[str]: ...
+    def warnings(self) -> list[str]: ...
+
+
 class Store:
     """Thread-safe. With no `streams`, it covers those that workers have registered, or the default one."""
 
@@ -46,6 +53,7 @@ class Store:
     ) -> None:
         self._server, self._retention = server, retention or Retention()
         self._given = tuple(map(_keys, dict.fromkeys(streams)))
+        self.host: Host | None = None
         self.roster = Roster(server)
         self.models = ModelRegistry(server, self.assets)
         self.baselines = Baselines(server, self._retention)
@@ -192,6 +200,13 @@ class Store:
 
     def health(self) -> ServiceHealth:
         """Never raises: a failure to find out is itself the finding."""
+        health = self._examine()
+        if not self.host:
+            return health
+        problems, warnings = (*self.host.problems(), *health.problems), self.host.warnings()
+        return replace(health, problems=problems, warnings=(*warnings, *health.warnings))
+
+    def _examine(self) -> ServiceHealth:
         try:
             has_model = self.models.catalog().default is not None
             health = examine(self._server, self._streams(), self.roster.workers(), has_model)
