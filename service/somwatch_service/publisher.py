@@ -14,7 +14,8 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.entries import json_entry
 from somwatch_service.ingest.frames import packed_entry
 from somwatch_service.names import asset_name
-from somwatch_service.store import Full, Store, Unavailable
+from somwatch_service.store import DEFAULT_STREAM, Full, Store, Unavailable
+from somwatch_service.store.errors import Denied
 from somwatch_service.store.inlet import Consignment
 from somwatch_service.store.served_tags import ServedTags
 
@@ -26,6 +27,8 @@ Result = TypeVar("Result")
 
 class Publisher:
     """Writes to `stream`, or else to the stream that each asset belongs to.
+
+    A Redis user who may only XADD cannot look that up, and writes to the default stream.
 
     While Redis is full or unreachable, `send` keeps trying for `patience_s` and then raises. A frame whose
     reply was lost is sent again, with the same id, and the worker takes it once.
@@ -66,9 +69,7 @@ class Publisher:
 
         if new := [asset_name(name) for name in set(assets) - self._homes.keys()]:
             stream = self._stream
-            self._homes |= (
-                dict.fromkeys(new, stream) if stream else self._patiently(partial(self._store.homes, new))
-            )
+            self._homes |= dict.fromkeys(new, stream) if stream else self._patiently(partial(self._find, new))
         by_stream = defaultdict(list)
         for row, name in enumerate(assets):
             by_stream[self._homes[name]].append(row)
@@ -81,11 +82,20 @@ class Publisher:
                 self._patiently(partial(self._store.add_entries, home, [fields]))
                 self._reached = True
 
+    def _find(self, assets: list[str]) -> dict[str, str]:
+        try:
+            return self._store.homes(assets)
+        except Denied:
+            return dict.fromkeys(assets, DEFAULT_STREAM)
+
     def _patiently(self, call: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + self._patience_s
         while True:
             try:
                 return call()
+            except Denied as denial:
+                stream = self._stream or f"{DEFAULT_STREAM}, unless it names another stream"
+                raise Denied(f"{denial}. A publisher needs XADD on {stream}.") from denial
             except Unavailable as error:
                 # A server that has never taken a frame is more likely a wrong address than an outage.
                 if time.monotonic() > deadline or not (self._reached or isinstance(error, Full)):

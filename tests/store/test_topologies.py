@@ -7,11 +7,13 @@ import redis
 from redis.crc import key_slot
 
 from somwatch.alarms import Action
-from somwatch_service.store import Unavailable
+from somwatch_service.store import Store, Unavailable
 from somwatch_service.store.keys import Keys
 from somwatch_service.worker import Worker, WorkerOptions
 from tests.servers import free_port, redis_server, require, running, wait_for
 from tests.store.plant import history, offline_story, run_of, scored, send, story
+
+CLUSTER_RIGHTS = "+cluster|info", "+cluster|slots", "+command"  # as in docs/security.md
 
 
 @pytest.mark.parametrize("stream", ["somwatch:readings", "plant:{line1}:in", "a{b", "{x}{y}"])
@@ -48,11 +50,16 @@ def test_a_cluster_shards_the_streams_and_can_move_one_while_it_is_read(tmp_path
 
         streams, run = ["b", "c", "a"], run_of("cavitation")
         assert [key_slot(stream.encode()) // 5462 for stream in streams] == [0, 1, 2]
-        store = connect(url, streams)
+        down = f"127.0.0.1:{free_port()}"
+        store = connect(url.replace("//", f"//{down},"), streams)
         store.check()
+        for node in nodes:
+            node.execute_command("ACL", "SETUSER", "feed", "on", ">pw", "~a", "+xadd", *CLUSTER_RIGHTS)
+        producer = Store.connect(f"redis://feed:pw@{down},127.0.0.1:{ports[0]}")
+        stack.callback(producer.close)
         stack.enter_context(Worker(store))
         for stream in streams:
-            send(store, f"pump {stream}", run, slice(200), stream)
+            send(producer if stream == "a" else store, f"pump {stream}", run, slice(200), stream)
             scored(store, f"pump {stream}", 200)
 
         slot, ids = key_slot(b"b"), [node.execute_command("CLUSTER", "MYID") for node in nodes]

@@ -20,7 +20,7 @@ class Full(Unavailable):
 
 
 class Denied(Unavailable):
-    """Redis's ACL withholds a command that a worker needs. The message names it."""
+    """Redis's ACL withholds a command or a key. The message names it."""
 
 
 class Overtaken(Exception):

@@ -9,29 +9,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.exceptions import MovedError, OutOfMemoryError, RedisClusterException, RedisError, ResponseError
-from redis.retry import Retry
+from redis.exceptions import (
+    MovedError,
+    NoPermissionError,
+    OutOfMemoryError,
+    RedisClusterException,
+    RedisError,
+    ResponseError,
+)
 
-from somwatch.errors import InputError
-from somwatch_service.store.errors import Full, Unavailable
+from somwatch_service.store.errors import Denied, Full, Unavailable
+from somwatch_service.store.urls import connector
 
 Command = Sequence[str | bytes | int | float]
-
-SENTINEL_SCHEME = "redis+sentinel://"
-_OPTIONS: dict[str, Any] = {
-    "protocol": 2,
-    "decode_responses": False,
-    "retry": Retry(NoBackoff(), 0),
-    "socket_timeout": 5,  # seconds; every blocking read here is far shorter
-    "socket_connect_timeout": 2,
-    "socket_read_size": 1 << 18,
-    "max_connections": 1000,
-}
 
 
 class Server:
@@ -45,14 +37,7 @@ class Server:
 
     @classmethod
     def from_url(cls, url: str) -> "Server":
-        try:
-            return cls(_sentinel(url) if url.startswith(SENTINEL_SCHEME) else _direct(url))
-        except ValueError:
-            # Not the parser's own message, which can quote the password.
-            raise InputError(
-                "The Redis URL must look like redis://[:password@]host:6379/0, rediss://..., unix:///path or "
-                f"{SENTINEL_SCHEME}[:password@]host:26379,host:26379/primary-name."
-            ) from None
+        return cls(connector(url))
 
     @classmethod
     def in_memory(cls) -> "Server":
@@ -113,7 +98,8 @@ class Server:
                 raise Full("Redis is full. Try again when the workers have caught up.") from error
             self._stale = True
             problem = "refused" if isinstance(error, ResponseError) else "is unreachable"
-            raise Unavailable(f"Redis {problem}: {str(error)[:200]}") from error
+            kind = Denied if isinstance(error, NoPermissionError) else Unavailable
+            raise kind(f"Redis {problem}: {str(error)[:200]}") from error
 
     def _pool(self, key: str) -> Any:
         client = self._client
@@ -166,43 +152,3 @@ def clock(reply: Sequence[bytes]) -> datetime:
 def pairs(flat: Sequence[bytes]) -> dict[bytes, bytes]:
     """The fields of a hash or a stream entry."""
     return dict(zip(flat[::2], flat[1::2], strict=True))
-
-
-def _direct(url: str) -> Callable[[], Any]:
-    options = parse_url(url) | _OPTIONS  # type: ignore[no-untyped-call]
-
-    def connect() -> Any:
-        client = redis.Redis.from_pool(redis.ConnectionPool(**options))
-        try:
-            client.execute_command("CLUSTER INFO")  # type: ignore[no-untyped-call]
-        except ResponseError:  # not a cluster
-            return client
-        client.close()
-        tls = options.get("connection_class") is redis.SSLConnection
-        plain = {name: value for name, value in options.items() if name not in ("connection_class", "db")}
-        return redis.RedisCluster(ssl=tls, require_full_coverage=False, **plain)
-
-    return connect
-
-
-def _sentinel(url: str) -> Callable[[], Any]:
-    parts = urlsplit(url)
-    addresses = (urlsplit(f"//{address}") for address in parts.netloc.rpartition("@")[2].split(","))
-    sentinels = [(address.hostname or "", address.port or 26379) for address in addresses]
-    name, _, database = parts.path.strip("/").partition("/")
-    if not name or not all(host for host, _ in sentinels):
-        raise ValueError("a name is missing")
-    login = {
-        "username": unquote(parts.username or "") or None,
-        "password": unquote(parts.password or "") or None,
-    }
-    # Sentinels have passwords of their own, or none.
-    theirs = dict(pair.partition("=")[::2] for pair in parts.query.split("&")).get("sentinel_password", "")
-    watchers = _OPTIONS | {
-        "socket_timeout": 1,
-        "socket_connect_timeout": 1,
-        "password": unquote(theirs) or None,
-    }
-    sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=watchers)
-    db = int(database or 0)
-    return lambda: sentinel.master_for(unquote(name), db=db, **login, **_OPTIONS)
