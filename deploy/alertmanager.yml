@@ -8,7 +8,9 @@ route:
   routes:
     - matchers: ['alertname="SomwatchHeartbeat"']
       receiver: heartbeat
-      repeat_interval: 1m
+      # A repeat waits for the first group_interval that ends after repeat_interval, which makes one minute.
+      group_interval: 10s
+      repeat_interval: 55s
     - matchers: ['scope="monitor"']
       receiver: maintainers
 

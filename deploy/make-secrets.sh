@@ -16,5 +16,5 @@ for name in somwatch_read_token somwatch_operate_token somwatch_admin_token graf
     [ -s $name ] || random >$name
 done
 [ -s redis_auth ] || echo "requirepass $(random)" >redis_auth
-printf 'redis://:%s@redis:6379' "$(cut -d' ' -f2 redis_auth)" >somwatch_redis_url
+printf 'redis://default:%s@redis:6379' "$(cut -d' ' -f2 redis_auth)" >somwatch_redis_url
 echo "Passwords and tokens are in $folder"

@@ -52,7 +52,11 @@ groups:
           summary: "Nobody has acknowledged the alarm on {{ $labels.asset }} for 15 minutes"
 
       - alert: PlantAlarmFlood
-        expr: sum by (job) (max by (job, kind) (increase(somwatch_alarms_raised_total[10m]))) > 10
+        # Not increase(), which extrapolates, and would make 10.2 of ten alarms.
+        expr: |
+          sum by (job) (
+            max by (job, kind) (somwatch_alarms_raised_total - min_over_time(somwatch_alarms_raised_total[10m]))
+          ) > 10
         labels: {severity: warning, scope: plant}
         annotations:
           summary: More than 10 alarms in 10 minutes

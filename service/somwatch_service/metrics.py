@@ -16,7 +16,8 @@ from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "unfamiliar", "stopped", "normal")  # worst first
-ALARM_SERIES = 5_000  # in each of the two metrics that name an alarm's asset
+ALARM_SERIES = 5_000  # of each lesser kind, in each of the two metrics that name an alarm's asset
+NEVER_CAPPED = (Kind.FAULT, Kind.UNKNOWN)  # the limit on assets bounds these
 
 _UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
 
@@ -111,24 +112,30 @@ def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     cells = [(kind, state) for kind in Kind for state in AlarmState if state is not AlarmState.NORMAL]
     opened = (({"kind": kind.value, "state": state.value}, counts[kind, state]) for kind, state in cells)
     yield _family("alarms_open", "Open alarms.", opened)
-    active = _alarm_series(alarm for alarm in alarms if alarm.active and alarm.state not in HELD)
-    waiting = _alarm_series(alarm for alarm in alarms if alarm.state in _UNACKNOWLEDGED)
+    active, more_active = _alarm_series(a for a in alarms if a.active and a.state not in HELD)
+    waiting, more_waiting = _alarm_series(a for a in alarms if a.state in _UNACKNOWLEDGED)
     meaning = "1 while an alarm's condition lasts, unless it is shelved, suppressed or out of service."
-    yield _family("alarm_active", meaning, active[:ALARM_SERIES])
-    yield _family("alarm_unacknowledged", "1 until an alarm is acknowledged.", waiting[:ALARM_SERIES])
+    yield _family("alarm_active", meaning, active)
+    yield _family("alarm_unacknowledged", "1 until an alarm is acknowledged.", waiting)
 
     assets = store.assets()
     yield _family("assets", "Assets by state.", (({"state": s}, n) for s, n in count_states(assets).items()))
     yield from _per_asset(worst_first(assets)[:max_assets])
-    omitted = (len(active) - ALARM_SERIES, len(waiting) - ALARM_SERIES, len(assets) - max_assets)
+    omitted = more_active + more_waiting + max(0, len(assets) - max_assets)
     meaning = "Alarms and assets that the caps left out of this scrape."
-    yield _single("metrics_omitted_series", meaning, sum(max(0, count) for count in omitted))
+    yield _single("metrics_omitted_series", meaning, omitted)
 
 
-def _alarm_series(alarms: Iterable[Alarm]) -> list[tuple[dict[str, str], float]]:
+def _alarm_series(alarms: Iterable[Alarm]) -> tuple[_Samples, int]:
+    """The series, and how many are left out. Each kind has its own cap, so that no flood hides another."""
     # Two alarms can share their labels, and Prometheus refuses a repeated series.
-    keys = dict.fromkeys((alarm.asset, alarm.kind.value, alarm.fault) for alarm in alarms)
-    return [({"asset": asset, "kind": kind, "fault": fault}, 1) for asset, kind, fault in keys]
+    keys = dict.fromkeys((alarm.asset, alarm.kind, alarm.fault) for alarm in alarms)
+    seen, series = Counter[Kind](), []
+    for asset, kind, fault in keys:
+        seen[kind] += 1
+        if kind in NEVER_CAPPED or seen[kind] <= ALARM_SERIES:
+            series.append(({"asset": asset, "kind": kind.value, "fault": fault}, 1))
+    return series, len(keys) - len(series)
 
 
 def _per_asset(assets: Sequence[Asset]) -> Iterator[Metric]:

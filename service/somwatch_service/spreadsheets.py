@@ -2,9 +2,11 @@
 
 import re
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+# Where a cell can begin. A spreadsheet that splits on semicolons or tabs does not see the quotes around
+# a field in the middle of a line, so a line break inside one begins a cell as well.
+_FORMULA = re.compile(r'\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])')
 
 
 def as_plain_text(text: str) -> str:
-    """A spreadsheet would run text that begins like a formula. A leading apostrophe keeps it text."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    """A spreadsheet would run a cell that begins like a formula. An apostrophe before it keeps it text."""
+    return _FORMULA.sub("'", text)

@@ -2,8 +2,9 @@ import re
 import subprocess
 from pathlib import Path
 
+from somwatch_service import metrics as exporter
 from somwatch_service.store import Store
-from tests.api.plant import ROWS, client_for, feed, feed_fault, scrape
+from tests.api.plant import ROWS, client_for, feed, feed_fault, readings, run, scrape
 from tests.servers import redis_server, wait_for
 
 
@@ -46,6 +47,19 @@ def test_the_cap_keeps_the_worst_assets_and_replicas_agree(client, store, alarm)
     assert capped["metrics_omitted_series"] == {(): 1}
     assert capped["assets"]["normal",] == 1
     assert capped["readings_total"] == scrape(client)["readings_total"]
+
+
+def test_no_flood_leaves_a_fault_or_another_kind_out(client, store, worker, monkeypatch):
+    monkeypatch.setattr(exporter, "ALARM_SERIES", 1)
+    for asset in ("first", "second", "third"):
+        store.append([reading | {"vibration": None} for reading in readings(run(), asset=asset)])
+    wait_for(lambda: len(store.alarms.open()) == 3, "the sensor alarms")
+    for asset in ("pump", "fan"):
+        feed_fault(client, asset)
+    metrics = scrape(client)
+    for series in (metrics["alarm_active"], metrics["alarm_unacknowledged"]):
+        assert sorted(kind for _, _, kind in series) == ["fault", "fault", "sensor"]
+    assert metrics["metrics_omitted_series"] == {(): 4}
 
 
 def test_it_is_ready_only_with_a_worker(client, request):

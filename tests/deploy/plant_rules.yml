@@ -103,3 +103,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: plant, job: somwatch}
             exp_annotations: {summary: "More than 10 alarms in 10 minutes"}
+
+  - name: ten alarms are no flood, and eleven are
+    interval: 70s  # so that, as in life, the window does not end on a scrape
+    input_series:
+      - series: 'somwatch_alarms_raised_total{job="somwatch", kind="fault"}'
+        values: 5x12 15x16 26x14
+    alert_rule_test:
+      - {eval_time: 17m, alertname: PlantAlarmFlood, exp_alerts: []}
+      - eval_time: 36m
+        alertname: PlantAlarmFlood
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: plant, job: somwatch}
+            exp_annotations: {summary: "More than 10 alarms in 10 minutes"}
+      - {eval_time: 47m, alertname: PlantAlarmFlood, exp_alerts: []}

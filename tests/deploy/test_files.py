@@ -80,7 +80,7 @@ def test_redis_needs_the_password_and_keeps_a_write_through_a_kill(require, tmp_
     with running(command, tmp_path / "log", port=free_port) as server:
         with pytest.raises(redis.AuthenticationError):
             redis.from_url(f"redis://127.0.0.1:{free_port}").ping()
-        redis.from_url(url).set("alarm", "kept")
+        assert run(require("redis-cli", "valkey-cli"), "-u", url, "SET", "alarm", "kept") == "OK\n"
         server.kill()
     with running(command, tmp_path / "log", port=free_port):
         assert wait_for(lambda: redis.from_url(url).get("alarm"), ignore=(redis.BusyLoadingError,)) == b"kept"
