@@ -191,3 +191,9 @@ def test_a_model_trained_again_without_the_mapping_of_tags_is_refused(store, cli
     reply = activate(client, 1, force=True)
     assert (reply.status_code, "somwatch tags" in reply.text) == (422, True)
     assert store.models.for_asset("pump")[0].label == "small:2"
+
+
+def test_a_label_with_a_control_character_is_refused(client, alarm):
+    for label in ("worn\nseal", "\x1b[2J", "a\x00b", "a\u2028b", "a\u202eb"):
+        reply = client.post(f"/v1/alarms/{alarm['id']}/teach", json={"label": label})
+        assert (reply.status_code, "control character" in reply.text) == (422, True)

@@ -43,3 +43,9 @@ def test_a_fault_spelled_two_ways_in_two_recordings_is_one():
     assert (respelled.labels.tolist(), respelled.advice) == (["normal", "seal_leak"], {"seal_leak": "Look."})
     assert "The label 'Seal leak' was read as 'seal_leak'." in respelled.notes
     assert second.labels[1] == "Seal leak"
+
+
+def test_a_control_character_in_a_recordings_label_is_read_as_a_blank():
+    recording = Recording(("a",), np.zeros((1, 1)), labels=np.array(["worn\r\nseal\x1b"], object))
+    (read,) = with_one_spelling([recording])
+    assert (read.labels.tolist(), len(read.notes)) == (["worn seal"], 1)

@@ -21,6 +21,7 @@ from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
+from somwatch.recordings.labels import one_line
 from somwatch.recordings.names import as_known
 from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording, rows_by_asset
@@ -109,6 +110,8 @@ def known_label(model: Model, label: str) -> str:
     label = label.strip()
     if not label:
         raise InputError("An episode needs a label: a fault's name, or normal.")
+    if one_line(label) != label:
+        raise InputError(f"A label is one line of text, and {label!r:.60} has a control character.")
     return as_known(label, (NORMAL, *model.faults))
 
 

@@ -10,6 +10,13 @@ from somwatch.recordings.patterns import key
 from somwatch.recordings.recording import NORMAL, Recording
 
 _EMPTY = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null")  # what programs write for no value
+# Control characters, line separators, halves of surrogate pairs, and what reverses the direction of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+
+
+def one_line(label: str) -> str:
+    """A label that is safe in a terminal, a log and a mail's subject: with blanks for control characters."""
+    return _CONTROL.sub(" ", label).strip() if _CONTROL.search(label) else label
 
 
 class Spellings:
@@ -45,6 +52,7 @@ def with_one_spelling(recordings: Iterable[Recording], faults: Sequence[str] = (
         known.setdefault(plain_name(name), []).append(name)
 
     def spelled(name: str) -> str:
+        name = one_line(name)
         return as_known(name, known.setdefault(plain_name(name), [name]))
 
     for recording in recordings:
