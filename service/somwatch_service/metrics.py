@@ -15,7 +15,8 @@ from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
-ASSET_STATES = ("fault", "unknown", "no_data", "drifting", "unfamiliar", "stopped", "normal")  # worst first
+# Worst first.
+ASSET_STATES = ("fault", "unknown", "not_watched", "no_data", "drifting", "unfamiliar", "stopped", "normal")
 ALARM_SERIES = 5_000  # of each lesser kind, in each of the two metrics that name an alarm's asset
 NEVER_CAPPED = (Kind.FAULT, Kind.UNKNOWN)  # the limit on assets bounds these
 
@@ -26,6 +27,8 @@ _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value 
 
 def asset_state(asset: Asset) -> str:
     """A silent asset is not in the state of its last verdict, and one judged loosely is not plain normal."""
+    if not asset.watched:
+        return "not_watched"
     if asset.silent or not asset.verdict:
         return "no_data"
     state: str = asset.verdict["state"]
@@ -142,8 +145,8 @@ def _per_asset(assets: Sequence[Asset]) -> Iterator[Metric]:
     keyed = [({"asset": asset.asset}, asset) for asset in assets]
     heard = ((key, asset.heard_at.timestamp()) for key, asset in keyed)
     yield _family("asset_last_seen_timestamp_seconds", "When the last usable reading arrived.", heard)
-    # A silent asset's last score would read as a healthy one.
-    live = [(key, asset.verdict) for key, asset in keyed if asset.verdict and not asset.silent]
+    # An old score would read as a healthy one.
+    live = [(key, a.verdict) for key, a in keyed if a.verdict and a.watched and not a.silent]
     yield _family("asset_score", "Distance from normal; 1 is the limit.", ((k, v["score"]) for k, v in live))
     loose = ((key | {"sensor": v["unfamiliar"]}, 1) for key, v in live if v.get("unfamiliar"))
     yield _family("asset_unfamiliar", "1 while a condition is outside its learned range.", loose)

@@ -1,9 +1,12 @@
 import re
 import subprocess
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from somwatch_service import metrics as exporter
-from somwatch_service.store import Store
+from somwatch_service.store import DEFAULT_STREAM, Store
+from somwatch_service.worker import Worker
 from tests.api.plant import ROWS, client_for, feed, feed_fault, readings, run, scrape
 from tests.servers import redis_server, wait_for
 
@@ -68,6 +71,29 @@ def test_it_is_ready_only_with_a_worker(client, request):
     request.getfixturevalue("worker")
     wait_for(lambda: client.get("/readyz").status_code == 200, "readiness")
     assert scrape(client)["ready"] == {(): 1}
+
+
+def test_without_a_worker_an_asset_is_not_watched(client, store):
+    with Worker(store):
+        assert feed(client, "pump")["watched"]
+    states = client.get("/v1/assets").json()["states"]
+    assert (states["not_watched"], states["normal"]) == (1, 0)
+    assert client.get("/v1/assets/pump").json()["watched"] is False
+    metrics = scrape(client)
+    assert (metrics["assets"]["not_watched",], metrics["assets"]["normal",]) == (1, 0)
+    assert "asset_score" not in metrics
+
+
+def test_a_worker_that_holds_the_stream_but_has_fallen_behind_watches_nothing(client, store):
+    with Worker(store):
+        feed(client, "pump")
+    lease, asset = store.lease(DEFAULT_STREAM, "behind", 60), store.asset("pump")
+    assert lease.acquire()
+    assert store.asset("pump").watched
+    commit = lease.begin()
+    commit.live([replace(asset, watched=True, heard_at=asset.heard_at - timedelta(hours=1))])
+    lease.finish(commit)
+    assert (store.asset("pump").watched, store.asset("pump").silent) == (False, True)
 
 
 def test_a_dead_redis_shows_everywhere_and_its_password_nowhere(tmp_path):

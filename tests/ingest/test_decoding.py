@@ -59,10 +59,12 @@ def entries_of(*messages):
 def read(entries, directory=None):
     """Each reading as (asset, time, values), NaN written as None, and the reasons for the rest."""
     directory = directory or Directory()
-    decoded, rejected = decode(entries, directory)
+    rejected = []
+    portions = list(decode(entries, directory, rejected))
     names = {place: asset for asset, place in directory.places.items()}
     rows = [
         (entry, names[layout << SLOT_BITS | slot], time, [None if x != x else x for x in values])
+        for decoded in portions
         for layout, columns in decoded.items()
         for entry, slot, time, values in zip(*(column.tolist() for column in columns), strict=True)
     ]
@@ -339,3 +341,18 @@ def test_no_bytes_can_stop_decoding(fields):
     rows, rejected = read(entries_of(*fields * 2), directory)
     assert all(math.isfinite(time) for _, time, _ in rows)
     assert all(reason.isprintable() for reason in rejected)
+
+
+def test_a_large_frame_comes_in_portions_and_in_its_place_among_other_entries(monkeypatch):
+    def single(time):
+        return {"asset": "pump", "time": time} | dict.fromkeys(SENSORS, time)
+
+    large = frame(["pump", "other"] * 50, SENSORS, *([time] * 4 for time in range(20, 120)))
+    entries = entries_of(*map(single, range(20)), large, large, *map(single, range(120, 140)))
+    whole, directory = read(entries), Directory()
+    directory.admit(["pump"], ())
+    monkeypatch.setattr(decoder, "PORTION_VALUES", 30)
+    portions = [portion[0].times.tolist() for portion in decode(entries, directory, [])]
+    assert [time for portion in portions for time in portion] == list(range(140))
+    assert max(map(len, portions)) == 30  # twenty readings, and then ten rows of the frame
+    assert read(entries) == whole

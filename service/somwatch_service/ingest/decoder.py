@@ -30,6 +30,7 @@ from somwatch_service.names import asset_name
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
 PROBLEMS_SHOWN = 5  # of one entry, in its dead letter
+PORTION_VALUES = 1 << 17  # rows times their model's sensors
 
 
 class Directory(Protocol):
@@ -65,22 +66,48 @@ class DecodedRows(NamedTuple):
     times: NDArray[np.float64]
     values: NDArray[np.float64]
 
+    def part(self, rows: slice) -> "DecodedRows":
+        return DecodedRows(self.entries[rows], self.slots[rows], self.times[rows], self.values[rows])
+
+
+class _Portion:
+    """Readings that have yet to be handed on, by layout. `values` counts those that came in frames."""
+
+    def __init__(self) -> None:
+        self.parts: dict[int, list[DecodedRows]] = defaultdict(list)
+        self.singles: dict[int, list[tuple[int, int, float, list[float]]]] = defaultdict(list)
+        self.values = 0
+
+    def take(self, until: int | None = None) -> dict[int, DecodedRows]:
+        """All of them, or those up to an entry: the fast path has decoded later ones already."""
+        for layout, own in self.singles.items():
+            self.parts[layout].append(DecodedRows(*map(np.array, zip(*own, strict=True))))
+        taken = {layout: _merge(rows) for layout, rows in self.parts.items()}
+        self.parts, self.singles, self.values = defaultdict(list), defaultdict(list), 0
+        if until is not None:
+            for layout, rows in taken.items():
+                end = int(np.searchsorted(rows.entries, until, "right"))
+                self.parts[layout].append(rows.part(slice(end, None)))
+                taken[layout] = rows.part(slice(end))
+        return {layout: rows for layout, rows in taken.items() if len(rows.slots)}
+
 
 def decode(
-    entries: Sequence[Entry], directory: Directory
-) -> tuple[dict[int, DecodedRows], list[tuple[Entry, str]]]:
-    """The readings by layout, in the order they were sent, and the entries that were refused, with why."""
-    parts: dict[int, list[DecodedRows]] = defaultdict(list)
+    entries: Sequence[Entry], directory: Directory, rejected: list[tuple[Entry, str]]
+) -> Iterator[dict[int, DecodedRows]]:
+    """The readings by layout, in the order they were sent. `rejected` gets the refused entries, with why.
+
+    They come in portions, so that what scoring needs beside a batch does not grow with its frames.
+    """
+    portion = _Portion()
     waiting, mapped = np.ones(len(entries), bool), bool(directory.tags)
     if len(entries) >= FEWEST and directory.places and not mapped:  # any field could be a tag
         for table in tables(entries):
             with suppress(UnicodeError):  # in an asset's name
                 for layout, rows in _fast_path(entries, table, directory):
-                    parts[layout].append(rows)
+                    portion.parts[layout].append(rows)
                     waiting[rows.entries] = False
 
-    rejected = []
-    singles: dict[int, list[tuple[int, int, float, list[float]]]] = defaultdict(list)
     for index in np.flatnonzero(waiting).tolist():
         try:
             parsed = parse_entry(entries[index])
@@ -91,12 +118,15 @@ def decode(
             try:  # each apart, so that one machine's bad values cost the others nothing
                 if isinstance(parsed, Frame):
                     for layout, rows in _frame_rows(index, parsed, directory):
-                        parts[layout].append(rows)
+                        portion.parts[layout].append(rows)
+                        portion.values += rows.values.size
+                        if portion.values >= PORTION_VALUES:
+                            yield portion.take(until=index)
                 else:
                     vectors = _vectors(parsed, directory)
                     place = directory.places[parsed.asset]
                     for time, values in vectors:
-                        singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
+                        portion.singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
             except InputError as error:
                 if isinstance(error, Unmatched):
                     _show_unmatched(parsed, error.names, directory, admit=True)
@@ -104,9 +134,7 @@ def decode(
                 problems.append(f"{whose}{error}")
         if problems:
             rejected.append((entries[index], " ".join(problems[:PROBLEMS_SHOWN])))
-    for layout, own in singles.items():
-        parts[layout].append(DecodedRows(*map(np.array, zip(*own, strict=True))))
-    return {layout: _merge(rows) for layout, rows in parts.items()}, rejected
+    yield portion.take()
 
 
 def _show_unmatched(parsed: Message | Frame, names: Sequence[str], directory: Directory, admit: bool) -> None:
@@ -171,7 +199,8 @@ def _shape(roles: FieldRoles) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(roles.sensors), roles.others
 
 
-def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[int, DecodedRows]]:
+def _frame_rows(index: int, frame: Frame, directory: Directory) -> Iterator[tuple[int, DecodedRows]]:
+    """A frame is taken or refused whole, before any of its rows is given."""
     assets = [frame.assets] if isinstance(frame.assets, str) else frame.assets
     places = _places(assets, directory)
     if places.min() < 0:
@@ -179,17 +208,30 @@ def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[in
         known: set[str] = set()
         for layout in set(map(directory.layout_of, new)):
             sensors = directory.layouts[layout].sensors.names
-            frame.values(sensors)  # a frame that is refused must admit nobody
+            frame.part(slice(0)).values(sensors)  # a frame that is refused must admit nobody
             known.update(field_roles(frame.sensors, sensors).sensors.values())
         directory.admit(new, sorted(set(frame.sensors) - known))
         places = _places(assets, directory)
     if frame.id:
         memory = directory.intake(assets[0])
         if memory.packed_id == frame.id:
-            return []  # its sender never saw the reply
+            return  # its sender never saw the reply
         memory.packed_id = frame.id
-    places = np.broadcast_to(places, len(frame.times))
-    found = []
+    models = [directory.layouts[layout].sensors.names for layout, _ in _by_layout(places)]
+    if len(models) > 1:
+        for sensors in models:
+            frame.part(slice(0)).values(sensors)
+    places, step = np.broadcast_to(places, len(frame.times)), -(-PORTION_VALUES // max(map(len, models)))
+    for start in range(0, len(places), step):
+        rows = slice(start, start + step)
+        yield from _laid_out(
+            index, frame if len(places) <= step else frame.part(rows), places[rows], directory
+        )
+
+
+def _laid_out(
+    index: int, frame: Frame, places: NDArray[np.int64], directory: Directory
+) -> Iterator[tuple[int, DecodedRows]]:
     for layout, chosen in _by_layout(places):
         sensors, slots = directory.layouts[layout].sensors.names, places[chosen] & SLOT_MASK
         rows = DecodedRows(
@@ -198,11 +240,12 @@ def _frame_rows(index: int, frame: Frame, directory: Directory) -> list[tuple[in
         if frame.sensors != sensors and len((roles := field_roles(frame.sensors, sensors)).sensors) < len(
             sensors
         ):
-            owners = assets * len(slots) if isinstance(frame.assets, str) else _pick(assets, chosen)
+            owners = (
+                [frame.assets] * len(slots) if isinstance(frame.assets, str) else _pick(frame.assets, chosen)
+            )
             rows = _joined(rows, owners, roles, directory.layouts[layout], directory)
         if len(rows.slots):
-            found.append((layout, rows))
-    return found
+            yield layout, rows
 
 
 def _joined(

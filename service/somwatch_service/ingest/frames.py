@@ -29,6 +29,10 @@ class Frame:
     table: NDArray[np.float64]
     id: bytes  # the same in a frame that is sent again; empty if it has none
 
+    def part(self, rows: slice) -> "Frame":
+        assets = self.assets if isinstance(self.assets, str) else self.assets[rows]
+        return Frame(assets, self.sensors, self.times[rows], self.table[rows], self.id)
+
     def values(self, sensors: tuple[str, ...]) -> NDArray[np.float64]:
         """The rows in the order of a model's sensors."""
         if sensors == self.sensors:

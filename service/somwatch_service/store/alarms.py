@@ -87,7 +87,8 @@ class Alarms:
         trail = read_trail(self._server, keys, keys.evidence(id))
         if not len(trail.times):
             raise NotFound(
-                f"Alarm {id} has no evidence: it is kept for open alarms and the latest closed ones."
+                f"Alarm {id} has no evidence: it is kept for open alarms and the latest closed ones, "
+                "as far as Redis has room."
             )
         return Evidence(decode_alarm(stored), trail)
 

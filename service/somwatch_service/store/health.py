@@ -1,22 +1,26 @@
 """Whether readings are being turned into alarms, and if not, why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 import msgspec
 
 from somwatch_service.store.errors import Unavailable
 from somwatch_service.store.keys import Keys, check_format
+from somwatch_service.store.memory import NodeMemory
 from somwatch_service.store.outbox import Outbox, WebhookStatus
 from somwatch_service.store.reader import Backlog, backlog
-from somwatch_service.store.records import LOSS_SHOWN, REJECTION_SHOWN, Counts, Progress
+from somwatch_service.store.records import LOSS_SHOWN, REJECTION_SHOWN, Asset, Counts, Progress
 from somwatch_service.store.roster import WorkerInfo
-from somwatch_service.store.server import Server
+from somwatch_service.store.server import Server, clock
 from somwatch_service.store.sources import SourceStatus
 
 MAX_LAG_S = 10.0
-TIGHT_SHARE = 0.8  # of Redis's memory limit
+NEARLY_FULL = 0.85  # of Redis's memory limit, which is more than the budget lets lasting data take
+MEMORY_NEWS_SHOWN = timedelta(minutes=1)
+
+_SHORT = "Redis needs a higher maxmemory: "
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class StreamStatus:
     committed_at: datetime | None
     lost_at: datetime | None
     rejected_at: datetime | None
+    refused_at: datetime | None
+    trails_cut_at: datetime | None
+    evidence_cut_at: datetime | None
     error: str | None
     counts: Counts
     webhooks: tuple[WebhookStatus, ...]
@@ -57,6 +64,10 @@ class StreamStatus:
             found.append(
                 f"The stream {self.stream} is getting entries that cannot be used. See its dead letters."
             )
+        if self.trails_cut_at and now - self.trails_cut_at < MEMORY_NEWS_SHOWN:
+            found.append(f"{_SHORT}trends are kept up only for assets that are being looked at.")
+        if self.evidence_cut_at and now - self.evidence_cut_at < LOSS_SHOWN:
+            found.append(f"{_SHORT}some open alarms have little or no evidence.")
         return found
 
 
@@ -83,17 +94,40 @@ def examine(
     server: Server, streams: Sequence[Keys], workers: Sequence[WorkerInfo], has_model: bool
 ) -> ServiceHealth:
     statuses = tuple(_status(server, keys, workers) for keys in streams)
-    used, limit = max((server.memory(keys.head) for keys in streams), key=lambda m: m[1] and m[0] / m[1])
+    nodes = [NodeMemory.read(server, keys.head) for keys in streams]
+    fullest = max(nodes, key=lambda node: node.share)
     problems = [problem for status in statuses if (problem := status.problem())]
     if not has_model:  # workers wait for one, so that is all that is wrong
         problems = ["There is no model. Upload one, or name one when starting the service."]
-    if 0 < limit <= used:
-        problems.append("Redis is full, and is refusing new readings.")
     now = server.now(streams[0].head)
+    refusing = all(each.refused_at and now - each.refused_at < MEMORY_NEWS_SHOWN for each in statuses)
+    if refusing or any(node.full for node in nodes):
+        problems.append("Redis is full, and is refusing new readings.")
+    if any(node.disk_failing for node in nodes):
+        problems.append("Redis cannot write to its disk, which may be full.")
     warnings = dict.fromkeys(warning for status in statuses for warning in status.warnings(now))
-    if 0 < TIGHT_SHARE * limit < used:
-        warnings["Redis is nearly full, so trends are not being kept up. Raise its maxmemory."] = None
-    return ServiceHealth(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), used, limit)
+    if fullest.share > NEARLY_FULL:
+        warnings["Redis is nearly full. Raise its maxmemory."] = None
+    memory = fullest.used, fullest.limit
+    return ServiceHealth(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), *memory)
+
+
+def as_of_now(server: Server, keys: Keys, assets: list[Asset]) -> list[Asset]:
+    """A stream's assets as a worker left them, with those marked that none is following.
+
+    That is all of them if none holds the stream. A worker that holds it but is behind has not followed
+    those that it should by now have heard from, or called silent.
+    """
+    holder, time = server.run(keys.lease, ("GET", keys.lease), ("TIME",))
+    now = clock(time)
+
+    def current(asset: Asset) -> Asset:
+        overdue_s = 0 if asset.silent else (now - asset.heard_at).total_seconds() - asset.silent_after_s
+        if holder and overdue_s < MAX_LAG_S:
+            return asset
+        return replace(asset, watched=False, silent=asset.silent or overdue_s > 0)
+
+    return list(map(current, assets))
 
 
 def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> StreamStatus:
@@ -120,6 +154,9 @@ def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> Stream
         committed_at=progress.committed_at,
         lost_at=progress.lost_at,
         rejected_at=progress.rejected_at,
+        refused_at=progress.refused_at,
+        trails_cut_at=progress.trails_cut_at,
+        evidence_cut_at=progress.evidence_cut_at,
         error=error,
         counts=progress.counts,
         webhooks=tuple(Outbox(server, keys, name).status() for name in progress.webhooks),

@@ -16,7 +16,7 @@ import msgspec
 
 from somwatch.alarms import Alarm
 from somwatch_service.ingest.entries import Entry, order
-from somwatch_service.store.boards import Boards, decode_board, prune
+from somwatch_service.store.boards import Boards, decode_board
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
@@ -71,10 +71,14 @@ class Lease:
     def __init__(
         self, server: Server, keys: Keys, retention: Retention, worker: str, lasts_s: float, trim: bool
     ) -> None:
-        self.trims = trim or keys.stream.startswith("somwatch:")
+        self._trim = trim
+        self.trims = self.would_trim(keys.stream)
         self.server, self.keys, self.retention = server, keys, retention
         self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
         self._token, self._revision = "", 0
+
+    def would_trim(self, stream: str) -> bool:
+        return self._trim or stream.startswith("somwatch:")
 
     def holder(self) -> str | None:
         held: bytes | None = self.server.call(self.keys.lease, "GET", self.keys.lease)
@@ -153,14 +157,6 @@ class Lease:
 
     def trail(self, asset: str) -> TrailRows:
         return read_rows(self.server, self.keys, self.keys.trail(asset))[1]
-
-    def memory_share(self) -> float:
-        """How much of its limit the node is using; 0 if it has none."""
-        used, limit = self.server.memory(self.keys.head)
-        return used / limit if limit else 0.0
-
-    def prune(self, evidence_share: float = 1.0) -> None:
-        prune(self.server, self.keys, self.retention, evidence_share)
 
     def begin(self) -> "Commit":
         commit = Commit(self)
@@ -262,6 +258,11 @@ class Commit(Transaction):
     def drop_trails(self, assets: Iterable[str]) -> None:
         for asset in assets:
             self.write("DEL", self._keys.trail(asset))
+
+    def drop_evidence(self, alarms: Iterable[str]) -> None:
+        for alarm in alarms:
+            self.write("DEL", self._keys.evidence(alarm))
+            self._clip(self._keys.clips, alarm, None)
 
     def _clip(self, key: str, name: str, clip: SavedClip | None) -> None:
         if clip:

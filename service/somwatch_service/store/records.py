@@ -17,7 +17,7 @@ REJECTION_SHOWN = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Retention:
-    """How much is kept for each stream. Open alarms and their evidence are always kept."""
+    """The most that is kept for each stream. The memory budget may keep less."""
 
     alarms: int = 100_000  # closed ones
     evidence: int = 500  # closed alarms that keep theirs
@@ -42,6 +42,7 @@ class Asset:
         interval_s: The usual time between its latest readings. The model learned from one every `period_s`.
         heard_at: When the last usable reading came, by the clock.
         silent: It has had none for `silent_after_s`, so `verdict` is out of date.
+        watched: A worker is following it. If not, `verdict` is out of date, and no alarm would say so.
         missing: The model's sensors that the latest reading lacked.
         ignored: Names that it has sent and the model does not know, the newest first.
         baseline_id: Of the baseline given in the service that it is now judged against, if any.
@@ -62,6 +63,7 @@ class Asset:
     past: int = 0
     interval_s: float | None = None
     period_s: float | None = None
+    watched: bool = True
 
     @property
     def needs_baseline(self) -> bool:
@@ -126,6 +128,9 @@ class Progress:
     rejected_at: datetime | None = None
     webhooks: tuple[str, ...] = ()
     retirements: int = 0
+    refused_at: datetime | None = None  # when Redis last refused a write, if it has taken no entry since
+    trails_cut_at: datetime | None = None  # these two, for lack of memory
+    evidence_cut_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

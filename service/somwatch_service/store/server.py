@@ -25,6 +25,8 @@ from somwatch_service.store.urls import connector
 
 Command = Sequence[str | bytes | int | float]
 
+_SECTIONS = "server", "memory", "persistence", "errorstats"
+
 
 class Server:
     """Thread-safe, and connected on first use."""
@@ -69,19 +71,18 @@ class Server:
         return clock(self.call(key, "TIME"))
 
     def info(self, key: str) -> dict[str, str]:
-        """The node's version, memory and persistence figures; empty where INFO is not offered."""
+        """The node's version and figures; empty where INFO is not offered."""
         try:
-            sections = self.run(key, ("INFO", "server"), ("INFO", "memory"), ("INFO", "persistence"))
+            sections = self.run(key, *(("INFO", section) for section in _SECTIONS))
         except Unavailable as error:
             if not isinstance(error.__cause__, ResponseError):
                 raise
             return {}
         return dict(line.split(":", 1) for line in b"".join(sections).decode().splitlines() if ":" in line)
 
-    def memory(self, key: str) -> tuple[int, int]:
-        """Bytes used by the node, and its limit, which is 0 if it has none."""
-        info = self.info(key)
-        return int(info.get("used_memory", 0)), int(info.get("maxmemory", 0))
+    def on_one_node(self, key: str, other: str) -> bool:
+        with self.translating():
+            return self._pool(key) is self._pool(other)
 
     def close(self) -> None:
         with self._lock:

@@ -21,7 +21,7 @@ from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.baselines import Baselines
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
-from somwatch_service.store.health import ServiceHealth, examine
+from somwatch_service.store.health import ServiceHealth, as_of_now, examine
 from somwatch_service.store.inlet import Inlet
 from somwatch_service.store.journal_span import complete_since
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
@@ -148,10 +148,7 @@ class Store:
 
     def assets(self) -> list[Asset]:
         """Every asset, by name. One that has been on several streams appears as it was last heard."""
-        stored = (
-            data for keys in self._streams() for data in self._server.call(keys.live, "HVALS", keys.live)
-        )
-        assets = sorted(decode_assets(stored), key=lambda a: (a.asset, a.heard_at))
+        assets = sorted(self._live("HVALS"), key=lambda a: (a.asset, a.heard_at))
         return list({asset.asset: asset for asset in assets}.values())
 
     def asset(self, name: str) -> Asset:
@@ -225,10 +222,16 @@ class Store:
     def _streams(self) -> Sequence[Keys]:
         return self._given or [_keys(name) for name in self.roster.streams() or [DEFAULT_STREAM]]
 
+    def _live(self, command: str, *names: str) -> list[Asset]:
+        assets = []
+        for keys in self._streams():
+            if found := decode_assets(self._server.call(keys.live, command, keys.live, *names)):
+                assets += as_of_now(self._server, keys, found)
+        return assets
+
     def _copies(self, name: str) -> list[Asset]:
         with suppress(InputError):
             check_name("asset", name)
-            stored = (self._server.call(keys.live, "HGET", keys.live, name) for keys in self._streams())
-            if copies := decode_assets(stored):
+            if copies := self._live("HMGET", name):
                 return copies
         raise NotFound(f"There is no asset {name!r:.80}.")

@@ -46,11 +46,11 @@ class Display:
 
     def trails(self, fleet: TrackedAssets, watched: Iterable[str], share: Share) -> dict[str, TrailRows]:
         """New rows for the trails that someone is looking at, and for as many others as the share allows."""
-        if share is Share.NONE:
-            return {}
         now = time.monotonic()
         located = ((name, *fleet.locate(name)) for name in watched if name in fleet.places)
         trails = {name: rows for name, tracker, slot in located if len(rows := tracker.trail(slot, now))}
+        if share is Share.NONE:
+            return trails
         quota, allowance = (None, LAST_TRAIL_BYTES) if share is Share.ALL else (TRAILS, TRAIL_BYTES)
         for tracker in fleet.trackers:
             budget = allowance * len(tracker.names) / max(1, len(fleet.places))

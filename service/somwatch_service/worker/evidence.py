@@ -4,7 +4,7 @@ A clip starts whenever an asset's conditions change, because the rows that led u
 overwritten. Only at the commit is it known which alarm, if any, the clip belongs to, and for how long.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from somwatch_service.store.trails import TrailRows, evidence_rows
 from somwatch_service.worker.clips import Clip, Clips
 from somwatch_service.worker.fleet import TrackedAssets
 
-SHORT_ROWS = 10  # for `no_data`, which a whole fleet may raise at once, and when Redis is nearly full
+SHORT_ROWS = 10  # for `no_data`, which a whole fleet may raise at once, and when memory is short
 LONG_AT_ONCE = 50  # alarms that are recorded for longer than a ring, so that a flood costs no more
 
 
@@ -60,12 +60,9 @@ class Recorder:
         return self._clips.run(clip)
 
     def write(
-        self, commit: Commit, changes: Sequence[tuple[AlarmEvent, ConditionChange | None]], roomy: bool
+        self, commit: Commit, changes: Sequence[tuple[AlarmEvent, ConditionChange | None]], long_at_once: int
     ) -> dict[str, Claim]:
-        """Add the new rows to a commit, changing nothing here. Gives the claims to `keep` if it succeeds.
-
-        Unless Redis is `roomy`, no alarm begins a long recording.
-        """
+        """Add the new rows to a commit, changing nothing here. Gives the claims to `keep` if it succeeds."""
         claims, ring = dict(self._claims), self._clips.ring
         long = (
             {id_ for id_, claim in claims.items() if claim.until > claim.clip.taken + ring}
@@ -86,8 +83,8 @@ class Recorder:
                 if (
                     event.action == "raised"
                     and alarm.kind in PROCESS_KINDS
-                    and roomy
-                    and len(long) < LONG_AT_ONCE
+                    and notice.clip.until > notice.observation.reading + ring
+                    and len(long) < long_at_once
                 ):
                     long.add(alarm.id)
                     owed = notice.clip.until
@@ -104,6 +101,18 @@ class Recorder:
         """Gives the clips that go on."""
         self._claims = claims
         return [claim.clip for claim in claims.values()]
+
+    def promised(self) -> int:
+        """The bytes that the running clips are about to add."""
+        locate, ring = self._clips.fleet.locate, self._clips.ring
+        return sum(
+            locate(clip.asset)[0].row_bytes * min(ring, max(0, until - clip.taken))
+            for clip, until in self._claims.values()
+        )
+
+    def stop(self, alarms: Iterable[str]) -> None:
+        for alarm in alarms:
+            self._claims.pop(alarm, None)
 
     def going_on(self, fleet: TrackedAssets) -> tuple[dict[str, Claim], list[str]]:
         """The claims to keep in a rebuilt fleet, and the alarms whose clips end, so as to stay on one map."""

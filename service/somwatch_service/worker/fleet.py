@@ -1,5 +1,6 @@
 """All the assets of one stream, each with the tracker of its model."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -56,6 +57,7 @@ class TrackedAssets:
     ) -> None:
         self.active, self._options = active, options
         self.now = 0.0
+        self.fitting = math.inf  # how many assets Redis has room for
         maps = (active.models[version.digest].tags for version in active.routing.by_precedence())
         self.tags = TagRouter(maps, active.routing.sensors_of)
         self.trackers: list[Tracker] = []
@@ -81,6 +83,8 @@ class TrackedAssets:
     def admit(self, assets: Sequence[str], ignored: Sequence[str]) -> None:
         if len(self.places) + len(assets) > self._options.max_assets:
             raise InputError(f"The stream is at its limit of {self._options.max_assets} assets.")
+        if len(self.places) + len(assets) > self.fitting:
+            raise InputError("Redis has no room for more assets. Raise its maxmemory, or retire some.")
         for name in assets:
             self._place(name, _new_asset(self.now), stored=False)
             self.ignore(name, ignored)
@@ -110,6 +114,14 @@ class TrackedAssets:
             for slot, name in enumerate(tracker.names):
                 changed |= tracker.follow(slot, active.baselines.get(name))
         return changed
+
+    def state_bytes(self) -> int:
+        """Of an asset's saved state, on average. Before there is an asset, of the largest model's."""
+        models = self.active.models.values() if not self.places else (t.model for t in self.trackers)
+        sizes = [len(model.stored(model.new_states(1)[0])) for model in models]
+        if not self.places:
+            return max(sizes)
+        return int(np.average(sizes, weights=[len(tracker.names) for tracker in self.trackers]))
 
     def totals(self) -> tuple[int, int]:
         """Readings scored, and skipped, by the assets that it has now."""

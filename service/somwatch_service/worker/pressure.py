@@ -1,49 +1,131 @@
-"""What a worker gives up as Redis fills, so that readings and alarms can always get in.
+"""Holding one stream to the memory budget, so that readings and alarms can always get in.
 
-Its own writes ignore Redis's limit. Unchecked, trails and evidence could keep producers out for good.
+A worker's own writes ignore Redis's limit. Unchecked, they could keep producers out for good.
 """
 
 import logging
-from collections.abc import Iterable
+import math
+import random
+import time
+from collections.abc import Collection, Mapping
 
 from somwatch_service.store import Store
-from somwatch_service.store.health import TIGHT_SHARE
 from somwatch_service.store.lease import Lease
+from somwatch_service.store.memory import LARGEST_WRITE, USUAL_WRITE, Holdings, NodeMemory, Tier
+from somwatch_service.store.trails import EVIDENCE_BYTES
+from somwatch_service.worker.budget import BULK, CRITICAL, HIGH, SHARES, Budget
+from somwatch_service.worker.clips import Clip
+from somwatch_service.worker.evidence import LONG_AT_ONCE, SHORT_ROWS, Recorder
+from somwatch_service.worker.recovery import StreamState
 
-ROOMY_SHARE = 0.5
-CRITICAL_SHARE = 0.9
+MEASURE_S = 1.0
+AMPLE = 0.25  # of the limit. Below it, the tiers are not worth measuring
+LONE = 5  # alarms between two measurements, which are not taken for a flood
 
 log = logging.getLogger("somwatch.worker")
 
 
 class MemoryPressure:
-    """The state of the memory of one stream's node.
+    """What the budget allows until it is next measured.
 
     Attributes:
-        roomy: Long alarms may be recorded whole.
-        tight: Write no trails, and trim the stream as often as possible.
-        critical: Trimming has not helped, so new evidence is short.
+        keeps_trails: Of all assets, and not only of those that someone is looking at.
+        tight: Readings take much of the room that is left, so the stream should be trimmed at once.
+        long_at_once: How many alarms may be recorded whole.
     """
 
-    def __init__(self, store: Store, lease: Lease) -> None:
-        self._store, self._lease = store, lease
-        self.roomy, self.tight, self.critical = True, False, False
+    def __init__(self, store: Store, lease: Lease, state: StreamState, recorder: Recorder, ring: int) -> None:
+        self._store, self._lease, self._holdings = store, lease, Holdings(lease)
+        self._state, self._recorder, self._ring = state, recorder, ring
+        self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
+        self._room = dict.fromkeys((BULK, HIGH, CRITICAL), math.inf)  # for evidence, under each mark
+        self._spent, self._started = 0, 0  # bytes and clips
+        self._due = 0.0
+        self._last: tuple[NodeMemory, int] | None = None  # with the count of entries then
+        self._refused_with = 0.0  # bytes of room
+        self._reported: set[Tier] = set()
 
-    def relieve(self, assets: Iterable[str]) -> None:
-        """Measure, apply retention, and if memory is critical free some: trails first, then old evidence."""
-        share = self._lease.memory_share()
-        self.roomy = share < ROOMY_SHARE
-        self.tight, self.critical = share > TIGHT_SHARE, self.critical and share > CRITICAL_SHARE
-        # While any stream holds entries they may be the cause, and evidence would be given up in vain.
-        if share <= CRITICAL_SHARE or any(stream.length for stream in self._store.health().streams):
-            self._lease.prune()
-        elif self.critical:
-            self._lease.prune(evidence_share=0.5)
-        else:
-            log.error(
-                "Redis is nearly full. Giving up trails, then closed alarms' evidence. Raise maxmemory."
-            )
-            self.critical = True
-            commit = self._lease.begin()
-            commit.drop_trails(assets)
-            self._lease.finish(commit)
+    def start_clip(self, asset: str, short: bool = False) -> Clip | None:
+        """Record as much around a change of conditions as there is room for."""
+        row_bytes, self._started = self._state.fleet.locate(asset)[0].row_bytes, self._started + 1
+        whole, brief = row_bytes * (self._ring * 3 // 2), row_bytes * SHORT_ROWS
+        lone = self._started <= LONE
+        if not short and self._spent + whole <= self._room[CRITICAL if lone else BULK]:
+            self._spent += whole
+            return self._recorder.start(asset, short=False)
+        if not short:
+            self._state.progress.evidence_cut_at = self._state.now
+        if self._spent + brief > self._room[CRITICAL if lone else HIGH]:
+            return None
+        self._spent += brief
+        return self._recorder.start(asset, short=True)
+
+    def relieve(self, watched: Collection[str] = ()) -> None:
+        """If it is time, or much evidence has been promised since: measure, and free what must go."""
+        if time.monotonic() < self._due and self._spent <= EVIDENCE_BYTES:
+            return
+        self._due, self._spent, self._started = time.monotonic() + MEASURE_S, 0, 0
+        self._holdings.prune()
+        node, fleet = self._holdings.node(), self._state.fleet
+        self._note_refusals(node)
+        if not node.limit:
+            self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
+            self._room, fleet.fitting = dict.fromkeys(self._room, math.inf), math.inf
+            return
+        others = self._holdings.neighbours(self._store.roster.streams())
+        promised = self._recorder.promised()
+        stored = node.used - node.buffers - others.passing + promised
+        held = dict.fromkeys(SHARES, 0.0)
+        if stored > AMPLE * node.limit:
+            held = self._holdings.measure(list(fleet.places))
+        held[Tier.OPEN_EVIDENCE] += promised
+        assets = (len(fleet.places), *others.assets)
+        budget = Budget(node.limit, stored, held, assets, fleet.state_bytes())
+
+        self.keeps_trails, self.tight = budget.keeps_trails(), others.passing > node.room
+        self._room, fleet.fitting = {m: budget.for_evidence(m) for m in self._room}, budget.most_assets()
+        self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._room[BULK] / (4 * EVIDENCE_BYTES)))
+        if not self.keeps_trails:
+            self._state.progress.trails_cut_at = self._state.now
+        for tier, size in budget.to_free().items():
+            self._free(tier, size, held, watched)
+            if budget.level > CRITICAL:
+                self._due = 0.0
+
+    def _free(self, tier: Tier, size: float, held: Mapping[Tier, float], watched: Collection[str]) -> None:
+        if tier not in self._reported:
+            self._reported.add(tier)
+            log.warning("Redis is short of memory, so %s gives up %s.", self._lease.keys.stream, tier.value)
+        fraction, fleet = size / held[tier], self._state.fleet
+        match tier:
+            case Tier.TRAILS:
+                chosen = [name for name in fleet.places if name not in watched and random.random() < fraction]
+                commit = self._lease.begin()
+                commit.drop_trails(chosen)
+                self._lease.finish(commit)
+                for tracker, slot in map(fleet.locate, chosen):
+                    tracker.forget_trail(slot)
+            case Tier.CLOSED_EVIDENCE:
+                self._holdings.prune(evidence_share=1 - fraction)
+            case Tier.OPEN_EVIDENCE:
+                if alarms := self._holdings.least_needed_evidence(size):
+                    commit = self._lease.begin()
+                    commit.drop_evidence(alarms)
+                    self._lease.finish(commit)
+                    self._recorder.stop(alarms)
+                    self._state.progress.evidence_cut_at = self._state.now
+            case Tier.HISTORY:
+                self._holdings.shorten_history(fraction)
+
+    def _note_refusals(self, node: NodeMemory) -> None:
+        """Whether a frame fits depends on its size, so only Redis's own count shows that none does."""
+        progress = self._state.progress
+        (before, entries), self._last = self._last or (node, 0), (node, progress.counts.entries)
+        if entries != progress.counts.entries or node.room > self._refused_with + USUAL_WRITE:
+            progress.refused_at = None
+        if (
+            entries == progress.counts.entries
+            and node.refusals > before.refusals
+            and node.room < LARGEST_WRITE
+        ):
+            progress.refused_at, self._refused_with = self._state.now, node.room + node.buffers

@@ -78,10 +78,12 @@ def _replay(state: StreamState, lease: Lease, lease_s: float) -> None:
     fleet.now = (progress.committed_at or state.now).timestamp()
     reader, after, renewed = lease.reader(progress.saved), progress.saved.entry, time.monotonic()
     while entries := reader.reread(after, progress.done.entry):
-        decoded, _ = decode(entries, fleet)
-        for _ in fleet.advance(decoded):
-            pass
-        reader.pace(len(entries), sum(len(rows.slots) for rows in decoded.values()))
+        rows = 0
+        for decoded in decode(entries, fleet, []):
+            rows += sum(len(found.slots) for found in decoded.values())
+            for _ in fleet.advance(decoded):
+                pass
+        reader.pace(len(entries), rows)
         after = entries[-1][0].decode()
         if time.monotonic() - renewed > lease_s / 4:
             lease.finish(lease.begin())

@@ -30,6 +30,7 @@ from somwatch_service.worker.evidence import ConditionChange, Recorder
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
 from somwatch_service.worker.pressure import MemoryPressure
 from somwatch_service.worker.recovery import StreamState
+from somwatch_service.worker.tracker import NotableRow
 from somwatch_service.worker_options import WorkerOptions
 
 ROUND_S = 0.1
@@ -66,12 +67,12 @@ class Session:
         self._notices: list[ConditionChange] = []
         self._rejected: list[tuple[Entry, str]] = []
         self._unsaved_rows = 0
-        self._pressure = MemoryPressure(store, lease)
         self._clips = Clips(state.fleet, options.trail_rows)
         self._recorder = Recorder(self._clips, lease, stored.clips)
+        self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
         self._collector = Collector(self._clips, stored.collections)
         self._followed: ActiveModels | None = None
-        self._opened = self._committed = self._saved = self._round = self._measured = time.monotonic()
+        self._opened = self._committed = self._saved = self._round = time.monotonic()
 
     def begin(self) -> None:
         """Commit the recovered state, and mark the stream as the one that it belongs to."""
@@ -81,6 +82,7 @@ class Session:
             commit.routing(self._state.fleet.active.routing)
 
         self._checkpoint(mark)
+        self._pressure.relieve()
 
     def run(self, stop: Event, active: Callable[[], ActiveModels]) -> None:
         while not stop.is_set():
@@ -120,29 +122,14 @@ class Session:
             progress.lost_at = batch.now
         if not batch.entries:
             return 0
-        decoded, rejected = decode(batch.entries, fleet)
-        scored, skipped = fleet.totals()
-        for asset, verdicts, row, changed in fleet.advance(decoded):
-            self._clips.catch_up([asset])
-            if changed:
-                tracker, slot = fleet.locate(asset)
-                found = conditions(
-                    verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice
-                )
-                at, past = datetime.fromtimestamp(verdicts.time[row], UTC), bool(verdicts.past[row])
-                observation = Observation(
-                    self._stream,
-                    asset,
-                    tracker.readings(slot),
-                    at,
-                    found,
-                    era=progress.retirements,
-                    past=past,
-                )
-                clip = (
-                    self._recorder.start(asset, short=self._pressure.critical) if found and not past else None
-                )
-                self._notices.append(ConditionChange(observation, clip))
+        rejected: list[tuple[Entry, str]] = []
+        rows, (scored, skipped) = 0, fleet.totals()
+        for decoded in decode(batch.entries, fleet, rejected):
+            rows += sum(len(found.slots) for found in decoded.values())
+            for notable in fleet.advance(decoded):
+                self._clips.catch_up([notable.asset])
+                if notable.changed:
+                    self._notice(notable)
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)
         counts.readings += now_scored - scored
@@ -151,16 +138,22 @@ class Session:
         self._rejected += rejected
         if rejected:
             progress.rejected_at = batch.now
-        rows = sum(len(found.slots) for found in decoded.values())
         self._unsaved_rows += rows
         return rows
+
+    def _notice(self, notable: NotableRow) -> None:
+        asset, verdicts, row, _ = notable
+        tracker, slot = self._state.fleet.locate(asset)
+        found = conditions(verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice)
+        at, past = datetime.fromtimestamp(verdicts.time[row], UTC), bool(verdicts.past[row])
+        era = self._state.progress.retirements
+        observation = Observation(self._stream, asset, tracker.readings(slot), at, found, era=era, past=past)
+        clip = self._pressure.start_clip(asset) if found and not past else None
+        self._notices.append(ConditionChange(observation, clip))
 
     def _do_round(self) -> None:
         """Everything that goes by the clock."""
         self._round = now = time.monotonic()
-        if now - self._measured > CHECKPOINT_S[0]:
-            self._measured = now
-            self._pressure.relieve(self._state.fleet.places)
         if not self._state.lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
             self._collector.begin()
@@ -171,6 +164,7 @@ class Session:
             self._commit(self._gather(pending, Share.ROUND, Share.ROUND))
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
+        self._pressure.relieve(pending.watched)
 
     def _find_silence(self) -> None:
         for tracker in self._state.fleet.trackers:
@@ -188,7 +182,9 @@ class Session:
                     True,
                     self._state.progress.retirements,
                 )
-                self._notices.append(ConditionChange(observation, self._recorder.start(asset, short=True)))
+                self._notices.append(
+                    ConditionChange(observation, self._pressure.start_clip(asset, short=True))
+                )
 
     def _checkpoint_is_due(self, elapsed_s: float) -> bool:
         shortest_s, longest_s = CHECKPOINT_S
@@ -222,9 +218,8 @@ class Session:
         noticed = [notice.observation.asset for notice in self._notices]
         assets = self._state.display.assets(self._state.fleet, noticed, verdicts)
         self._clips.catch_up(asset.asset for asset in assets)
-        rows = self._state.display.trails(
-            self._state.fleet, pending.watched, Share.NONE if self._pressure.tight else trails
-        )
+        share = trails if self._pressure.keeps_trails else Share.NONE
+        rows = self._state.display.trails(self._state.fleet, pending.watched, share)
         return Update(assets, rows, [*noticed, *pending.shelves, *pending.retiring], pending.retiring)
 
     def _commit(self, update: Update, also: Callable[[Commit], None] | None = None) -> None:
@@ -237,7 +232,7 @@ class Session:
         while True:  # again only if an operator acted on one of these assets meanwhile
             commit = self._lease.begin()
             changes = self._change_alarms(commit, update)
-            claims = self._recorder.write(commit, changes, self._pressure.roomy)
+            claims = self._recorder.write(commit, changes, self._pressure.long_at_once)
             quotas = self._collector.write(commit)
             raised = Counter(str(e.alarm.kind) for e, _ in changes if e.action in ("raised", "escalated"))
             counts = replace(progress.counts, alarms=dict(Counter(progress.counts.alarms) + raised))

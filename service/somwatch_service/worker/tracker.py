@@ -78,6 +78,7 @@ class Tracker:
         self._heard, self._rhythm = np.zeros(0), np.zeros(0, RHYTHM)
         self._copies = np.zeros(0, _COPIES)
         self._ring = np.zeros((0, options.trail_rows), row_type(len(model.sensors)))
+        self.row_bytes = self._ring.itemsize
         blank = np.full((1, len(model.sensors)), np.nan)
         self._latest = model.advance(model.new_states(1), np.zeros(1, np.int64), np.zeros(1), blank)
         self._columns = [
@@ -268,6 +269,10 @@ class Tracker:
         rows = self.rows(slot, int(self._copies["trailed"][slot]))
         self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
         return rows
+
+    def forget_trail(self, slot: int) -> None:
+        """Note that Redis no longer has it."""
+        self._copies["trailed"][slot] = 0
 
     def _allowed_silence(self, rhythm: NDArray[np.void]) -> NDArray[np.float64]:
         if self._learns_pauses:

@@ -11,6 +11,7 @@ const ICONS = {
   drift: { solid: "M8 .8L16 14.8H0z", cut: "M8 6v3.6M8 12.2v.1" },
   sensor: { solid: "M1.5 1.5h13v13h-13z", cut: "M5.5 5.5l5 5M10.5 5.5l-5 5" },
   no_data: { line: `${RING}M4.2 11.8l7.6-7.6` },
+  not_watched: { line: "M1 8q7-8.5 14 0q-7 8.5-14 0zM3 13.5l10-11" },
   unfamiliar: { line: "M2 5.6c2-2.6 4 2.6 6 0s4 2.6 6 0M2 10.6c2-2.6 4 2.6 6 0s4 2.6 6 0" },
   baseline: { line: "M2 13h12M2 4h3M11 4h3M8 2.5v7.5M5.6 7.8L8 10.2l2.4-2.4" },
   stopped: { line: "M6 4v8M10 4v8" },

@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 export const CONDITIONS = {
   fault: "Fault",
   unknown: "Unknown fault",
+  not_watched: "Not watched",
   no_data: "No data",
   drift: "Drifting",
   sensor: "Sensor fault",
@@ -16,13 +17,17 @@ export const CONDITIONS = {
   normal: "Normal",
 };
 
+/** In these, the last verdict says nothing of the asset now. */
+export const BLIND = ["not_watched", "no_data"];
+
 /**
  * An asset's condition, and the fault that goes with it, given its open alarms.
  *
  * This follows the alarm conditions, which have delays and a deadband, so it does not flicker. A reading
  * past the limit that has raised no alarm yet is only "unusual".
  */
-export function conditionOf({ silent, verdict }, alarms) {
+export function conditionOf({ watched, silent, verdict }, alarms) {
+  if (!watched) return { condition: "not_watched", fault: "" };
   if (silent || !verdict) return { condition: "no_data", fault: "" };
   // A fault in back-filled readings is not the asset's condition now.
   const over = (kind) => {

@@ -8,7 +8,7 @@ import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
 import { age, capital, count, duration, moment, number, percent, words } from "../page/format.js";
 import { modelLink, notice } from "../page/parts.js";
-import { badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
+import { BLIND, badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
 
 const BASELINE_EVERY = 3; // polls
 
@@ -50,15 +50,15 @@ export function assetView(page, name) {
     setText(readings, count(asset.readings, "reading"));
     setText(
       silence,
-      status.condition === "no_data" ? `${name} is not being watched: ${blindness(asset)}` : "",
+      BLIND.includes(status.condition) ? `${name} is not being watched: ${blindness(asset)}` : "",
     );
     setText(notes, mismatches(asset));
     setText(rate, otherRate(asset));
     alarms.show(asset.alarms);
     baseline.show(given, verdict?.baseline);
     drawOffFromNew(needsBaseline(asset) && !(given.collection && !given.collection.problem));
-    drawUnfamiliar(status.condition !== "no_data" && verdict.unfamiliar);
-    picture.node.classList.toggle("outdated", status.condition === "no_data");
+    drawUnfamiliar(!BLIND.includes(status.condition) && verdict.unfamiliar);
+    picture.node.classList.toggle("outdated", BLIND.includes(status.condition));
     await picture.show(asset.trend, { ...status, verdict, blame: open.flatMap(({ blame }) => blame) });
   });
 
@@ -110,7 +110,8 @@ const BLIND_BY = {
   too_few_sensors: "too few of its sensors are left to call it normal.",
 };
 
-function blindness({ silent, verdict, ignored }) {
+function blindness({ watched, silent, verdict, ignored }) {
+  if (!watched) return "no worker is following it. What is shown below is old.";
   if (!verdict && ignored.length) return `these names are no sensors of its model: ${ignored.join(", ")}.`;
   if (!verdict) return "it has sent no whole reading yet.";
   if (silent) return "no readings are arriving. What is shown below is old.";

@@ -6,7 +6,7 @@ import { el, keyedList, setAttribute, setText, whenChanged } from "../page/dom.j
 import { age, byName, capital, count, number, percent, timeToFault, words } from "../page/format.js";
 import { icon } from "../page/icons.js";
 import { assetLink, empty, meter } from "../page/parts.js";
-import { badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
+import { BLIND, badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
 
 const HEADINGS = ["State", "Asset", "Likely fault", "Progress", "Time to fault", "Alarm", "Last data"];
 const ORDER = Object.keys(CONDITIONS);
@@ -125,7 +125,7 @@ function summarise(asset, alarms, now) {
   // An asset that falls silent in a fault still has that fault.
   const fault = current || alarms.find((alarm) => alarm.active && !alarm.past && alarm.kind === "fault")?.fault;
   const alarm = Object.keys(ALARM_STATES).find((wanted) => alarms.some(({ state }) => state === wanted));
-  const strange = condition !== "no_data" && asset.verdict.unfamiliar;
+  const strange = !BLIND.includes(condition) && asset.verdict.unfamiliar;
   const remark = [
     !asset.verdict && asset.ignored.length && "No name matches the model",
     needsBaseline(asset) && "Needs a baseline",

@@ -1,0 +1,90 @@
+"""The one budget for a Redis node's memory, as pure arithmetic.
+
+Readings, assets' states and open alarms come first, and are never given up. Everything else is a tier.
+A tier may use any memory that is free, and gives it back in the order of `SHARES`. Workers need no
+agreement: each applies the same marks to the node's level, and acts on its own stream's part.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from somwatch_service.store.memory import Tier
+
+# First to be given up first, each with the share of the limit that it keeps while others exceed theirs.
+# A new kind of data needs a row here, a size in `Holdings.measure`, and a case in `MemoryPressure._free`.
+SHARES = {
+    Tier.TRAILS: 0.10,
+    Tier.CLOSED_EVIDENCE: 0.10,
+    Tier.OPEN_EVIDENCE: 0.20,
+    Tier.HISTORY: 0.30,
+}
+
+# Marks, as shares of the limit. Above the last is room for unread readings, and for commands on their way.
+BULK = 0.65  # trails and the full evidence of a flood stop growing, which leaves room for later alarms
+HIGH = 0.75  # tiers give back what they hold beyond their shares
+CRITICAL = 0.82  # all but the history give up their shares too
+STEP = 0.005  # freed beyond the need, so that it is not needed again at once
+
+ASSET_BYTES = 6000  # besides its state: its latest verdict, and an open alarm with its event
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A stream's view of its node, in bytes.
+
+    Attributes:
+        stored: What the node holds or is promised, less the readings that are only passing through.
+        held: By this stream.
+        assets: How many this stream has, and then each of the node's others.
+        state_bytes: Of one asset.
+    """
+
+    limit: int
+    stored: float
+    held: Mapping[Tier, float]
+    assets: tuple[int, ...]
+    state_bytes: int
+
+    @property
+    def level(self) -> float:
+        """A checkpoint is one command with all of a stream's states, so a large one needs room kept."""
+        checkpoint = max(self.assets) * self.state_bytes / self.limit
+        return self.stored / self.limit + max(0.0, checkpoint - (1 - CRITICAL) / 2)
+
+    @property
+    def part(self) -> float:
+        """The bytes of the limit that are this stream's: half are split evenly, and half by assets."""
+        by_assets = (self.assets[0] + 1) / (sum(self.assets) + len(self.assets))
+        return self.limit * (1 / len(self.assets) + by_assets) / 2
+
+    def excess(self, tier: Tier) -> float:
+        return self.held[tier] - SHARES[tier] * self.part
+
+    def to_free(self) -> dict[Tier, float]:
+        need = (self.level - HIGH + STEP) * self.part if self.level > HIGH else 0.0
+        offers = [(tier, self.excess(tier)) for tier in SHARES]
+        if self.level > CRITICAL:
+            shares = ((tier, min(self.held[tier], share * self.part)) for tier, share in SHARES.items())
+            offers += [(tier, size) for tier, size in shares if tier is not Tier.HISTORY]
+        freed: dict[Tier, float] = {}
+        for tier, size in offers:
+            if (taken := min(need, size)) > 0:
+                freed[tier], need = freed.get(tier, 0) + taken, need - taken
+        return freed
+
+    def keeps_trails(self) -> bool:
+        return self.level < BULK or (self.level < CRITICAL and self.excess(Tier.TRAILS) < 0)
+
+    def for_evidence(self, mark: float) -> float:
+        """What new evidence may take and still leave the level at `mark`, once others have made way."""
+        lower = list(SHARES)[: list(SHARES).index(Tier.OPEN_EVIDENCE)]
+        room = (mark - self.level) * self.part + sum(max(0.0, self.excess(tier)) for tier in lower)
+        from_history = min(-self.excess(Tier.OPEN_EVIDENCE), room + self.excess(Tier.HISTORY))
+        return max(room, from_history)
+
+    def most_assets(self) -> int:
+        """For this stream. More would not fit even with every tier given up, and would keep readings out."""
+        each = self.state_bytes + ASSET_BYTES
+        room = HIGH * self.limit - sum(self.assets) * each - max(self.assets) * self.state_bytes
+        # The node's streams may all be growing at once.
+        return self.assets[0] + max(0, int(room / (each + self.state_bytes) / len(self.assets)))

@@ -1,0 +1,150 @@
+"""The memory budget, on a real Redis of a few megabytes."""
+
+import numpy as np
+import pytest
+import redis
+
+from somwatch.alarms import Action
+from somwatch_service.publisher import Publisher
+from somwatch_service.store import DEFAULT_STREAM, Full, NotFound
+from somwatch_service.store.keys import Keys
+from somwatch_service.store.memory import Holdings, Tier
+from somwatch_service.worker import Worker, pressure
+from somwatch_service.worker.budget import CRITICAL, HIGH, SHARES, Budget
+from tests.servers import wait_for
+from tests.store.plant import history, run_of, scored, send, status
+
+MB = 1 << 20
+
+
+@pytest.fixture
+def client(redis_url, monkeypatch):
+    monkeypatch.setattr(pressure, "MEASURE_S", 0.05)
+    with redis.from_url(redis_url) as client:
+        yield client
+
+
+def upset(store, assets):
+    """All cavitate at once. The publisher gives up at the first refusal."""
+    run, publisher = run_of("cavitation"), Publisher(store, patience_s=0)
+    names = [f"pump {number}" for number in range(assets)]
+    for start in range(0, len(run), 50):
+        values, times = (
+            np.repeat(column[start : start + 50], assets, 0) for column in (run.values, run.times)
+        )
+        publisher.send(names * 50, run.sensors, values, times)
+        wait_for(lambda: not any(stream.lag for stream in store.health().streams))
+    return names
+
+
+def evidence_rows(store):
+    def rows(alarm):
+        try:
+            return len(store.alarms.evidence(alarm.id).trail.times)
+        except NotFound:
+            return 0
+
+    return {alarm.asset: rows(alarm) for alarm in store.alarms.open()}
+
+
+@pytest.mark.parametrize("streams", [1, 3])
+def test_an_upset_with_more_evidence_than_fits_costs_no_reading_and_no_alarm(
+    connect, redis_url, client, streams
+):
+    client.config_set("maxmemory", 24 * MB)
+    store = connect(redis_url, [f"somwatch:{number}" for number in range(streams)])
+    with Worker(store):
+        wait_for(lambda: store.health().ready)
+        names = upset(store, 200)
+        send(store, "later", run_of("cavitation"))
+        scored(store, "later", 400)
+        rows = evidence_rows(store)
+        assert rows.keys() == {*names, "later"}
+        assert rows["later"] >= 300 > min(rows.values())
+        health = store.health()
+        assert health.ready
+        assert any("little or no evidence" in warning for warning in health.warnings)
+        assert len(store.trail(names[0], wait_s=30).times) == 200
+
+
+def test_a_redis_that_is_over_its_limit_is_brought_back_with_every_alarm(store, client):
+    with Worker(store):
+        names = upset(store, 100)
+    client.config_set("maxmemory", client.info("memory")["used_memory"] // 2)
+    assert not store.health().ready
+    with Worker(store):
+        wait_for(
+            lambda: (health := store.health()).ready and health.memory_used < CRITICAL * health.memory_max
+        )
+        send(store, "later", run_of(None))
+        scored(store, "later", 400)
+    rows = evidence_rows(store)
+    assert rows.keys() == set(names)
+    assert min(rows.values()) == 0 < max(rows.values())
+    assert len(history(store, action="raised")) == len(names)
+
+
+def test_assets_that_would_fill_redis_are_refused_and_the_others_stay_watched(store, client):
+    client.config_set("maxmemory", 8 * MB)
+    run = run_of(None)
+    with Worker(store):
+        send(store, "known", run, slice(10))
+        Publisher(store).send([f"new {n}" for n in range(1000)], run.sensors, run.values[[0] * 1000])
+        send(store, "known", run, slice(10, None))
+        scored(store, "known", 400)
+    assert "no room for more assets" in store.dead_letters()[0].reason
+
+
+def test_shortening_the_history_keeps_open_alarms_and_the_newest_events(store, client):
+    with Worker(store):
+        upset(store, 20)
+        for alarm in store.alarms.open()[:10]:
+            store.forget_asset(alarm.asset)
+        wait_for(lambda: len(store.alarms.open()) == 10)
+    last = store.alarms.act(store.alarms.open()[0].id, Action.ACK, "ann")
+    holdings, before = Holdings(store.lease(DEFAULT_STREAM, "worker", 5)), len(history(store))
+    size = holdings.measure([])[Tier.HISTORY]
+    holdings.shorten_history(0.5)
+    assert (len(store.alarms.open()), client.hlen(Keys(DEFAULT_STREAM).alarms)) == (10, 15)
+    assert (len(history(store)), history(store)[-1].alarm) == (-(-before // 2), last)
+    assert holdings.measure([])[Tier.HISTORY] < size
+
+
+def test_a_redis_that_refuses_every_frame_is_not_ready(store, client):
+    with Worker(store):
+        wait_for(lambda: store.health().ready)
+        client.config_set("maxmemory", client.info("memory")["used_memory"] + 2 * MB)
+        assert store.health().ready
+
+        def refused_and_not_ready():
+            with pytest.raises(Full):
+                store.add_entries(DEFAULT_STREAM, [("packed", bytes(3 * MB))])
+            return status(store).refused_at
+
+        wait_for(refused_and_not_ready)
+        assert store.health().problems == ("Redis is full, and is refusing new readings.",)
+        client.config_set("maxmemory", 100 * MB)
+        wait_for(lambda: store.health().ready)
+    client.config_set("maxmemory", client.info("memory")["used_memory"] + MB // 10)
+    assert "Redis is full, and is refusing new readings." in store.health().problems
+
+
+def budget(first, assets=(0,), **held):
+    """Sizes are percentages of the limit. `first` is what is never given up."""
+    sizes = {tier: held.get(tier.name.lower(), 0) for tier in SHARES}
+    return Budget(100, first + sum(sizes.values()), sizes, assets, 0)
+
+
+@pytest.mark.parametrize(
+    ("situation", "giving"),
+    [
+        (budget(5, history=100 * HIGH - 6), []),
+        (budget(5, trails=5, closed_evidence=8, history=60), [Tier.HISTORY]),
+        (budget(5, trails=12, closed_evidence=25, history=38), [Tier.TRAILS, Tier.CLOSED_EVIDENCE]),
+        (budget(40, trails=8, open_evidence=10, history=20), []),
+        (budget(60, trails=8, open_evidence=10, history=20), [Tier.TRAILS, Tier.OPEN_EVIDENCE]),
+        (budget(90, history=20), []),
+    ],
+)
+def test_tiers_give_way_in_order_and_the_history_keeps_its_share(situation, giving):
+    assert list(situation.to_free()) == giving
