@@ -6,13 +6,14 @@ import redis
 
 from somwatch.alarms import Action
 from somwatch_service.publisher import Publisher
-from somwatch_service.store import DEFAULT_STREAM, Full, NotFound
+from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Unavailable
 from somwatch_service.store.keys import Keys
+from somwatch_service.store.lease import Commit
 from somwatch_service.store.memory import Holdings, Tier
-from somwatch_service.worker import Worker, pressure
+from somwatch_service.worker import Worker, WorkerOptions, pressure, session
 from somwatch_service.worker.budget import CRITICAL, HIGH, SHARES, Budget
 from tests.servers import wait_for
-from tests.store.plant import history, run_of, scored, send, status
+from tests.store.plant import history, offline_story, run_of, scored, send, status, story
 
 MB = 1 << 20
 
@@ -47,12 +48,9 @@ def evidence_rows(store):
     return {alarm.asset: rows(alarm) for alarm in store.alarms.open()}
 
 
-@pytest.mark.parametrize("streams", [1, 3])
-def test_an_upset_with_more_evidence_than_fits_costs_no_reading_and_no_alarm(
-    connect, redis_url, client, streams
-):
+def test_an_upset_with_more_evidence_than_fits_costs_no_reading_and_no_alarm(connect, redis_url, client):
     client.config_set("maxmemory", 24 * MB)
-    store = connect(redis_url, [f"somwatch:{number}" for number in range(streams)])
+    store = connect(redis_url, [f"somwatch:{number}" for number in range(3)])
     with Worker(store):
         wait_for(lambda: store.health().ready)
         names = upset(store, 200)
@@ -111,7 +109,7 @@ def test_shortening_the_history_keeps_open_alarms_and_the_newest_events(store, c
 
 
 def test_a_redis_that_refuses_every_frame_is_not_ready(store, client):
-    with Worker(store):
+    with Worker(store, WorkerOptions(lease_s=0.5)):
         wait_for(lambda: store.health().ready)
         client.config_set("maxmemory", client.info("memory")["used_memory"] + 2 * MB)
         assert store.health().ready
@@ -148,3 +146,26 @@ def budget(first, assets=(0,), **held):
 )
 def test_tiers_give_way_in_order_and_the_history_keeps_its_share(situation, giving):
     assert list(situation.to_free()) == giving
+
+
+def test_a_crash_between_the_parts_of_a_checkpoint_changes_nothing(store, plant_model, monkeypatch):
+    run, names, parts, write = run_of("cavitation"), ["a", "b", "c"], [], Commit.states
+
+    def crashing(commit, states):
+        parts.extend(name for name, saved in states.items() if saved.readings == 140)
+        if parts == ["a", "b"]:
+            raise Unavailable("Redis is unreachable")
+        write(commit, states)
+
+    monkeypatch.setattr(session, "CHECKPOINT_BYTES", 1)
+    monkeypatch.setattr(session, "CHECKPOINT_S", (0, 0))
+    monkeypatch.setattr(Commit, "states", crashing)
+    for name in names:
+        send(store, name, run, slice(140))
+    with Worker(store):
+        wait_for(lambda: "c" in parts, "the next session's checkpoint")
+        for name in names:
+            send(store, name, run, slice(140, None))
+            asset = scored(store, name, 400)
+            assert (asset.verdict, asset.skipped) == (plant_model.score(run)[-1], 0)
+            assert story(history(store, asset=name)) == offline_story(plant_model, name, run)

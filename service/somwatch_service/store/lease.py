@@ -6,6 +6,7 @@ that never saw a commit's reply, can write nothing until it has read everything 
 """
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -75,7 +76,7 @@ class Lease:
         self.trims = self.would_trim(keys.stream)
         self.server, self.keys, self.retention = server, keys, retention
         self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
-        self._token, self._revision = "", 0
+        self._token, self._revision, self._renewed = "", 0, time.monotonic()
 
     def would_trim(self, stream: str) -> bool:
         return self._trim or stream.startswith("somwatch:")
@@ -170,8 +171,14 @@ class Lease:
         failed = commit.commit()
         if failed == self.keys.head:
             raise LeaseLost(f"The lease on {self.keys.stream} was lost.")
-        self._revision += failed is None
+        if failed is None:
+            self._revision, self._renewed = self._revision + 1, time.monotonic()
         return failed is None
+
+    def keep_alive(self) -> None:
+        """For long work between two commits."""
+        if time.monotonic() - self._renewed > self._lasts_ms / 4000:
+            self.finish(self.begin())
 
     def _fence(self, revision: int) -> str:
         return f"{self._token}:{revision}"
@@ -207,12 +214,14 @@ class Commit(Transaction):
         """Mark the stream, making it if need be, so that it will show if it is ever replaced."""
         self.group("CREATE", self._keys.stream, MARKER, 0, "MKSTREAM")
 
+    def states(self, assets: Mapping[str, SavedAsset]) -> None:
+        encoded = {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
+        self._fields(self._keys.states, encoded)
+
     def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor) -> None:
         """Save states, after which the entries up to `cursor` are not needed again."""
         stream = self._keys.stream
-        self._fields(
-            self._keys.states, {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
-        )
+        self.states(assets)
         self.group("SETID", stream, MARKER, cursor.entry)
         if self._trims:
             milliseconds, sequence = order(cursor.entry)

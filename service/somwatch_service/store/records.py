@@ -128,6 +128,7 @@ class Progress:
     rejected_at: datetime | None = None
     webhooks: tuple[str, ...] = ()
     retirements: int = 0
+    assets: int | None = None  # how many there were at `done`
     refused_at: datetime | None = None  # when Redis last refused a write, if it has taken no entry since
     trails_cut_at: datetime | None = None  # these two, for lack of memory
     evidence_cut_at: datetime | None = None
@@ -147,6 +148,7 @@ class SavedAsset:
     marks: bytes = b""  # only beside a state of format 1; later ones hold their own
     past: int = 0
     rhythm: tuple[float, float] | None = None  # when its last pause ended, and its usual pause
+    entries: int = -1  # the stream's count of them, if it was saved ahead of the rest of its checkpoint
 
 
 @dataclass(frozen=True, slots=True)

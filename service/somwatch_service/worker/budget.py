@@ -47,9 +47,7 @@ class Budget:
 
     @property
     def level(self) -> float:
-        """A checkpoint is one command with all of a stream's states, so a large one needs room kept."""
-        checkpoint = max(self.assets) * self.state_bytes / self.limit
-        return self.stored / self.limit + max(0.0, checkpoint - (1 - CRITICAL) / 2)
+        return self.stored / self.limit
 
     @property
     def part(self) -> float:
@@ -84,7 +82,5 @@ class Budget:
 
     def most_assets(self) -> int:
         """For this stream. More would not fit even with every tier given up, and would keep readings out."""
-        each = self.state_bytes + ASSET_BYTES
-        room = HIGH * self.limit - sum(self.assets) * each - max(self.assets) * self.state_bytes
-        # The node's streams may all be growing at once.
-        return self.assets[0] + max(0, int(room / (each + self.state_bytes) / len(self.assets)))
+        more = HIGH * self.limit / (self.state_bytes + ASSET_BYTES) - sum(self.assets)
+        return self.assets[0] + max(0, int(more / len(self.assets)))  # all may be growing at once

@@ -1,7 +1,7 @@
 """Where a stream's work stands: from the checkpoint in Redis, brought up to the last commit."""
 
-import time
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.decoder import decode
 from somwatch_service.store import Store
 from somwatch_service.store.lease import Checkpoint, Lease
-from somwatch_service.store.records import Cursor, Progress
+from somwatch_service.store.records import Cursor, Progress, SavedAsset
 from somwatch_service.worker.display import Display
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
 from somwatch_service.worker_options import WorkerOptions
@@ -58,8 +58,11 @@ def recover(
         progress.done = progress.saved = Cursor()
     elif previous and previous.written_entries > progress.counts.entries:
         state.note_reset(0)  # Redis has gone back, to a replica or a snapshot
-    _replay(state, lease, options.lease_s)
-    fleet.expect(stored.alarms)
+    ahead = _saved_ahead(stored.assets, progress)
+    _replay(state, lease)
+    if ahead:
+        state.fleet = TrackedAssets(active, options, fleet.save(everything=True) | ahead, stored=False)
+    state.fleet.expect(stored.alarms)
     return state, stored
 
 
@@ -72,19 +75,28 @@ def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:
     return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, info=info)
 
 
-def _replay(state: StreamState, lease: Lease, lease_s: float) -> None:
+def _saved_ahead(assets: dict[str, SavedAsset], progress: Progress) -> dict[str, SavedAsset]:
+    """The states that an unfinished checkpoint wrote. They are copies, since a replay changes intakes."""
+    if progress.saved == progress.done:
+        return {}
+    return {
+        name: deepcopy(saved) for name, saved in assets.items() if saved.entries == progress.counts.entries
+    }
+
+
+def _replay(state: StreamState, lease: Lease) -> None:
     """Bring the assets from the checkpoint up to the last commit. The alarms are there already."""
     fleet, progress = state.fleet, state.progress
     fleet.now = (progress.committed_at or state.now).timestamp()
-    reader, after, renewed = lease.reader(progress.saved), progress.saved.entry, time.monotonic()
+    if progress.assets is not None:
+        fleet.fitting = progress.assets  # those that found no room then must find none now
+    reader, after = lease.reader(progress.saved), progress.saved.entry
     while entries := reader.reread(after, progress.done.entry):
         rows = 0
         for decoded in decode(entries, fleet, []):
             rows += sum(len(found.slots) for found in decoded.values())
             for _ in fleet.advance(decoded):
                 pass
+            lease.keep_alive()
         reader.pace(len(entries), rows)
         after = entries[-1][0].decode()
-        if time.monotonic() - renewed > lease_s / 4:
-            lease.finish(lease.begin())
-            renewed = time.monotonic()

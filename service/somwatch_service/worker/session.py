@@ -21,7 +21,7 @@ from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
 from somwatch_service.store.reader import Batch, Reader
-from somwatch_service.store.records import Cursor
+from somwatch_service.store.records import Cursor, SavedAsset
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.clips import Clips
 from somwatch_service.worker.collector import Collector
@@ -39,6 +39,7 @@ RECONNECT_S = 30.0  # after an outage, producers get this long to come back befo
 CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
+CHECKPOINT_BYTES = 4 << 20  # of states in one commit
 
 NO_WORK = PendingWork()
 
@@ -130,6 +131,7 @@ class Session:
                 self._clips.catch_up([notable.asset])
                 if notable.changed:
                     self._notice(notable)
+            self._lease.keep_alive()
         now_scored, now_skipped = fleet.totals()
         counts.entries += len(batch.entries)
         counts.readings += now_scored - scored
@@ -205,6 +207,10 @@ class Session:
         # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
         update = self._gather(pending, Share.ALL, Share.ALL if last else Share.ROUND)
         states, cursor = self._state.fleet.save(everything=False), self._state.progress.done
+        if sum(len(saved.state) for saved in states.values()) > CHECKPOINT_BYTES:
+            self._commit(update, also)
+            self._save_ahead(states)
+            update, also, states = Update([], {}, [], {}), None, {}
         self._state.progress.saved, self._saved, self._unsaved_rows = cursor, time.monotonic(), 0
 
         def save(commit: Commit) -> None:
@@ -213,6 +219,19 @@ class Session:
             commit.checkpoint(states, cursor)
 
         self._commit(update, save)
+
+    def _save_ahead(self, states: dict[str, SavedAsset]) -> None:
+        """In parts, since one command for a large fleet would need its size again, and stop Redis for seconds.
+
+        All that the states have seen is committed, and nothing is read until the checkpoint is complete.
+        So after a crash each is either as at the last checkpoint, or marked as needing no replay.
+        """
+        entries, names = self._state.progress.counts.entries, list(states)
+        step = max(1, CHECKPOINT_BYTES // max(len(saved.state) for saved in states.values()))
+        for part in (names[start : start + step] for start in range(0, len(names), step)):
+            commit = self._lease.begin()
+            commit.states({name: replace(states[name], entries=entries) for name in part})
+            self._lease.finish(commit)
 
     def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
@@ -228,7 +247,7 @@ class Session:
         news = also or any(update) or progress.counts.entries != self._state.written_entries
         if not news and time.monotonic() - self._committed < self._options.lease_s / 4:
             return
-        progress.committed_at = self._state.now
+        progress.committed_at, progress.assets = self._state.now, len(self._state.fleet.places)
         while True:  # again only if an operator acted on one of these assets meanwhile
             commit = self._lease.begin()
             changes = self._change_alarms(commit, update)
