@@ -10,6 +10,7 @@ import { fleetView } from "./views/fleet.js";
 import { modelView } from "./views/model.js";
 import { modelsView } from "./views/models.js";
 import { performanceView } from "./views/performance.js";
+import { receiversView } from "./views/receivers.js";
 import { sourcesView } from "./views/sources.js";
 
 startTheme(document.getElementById("theme"));
@@ -20,6 +21,7 @@ startRouter([
   { path: ["alarms"], section: "alarms", view: openAlarmsView },
   { path: ["alarms", "history"], section: "alarms", view: alarmHistoryView },
   { path: ["alarms", "journal"], section: "alarms", view: journalView },
+  { path: ["alarms", "receivers"], section: "alarms", view: receiversView },
   { path: ["alarms", "*"], section: "alarms", view: alarmView },
   { path: ["performance"], section: "performance", view: performanceView },
   { path: ["models"], section: "models", view: modelsView },

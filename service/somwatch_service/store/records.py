@@ -126,7 +126,7 @@ class Progress:
     committed_at: datetime | None = None
     lost_at: datetime | None = None
     rejected_at: datetime | None = None
-    webhooks: tuple[str, ...] = ()
+    webhooks: tuple[str, ...] = ()  # where format 1 listed its receivers
     retirements: int = 0
     assets: int | None = None  # how many there were at `done`
     refused_at: datetime | None = None  # when Redis last refused a write, if it has taken no entry since

@@ -61,6 +61,7 @@ export const SYMPTOMS = {
   running_low: "running low",
   unsteady: "unsteady",
   standstill: "not changing",
+  leapt: "leapt, or in another unit",
 };
 
 export function badge(condition, label = CONDITIONS[condition]) {
