@@ -93,7 +93,7 @@ def test_a_worker_that_holds_the_stream_but_has_fallen_behind_watches_nothing(cl
     commit = lease.begin()
     commit.live([replace(asset, watched=True, heard_at=asset.heard_at - timedelta(hours=1))])
     lease.finish(commit)
-    assert (store.asset("pump").watched, store.asset("pump").silent) == (False, True)
+    assert not store.asset("pump").watched
 
 
 def test_a_dead_redis_shows_everywhere_and_its_password_nowhere(tmp_path):

@@ -47,9 +47,9 @@ def demo(
     with running.long_running(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="somwatch-demo-")))
         # Simulated alarms must never reach a real plant's Redis or pagers, whatever the environment says.
-        apart = {"redis_url": None, "private_redis_port": None, "streams": (), "webhooks": (), "notify": ()}
+        apart: dict[str, object] = {"streams": (), "webhooks": (), "notify": ()}
+        apart |= dict.fromkeys(("redis_url", "private_redis_port", "private_redis_url_copy"))
         settings = load_settings(port=port, data_dir=folder).model_copy(update=apart)
-        settings = settings.model_copy(update={"private_redis_url_copy": None})
         listener = stack.enter_context(running.listen(settings))
         if private_redis.installed():
             store = stack.enter_context(running.open_store(settings))

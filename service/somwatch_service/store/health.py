@@ -125,7 +125,7 @@ def as_of_now(server: Server, keys: Keys, assets: list[Asset]) -> list[Asset]:
         overdue_s = 0 if asset.silent else (now - asset.heard_at).total_seconds() - asset.silent_after_s
         if holder and overdue_s < MAX_LAG_S:
             return asset
-        return replace(asset, watched=False, silent=asset.silent or overdue_s > 0)
+        return replace(asset, watched=False)
 
     return list(map(current, assets))
 

@@ -221,7 +221,7 @@ class Session:
         self._commit(update, save)
 
     def _save_ahead(self, states: dict[str, SavedAsset]) -> None:
-        """In parts, since one command for a large fleet would need its size again, and stop Redis for seconds.
+        """In parts: one command for a large fleet would need its size again, and stop Redis for seconds.
 
         All that the states have seen is committed, and nothing is read until the checkpoint is complete.
         So after a crash each is either as at the last checkpoint, or marked as needing no replay.
