@@ -11,7 +11,7 @@ from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Commit
 from somwatch_service.store.memory import Holdings, Tier
 from somwatch_service.worker import Worker, WorkerOptions, pressure, session
-from somwatch_service.worker.budget import CRITICAL, HIGH, SHARES, Budget
+from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, HIGH, SHARES, Budget
 from tests.servers import wait_for
 from tests.store.plant import history, run_of, scored, send, status
 
@@ -127,10 +127,10 @@ def test_a_redis_that_refuses_every_frame_is_not_ready(store, client):
     assert "Redis is full, and is refusing new readings." in store.health().problems
 
 
-def budget(first, assets=(0,), **held):
-    """Sizes are percentages of the limit. `first` is what is never given up."""
-    sizes = {tier: held.get(tier.name.lower(), 0) for tier in SHARES}
-    return Budget(100, first + sum(sizes.values()), sizes, assets, 0)
+def budget(first, assets=0, **held):
+    """Sizes are percentages of the limit. `first` is what is never given up, `assets` included."""
+    sizes = {tier: held.get(tier.name.lower(), 0) * ASSET_BYTES for tier in SHARES}
+    return Budget(100 * ASSET_BYTES, first * ASSET_BYTES + sum(sizes.values()), sizes, (assets,), 0)
 
 
 @pytest.mark.parametrize(
@@ -142,9 +142,10 @@ def budget(first, assets=(0,), **held):
         (budget(40, trails=8, open_evidence=10, history=20), []),
         (budget(60, trails=8, open_evidence=10, history=20), [Tier.TRAILS, Tier.OPEN_EVIDENCE]),
         (budget(90, history=20), []),
+        (budget(70, assets=70, history=20), [Tier.HISTORY]),
     ],
 )
-def test_tiers_give_way_in_order_and_the_history_keeps_its_share(situation, giving):
+def test_tiers_give_way_in_order_and_the_history_last(situation, giving):
     assert list(situation.to_free()) == giving
 
 

@@ -22,7 +22,8 @@ SHARES = {
 # Marks, as shares of the limit. Above the last is room for unread readings, and for commands on their way.
 BULK = 0.65  # trails and the full evidence of a flood stop growing, which leaves room for later alarms
 HIGH = 0.75  # tiers give back what they hold beyond their shares
-CRITICAL = 0.82  # all but the history give up their shares too
+CRITICAL = 0.82  # they give up their shares too
+PEAK = 0.85  # new evidence may be written before others have made way, so it never counts on more
 STEP = 0.005  # freed beyond the need, so that it is not needed again at once
 
 ASSET_BYTES = 6000  # besides its state: its latest verdict, and an open alarm with its event
@@ -55,6 +56,11 @@ class Budget:
         by_assets = (self.assets[0] + 1) / (sum(self.assets) + len(self.assets))
         return self.limit * (1 / len(self.assets) + by_assets) / 2
 
+    @property
+    def asset_bytes(self) -> int:
+        step = 1 << max(0, self.state_bytes.bit_length() - 3)  # Redis's allocator has four sizes a doubling
+        return -(-self.state_bytes // step) * step + ASSET_BYTES
+
     def excess(self, tier: Tier) -> float:
         return self.held[tier] - SHARES[tier] * self.part
 
@@ -63,7 +69,9 @@ class Budget:
         offers = [(tier, self.excess(tier)) for tier in SHARES]
         if self.level > CRITICAL:
             shares = ((tier, min(self.held[tier], share * self.part)) for tier, share in SHARES.items())
-            offers += [(tier, size) for tier, size in shares if tier is not Tier.HISTORY]
+            # The history makes way for assets, but not for what another program puts in this Redis.
+            spared = (CRITICAL - sum(self.assets) * self.asset_bytes / self.limit) * self.part
+            offers += [(tier, size - spared if tier is Tier.HISTORY else size) for tier, size in shares]
         freed: dict[Tier, float] = {}
         for tier, size in offers:
             if (taken := min(need, size)) > 0:
@@ -78,9 +86,9 @@ class Budget:
         lower = list(SHARES)[: list(SHARES).index(Tier.OPEN_EVIDENCE)]
         room = (mark - self.level) * self.part + sum(max(0.0, self.excess(tier)) for tier in lower)
         from_history = min(-self.excess(Tier.OPEN_EVIDENCE), room + self.excess(Tier.HISTORY))
-        return max(room, from_history)
+        return min(max(room, from_history), (PEAK - self.level) * self.part)
 
     def most_assets(self) -> int:
         """For this stream. More would not fit even with every tier given up, and would keep readings out."""
-        more = HIGH * self.limit / (self.state_bytes + ASSET_BYTES) - sum(self.assets)
+        more = HIGH * self.limit / self.asset_bytes - sum(self.assets)
         return self.assets[0] + max(0, int(more / len(self.assets)))  # all may be growing at once

@@ -13,14 +13,15 @@ from somwatch_service.store import Store
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.memory import LARGEST_WRITE, USUAL_WRITE, Holdings, NodeMemory, Tier
 from somwatch_service.store.trails import EVIDENCE_BYTES
-from somwatch_service.worker.budget import BULK, CRITICAL, HIGH, SHARES, Budget
+from somwatch_service.worker.budget import ASSET_BYTES, BULK, CRITICAL, HIGH, SHARES, Budget
 from somwatch_service.worker.clips import Clip
 from somwatch_service.worker.evidence import LONG_AT_ONCE, SHORT_ROWS, Recorder
 from somwatch_service.worker.recovery import StreamState
 
 MEASURE_S = 1.0
 AMPLE = 0.25  # of the limit. Below it, the tiers are not worth measuring
-LONE = 5  # alarms between two measurements, which are not taken for a flood
+UNMEASURED = 0.01  # of the limit, which new alarms may take before it is measured again
+LONE = 5  # alarms a second, which are not taken for a flood
 
 log = logging.getLogger("somwatch.worker")
 
@@ -40,7 +41,7 @@ class MemoryPressure:
         self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
         self._room = dict.fromkeys((BULK, HIGH, CRITICAL), math.inf)  # for evidence, under each mark
         self._spent, self._started = 0, 0  # bytes and clips
-        self._due = 0.0
+        self._due, self._unmeasured = 0.0, math.inf  # the next measurement comes by time, or by bytes spent
         self._last: tuple[NodeMemory, int] | None = None  # with the count of entries then
         self._refused_with = 0.0  # bytes of room
         self._reported: set[Tier] = set()
@@ -50,6 +51,7 @@ class MemoryPressure:
         row_bytes, self._started = self._state.fleet.locate(asset)[0].row_bytes, self._started + 1
         whole, brief = row_bytes * (self._ring * 3 // 2), row_bytes * SHORT_ROWS
         lone = self._started <= LONE
+        self._spent += ASSET_BYTES  # for the alarm itself
         if not short and self._spent + whole <= self._room[CRITICAL if lone else BULK]:
             self._spent += whole
             return self._recorder.start(asset, short=False)
@@ -61,15 +63,18 @@ class MemoryPressure:
         return self._recorder.start(asset, short=True)
 
     def relieve(self, watched: Collection[str] = ()) -> None:
-        """If it is time, or much evidence has been promised since: measure, and free what must go."""
-        if time.monotonic() < self._due and self._spent <= EVIDENCE_BYTES:
+        """If it is time, or alarms have taken much since: measure, and free what must go."""
+        if time.monotonic() >= self._due:
+            self._due, self._started = time.monotonic() + MEASURE_S, 0
+        elif self._spent <= self._unmeasured:
             return
-        self._due, self._spent, self._started = time.monotonic() + MEASURE_S, 0, 0
+        self._spent = 0
         self._holdings.prune()
         node, fleet = self._holdings.node(), self._state.fleet
         self._note_refusals(node)
         if not node.limit:
             self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
+            self._unmeasured = math.inf
             self._room, fleet.fitting = dict.fromkeys(self._room, math.inf), math.inf
             return
         others = self._holdings.neighbours(self._store.roster.streams())
@@ -84,13 +89,14 @@ class MemoryPressure:
 
         self.keeps_trails, self.tight = budget.keeps_trails(), others.passing > node.room
         self._room, fleet.fitting = {m: budget.for_evidence(m) for m in self._room}, budget.most_assets()
+        self._unmeasured = UNMEASURED * budget.part
         self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._room[BULK] / (4 * EVIDENCE_BYTES)))
         if not self.keeps_trails:
             self._state.progress.trails_cut_at = self._state.now
         for tier, size in budget.to_free().items():
             self._free(tier, size, held, watched)
             if budget.level > CRITICAL:
-                self._due = 0.0
+                self._unmeasured = -1
 
     def _free(self, tier: Tier, size: float, held: Mapping[Tier, float], watched: Collection[str]) -> None:
         if tier not in self._reported:
