@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 from pydantic import SecretStr
@@ -120,7 +119,6 @@ def serve_http(
 ) -> None:
     """Answer requests until a signal arrives. `started` gets the service's URL once it can be reached."""
     import uvicorn
-    from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
     from somwatch_service.api.app import create_app
     from somwatch_service.api.connections import Connections, connection_limit
@@ -129,9 +127,8 @@ def serve_http(
 
     class StoppableServer(uvicorn.Server):
         async def main_loop(self) -> None:
-            protocol = partial(HttpToolsProtocol, config, self.server_state, self.lifespan.state)
             async with asyncio.TaskGroup() as tasks:
-                serving = tasks.create_task(Connections(protocol, config.ssl, most).serve(listener))
+                serving = tasks.create_task(Connections(self, most).serve(listener))
                 await super().main_loop()
                 serving.cancel()
             listener.close()

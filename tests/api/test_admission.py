@@ -69,7 +69,9 @@ def test_stalled_calls_to_classify_keep_no_readings_waiting(monkeypatch):
             for _ in held:
                 await begun.acquire()
             assert (await api.post("/v1/classify", content=stalled())).status_code == 429
-            assert (await api.post("/v1/readings", json={"readings": [{"flow": 1}] * 10_000})).is_success
+            assert (
+                await api.post("/v1/readings", json={"readings": [{"note": "x" * 1000}] * 100})
+            ).is_success
 
     run(scenario())
 

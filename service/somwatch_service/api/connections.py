@@ -1,18 +1,17 @@
 """The HTTP server's connections: how many there may be, and for how long a client may leave one unused.
 
-uvicorn times a connection only between two requests, and sees none until its TLS handshake is over. So
-they are accepted and watched here, by looking at them all once a second, which costs a request nothing.
+uvicorn times a connection only between two requests. So they are watched here, by looking at them all
+once a second, which costs a request nothing.
 """
 
 import asyncio
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import closing
 from enum import Enum, auto
 from ssl import SSLContext
 
+from uvicorn import Server
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from somwatch_service.api import limits
@@ -27,16 +26,20 @@ class Phase(Enum):
     WORKING = auto()  # on a request, or on a stream of events
 
 
-@dataclass(eq=False)
-class _Connection:
-    protocol: HttpToolsProtocol
-    opening: asyncio.Task[None] | None = None
-    phase: Phase = Phase.IDLE
-    since: float = field(default_factory=time.monotonic)  # when it was last seen to have moved on
+class _Connection(HttpToolsProtocol):
+    watched: "set[_Connection]"
+    since: float  # when it was last seen to have moved on
+    opening: asyncio.Task[None] | None = None  # its TLS handshake
+    phase = Phase.IDLE
     progress: tuple[object, ...] = (Phase.IDLE, None, 0)
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.watched.discard(self)
+        self.progress = ()
+        super().connection_lost(exc)
+
     def look(self, now: float) -> None:
-        cycle, transport = self.protocol.cycle, self.protocol.transport
+        cycle, transport = self.cycle, self.transport
         unsent = transport.get_write_buffer_size() if transport else 0
         answering = cycle and not cycle.response_complete
         if unsent or (answering and cycle.more_body):
@@ -52,10 +55,15 @@ class _Connection:
         return self.phase is not Phase.WORKING and now - self.since > allowed_s
 
     def drop(self) -> None:
-        if self.protocol.transport:
-            self.protocol.transport.abort()
+        if self.transport:
+            self.transport.abort()
         elif self.opening:
             self.opening.cancel()
+
+
+class _Refusal(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
 
 
 def connection_limit() -> int:
@@ -75,61 +83,73 @@ def connection_limit() -> int:
 class Connections:
     """At `most` connections, those that have been unused for longest make way for new ones."""
 
-    def __init__(self, protocol: Callable[[], HttpToolsProtocol], tls: SSLContext | None, most: int) -> None:
-        self._protocol, self._tls, self._most = protocol, tls, most
+    def __init__(self, server: Server, most: int) -> None:
+        self._server, self._most = server, most
         self._open: set[_Connection] = set()
 
     async def serve(self, listener: socket.socket) -> None:
         """Until it is cancelled."""
-        listener.setblocking(False)
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._accept(listener))
-            while True:
-                await asyncio.sleep(LOOK_S)
-                now = self._look()
-                self._drop([each for each in self._open if each.is_overdue(now)])
-
-    async def _accept(self, listener: socket.socket) -> None:
+        config = self._server.config
+        if tls := config.ssl:
+            await asyncio.gather(self._accept(listener, tls), self._watch())
+            return
         loop = asyncio.get_running_loop()
+        with closing(await loop.create_server(self._admit, sock=listener, backlog=config.backlog)):
+            await self._watch()
+
+    async def _watch(self) -> None:
         while True:
-            if len(self._open) >= self._most and not await self._make_room():
-                await asyncio.sleep(0.05)  # newcomers wait in the system's queue
-                continue
+            await asyncio.sleep(LOOK_S)
+            now = self._look()
+            self._drop([each for each in self._open if each.is_overdue(now)])
+
+    def _admit(self) -> asyncio.Protocol:
+        return self._add() if self._make_room() else _Refusal()
+
+    async def _accept(self, listener: socket.socket, tls: SSLContext) -> None:
+        """The event loop's own server is faster, but shows no connection until its handshake is over."""
+        loop = asyncio.get_running_loop()
+
+        async def shake_hands(connection: _Connection, client: socket.socket) -> None:
             try:
-                try:
-                    client, _ = listener.accept()  # a burst is taken without a turn of the loop for each
-                except BlockingIOError:
-                    client, _ = await loop.sock_accept(listener)
+                await loop.connect_accepted_socket(lambda: connection, client, ssl=tls)
+            except OSError:
+                self._open.discard(connection)
+
+        listener.setblocking(False)
+        while True:
+            try:
+                client, _ = await loop.sock_accept(listener)
             except OSError:  # it has gone again, or there are no files to be had
                 await asyncio.sleep(0.05)
                 continue
-            connection = _Connection(self._protocol())
-            connection.opening = loop.create_task(self._begin(connection, client))
-            self._open.add(connection)
+            if not self._make_room():
+                client.close()
+                continue
+            connection = self._add()
+            connection.opening = loop.create_task(shake_hands(connection, client))
+            await asyncio.sleep(0)  # so that it has begun, and can be dropped
 
-    async def _begin(self, connection: _Connection, client: socket.socket) -> None:
-        with suppress(OSError):  # such as a failed handshake
-            await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: connection.protocol, client, ssl=self._tls
-            )
+    def _add(self) -> _Connection:
+        server = self._server
+        connection = _Connection(server.config, server.server_state, server.lifespan.state)
+        connection.watched, connection.since = self._open, time.monotonic()
+        self._open.add(connection)
+        return connection
 
-    async def _make_room(self) -> bool:
-        await asyncio.sleep(0)  # so that each has begun, and can be dropped
+    def _make_room(self) -> bool:
+        if len(self._open) < self._most:
+            return True
         now = self._look()
         if len(self._open) >= self._most:
             # A slow upload is worth more than an idle connection, but not more than one that has just come.
-            unused = [each for each in self._open if each.phase is not Phase.WORKING]
+            unused = [c for c in self._open if c.phase is not Phase.WORKING and (c.transport or c.opening)]
             unused.sort(key=lambda c: (c.phase is not Phase.IDLE or now - c.since < FRESH_S, c.since))
             self._drop(unused[: 1 + self._most // 20])
         return len(self._open) < self._most
 
     def _look(self) -> float:
         now = time.monotonic()
-        self._open = {
-            each
-            for each in self._open
-            if each.protocol in each.protocol.connections or (each.opening and not each.opening.done())
-        }
         for each in self._open:
             each.look(now)
         return now
