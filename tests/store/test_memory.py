@@ -12,7 +12,7 @@ from somwatch_service.store.lease import Commit
 from somwatch_service.store.memory import Holdings, Tier
 from somwatch_service.worker import Worker, WorkerOptions, pressure, session
 from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, HIGH, SHARES, Budget
-from tests.servers import wait_for
+from tests.servers import redis_server, wait_for
 from tests.store.plant import history, run_of, scored, send, status
 
 MB = 1 << 20
@@ -125,6 +125,17 @@ def test_a_redis_that_refuses_every_frame_is_not_ready(store, client):
         wait_for(lambda: store.health().ready)
     client.config_set("maxmemory", client.info("memory")["used_memory"] + MB // 10)
     assert "Redis is full, and is refusing new readings." in store.health().problems
+
+
+def test_a_redis_that_cannot_write_to_its_disk_says_so(tmp_path, connect):
+    with redis_server(tmp_path, "--save", "3600 1") as (url, server), redis.from_url(url) as client:
+        store, said = connect(url), "Redis cannot write to its disk, which may be full."
+        (tmp_path / "dump.rdb").mkdir()
+        client.bgsave()
+        wait_for(lambda: said in store.health().problems)
+        client.config_set("stop-writes-on-bgsave-error", "no")
+        assert said not in store.health().problems
+        server.kill()
 
 
 def budget(first, assets=0, **held):

@@ -103,13 +103,24 @@ def examine(
     refusing = all(each.refused_at and now - each.refused_at < MEMORY_NEWS_SHOWN for each in statuses)
     if refusing or any(node.full for node in nodes):
         problems.append("Redis is full, and is refusing new readings.")
-    if any(node.disk_failing for node in nodes):
+    if any(
+        node.disk_failing and _refuses_writes(server, keys) for node, keys in zip(nodes, streams, strict=True)
+    ):
         problems.append("Redis cannot write to its disk, which may be full.")
     warnings = dict.fromkeys(warning for status in statuses for warning in status.warnings(now))
     if fullest.share > NEARLY_FULL:
         warnings["Redis is nearly full. Raise its maxmemory."] = None
     memory = fullest.used, fullest.limit
     return ServiceHealth(True, None, tuple(problems), tuple(warnings), statuses, tuple(workers), *memory)
+
+
+def _refuses_writes(server: Server, keys: Keys) -> bool:
+    """A failed snapshot stops writes only if Redis is set so. Then it refuses PING too."""
+    try:
+        server.call(keys.head, "PING")
+    except Unavailable as error:
+        return "MISCONF" in str(error)
+    return False
 
 
 def as_of_now(server: Server, keys: Keys, assets: list[Asset]) -> list[Asset]:
