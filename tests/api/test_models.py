@@ -95,12 +95,11 @@ def test_a_description_says_what_the_model_can_see_and_a_hot_day_is_not_plain_he
         for asset, recording in (("a mild day", run()), ("hot day", hot_day())):
             send(store, asset, recording)
             scored(store, asset, len(recording))
-    fleet = client.get("/v1/assets").json()
+        fleet, metrics = client.get("/v1/assets").json(), scrape(client)
     assert [(asset["asset"], asset["verdict"]["unfamiliar"]) for asset in fleet["assets"]] == [
         ("hot day", "coolant_temp"),
         ("a mild day", None),
     ]
-    metrics = scrape(client)
     assert {state: count for state, count in fleet["states"].items() if count} == {
         "unfamiliar": 1,
         "normal": 1,

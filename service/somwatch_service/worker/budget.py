@@ -5,6 +5,7 @@ A tier may use any memory that is free, and gives it back in the order of `SHARE
 agreement: each applies the same marks to the node's level, and acts on its own stream's part.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -27,6 +28,15 @@ PEAK = 0.85  # new evidence may be written before others have made way, so it ne
 STEP = 0.005  # freed beyond the need, so that it is not needed again at once
 
 ASSET_BYTES = 6000  # besides its state: its latest verdict, and an open alarm with its event
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Bytes for new evidence: whole for a lone alarm, whole for one of a flood, and of a few rows for any."""
+
+    lone: float = math.inf
+    flood: float = math.inf
+    brief: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -81,7 +91,13 @@ class Budget:
     def keeps_trails(self) -> bool:
         return self.level < BULK or (self.level < CRITICAL and self.excess(Tier.TRAILS) < 0)
 
-    def for_evidence(self, mark: float) -> float:
+    def allowance(self) -> Allowance:
+        # A few rows for each alarm are worth more than the lower tiers' shares.
+        within_share = min(self._for_evidence(PEAK), -self.excess(Tier.OPEN_EVIDENCE))
+        brief = max(self._for_evidence(HIGH), within_share)
+        return Allowance(self._for_evidence(CRITICAL), self._for_evidence(BULK), brief)
+
+    def _for_evidence(self, mark: float) -> float:
         """What new evidence may take and still leave the level at `mark`, once others have made way."""
         lower = list(SHARES)[: list(SHARES).index(Tier.OPEN_EVIDENCE)]
         room = (mark - self.level) * self.part + sum(max(0.0, self.excess(tier)) for tier in lower)

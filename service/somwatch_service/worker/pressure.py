@@ -13,7 +13,7 @@ from somwatch_service.store import Store
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.memory import LARGEST_WRITE, USUAL_WRITE, Holdings, NodeMemory, Tier
 from somwatch_service.store.trails import EVIDENCE_BYTES
-from somwatch_service.worker.budget import ASSET_BYTES, BULK, CRITICAL, HIGH, SHARES, Budget
+from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, SHARES, Allowance, Budget
 from somwatch_service.worker.clips import Clip
 from somwatch_service.worker.evidence import LONG_AT_ONCE, SHORT_ROWS, Recorder
 from somwatch_service.worker.recovery import StreamState
@@ -39,7 +39,7 @@ class MemoryPressure:
         self._store, self._lease, self._holdings = store, lease, Holdings(lease)
         self._state, self._recorder, self._ring = state, recorder, ring
         self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
-        self._room = dict.fromkeys((BULK, HIGH, CRITICAL), math.inf)  # for evidence, under each mark
+        self._allowed = Allowance()
         self._spent, self._started = 0, 0  # bytes and clips
         self._due, self._unmeasured = 0.0, math.inf  # the next measurement comes by time, or by bytes spent
         self._last: tuple[NodeMemory, int] | None = None  # with the count of entries then
@@ -50,14 +50,14 @@ class MemoryPressure:
         """Record as much around a change of conditions as there is room for."""
         row_bytes, self._started = self._state.fleet.locate(asset)[0].row_bytes, self._started + 1
         whole, brief = row_bytes * (self._ring * 3 // 2), row_bytes * SHORT_ROWS
-        lone = self._started <= LONE
+        room = self._allowed.lone if self._started <= LONE else self._allowed.flood
         self._spent += ASSET_BYTES  # for the alarm itself
-        if not short and self._spent + whole <= self._room[CRITICAL if lone else BULK]:
+        if not short and self._spent + whole <= room:
             self._spent += whole
             return self._recorder.start(asset, short=False)
         if not short:
             self._state.progress.evidence_cut_at = self._state.now
-        if self._spent + brief > self._room[CRITICAL if lone else HIGH]:
+        if self._spent + brief > max(room, self._allowed.brief):
             return None
         self._spent += brief
         return self._recorder.start(asset, short=True)
@@ -75,7 +75,7 @@ class MemoryPressure:
         if not node.limit:
             self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
             self._unmeasured = math.inf
-            self._room, fleet.fitting = dict.fromkeys(self._room, math.inf), math.inf
+            self._allowed, fleet.fitting = Allowance(), math.inf
             return
         others = self._holdings.neighbours(self._store.roster.streams())
         promised = self._recorder.promised()
@@ -88,9 +88,9 @@ class MemoryPressure:
         budget = Budget(node.limit, stored, held, assets, fleet.state_bytes())
 
         self.keeps_trails, self.tight = budget.keeps_trails(), others.passing > node.room
-        self._room, fleet.fitting = {m: budget.for_evidence(m) for m in self._room}, budget.most_assets()
+        self._allowed, fleet.fitting = budget.allowance(), budget.most_assets()
         self._unmeasured = UNMEASURED * budget.part
-        self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._room[BULK] / (4 * EVIDENCE_BYTES)))
+        self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._allowed.flood / (4 * EVIDENCE_BYTES)))
         if not self.keeps_trails:
             self._state.progress.trails_cut_at = self._state.now
         for tier, size in budget.to_free().items():
