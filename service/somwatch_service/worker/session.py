@@ -110,6 +110,7 @@ class Session:
             self._do_round()
         elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
             self._commit(self._gather(NO_WORK, Share.NONE, Share.NONE))
+            self._pressure.relieve()
         if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
             time.sleep(spare)
         return True
