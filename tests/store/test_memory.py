@@ -172,8 +172,9 @@ def test_a_crash_between_the_parts_of_a_checkpoint_changes_nothing(store, plant_
     monkeypatch.setattr(session, "CHECKPOINT_BYTES", 1)
     monkeypatch.setattr(session, "CHECKPOINT_S", (0, 0))
     monkeypatch.setattr(Commit, "states", crashing)
-    for name in names:
-        send(store, name, run, slice(140))
+    for name in names:  # in two frames, since a replay would take a single one for a resend
+        send(store, name, run, slice(70))
+        send(store, name, run, slice(70, 140))
     with Worker(store):
         wait_for(lambda: "c" in parts, "the next session's checkpoint")
         for name in names:
