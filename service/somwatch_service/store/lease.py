@@ -6,6 +6,7 @@ that never saw a commit's reply, can write nothing until it has read everything 
 """
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,7 +17,7 @@ import msgspec
 
 from somwatch.alarms import Alarm
 from somwatch_service.ingest.entries import Entry, order
-from somwatch_service.store.boards import Boards, decode_board, prune
+from somwatch_service.store.boards import Boards, decode_board
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
@@ -70,10 +71,14 @@ class Lease:
     def __init__(
         self, server: Server, keys: Keys, retention: Retention, worker: str, lasts_s: float, trim: bool
     ) -> None:
-        self.trims = trim or keys.stream.startswith("somwatch:")
+        self._trim = trim
+        self.trims = self.would_trim(keys.stream)
         self.server, self.keys, self.retention = server, keys, retention
         self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
-        self._token, self._revision = "", 0
+        self._token, self._revision, self._renewed = "", 0, time.monotonic()
+
+    def would_trim(self, stream: str) -> bool:
+        return self._trim or stream.startswith("somwatch:")
 
     def holder(self) -> str | None:
         held: bytes | None = self.server.call(self.keys.lease, "GET", self.keys.lease)
@@ -150,14 +155,6 @@ class Lease:
     def trail(self, asset: str) -> TrailRows:
         return read_rows(self.server, self.keys, self.keys.trail(asset))[1]
 
-    def memory_share(self) -> float:
-        """How much of its limit the node is using; 0 if it has none."""
-        used, limit = self.server.memory(self.keys.head)
-        return used / limit if limit else 0.0
-
-    def prune(self, evidence_share: float = 1.0) -> None:
-        prune(self.server, self.keys, self.retention, evidence_share)
-
     def begin(self) -> "Commit":
         commit = Commit(self)
         commit.expect(self.keys.head, "fence", self._fence(self._revision))
@@ -170,8 +167,14 @@ class Lease:
         failed = commit.commit()
         if failed == self.keys.head:
             raise LeaseLost(f"The lease on {self.keys.stream} was lost.")
-        self._revision += failed is None
+        if failed is None:
+            self._revision, self._renewed = self._revision + 1, time.monotonic()
         return failed is None
+
+    def keep_alive(self) -> None:
+        """For long work between two commits."""
+        if time.monotonic() - self._renewed > self._lasts_ms / 4000:
+            self.finish(self.begin())
 
     def _fence(self, revision: int) -> str:
         return f"{self._token}:{revision}"
@@ -207,12 +210,14 @@ class Commit(Transaction):
         """Mark the stream, making it if need be, so that it will show if it is ever replaced."""
         self.group("CREATE", self._keys.stream, MARKER, 0, "MKSTREAM")
 
+    def states(self, assets: Mapping[str, SavedAsset]) -> None:
+        encoded = {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
+        self._fields(self._keys.states, encoded)
+
     def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor) -> None:
         """Save states, after which the entries up to `cursor` are not needed again."""
         stream = self._keys.stream
-        self._fields(
-            self._keys.states, {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
-        )
+        self.states(assets)
         self.group("SETID", stream, MARKER, cursor.entry)
         if self._trims:
             milliseconds, sequence = order(cursor.entry)
@@ -258,6 +263,11 @@ class Commit(Transaction):
     def drop_trails(self, assets: Iterable[str]) -> None:
         for asset in assets:
             self.write("DEL", self._keys.trail(asset))
+
+    def drop_evidence(self, alarms: Iterable[str]) -> None:
+        for alarm in alarms:
+            self.write("DEL", self._keys.evidence(alarm))
+            self._clip(self._keys.clips, alarm, None)
 
     def _clip(self, key: str, name: str, clip: SavedClip | None) -> None:
         if clip:

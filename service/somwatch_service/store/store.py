@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -21,7 +21,7 @@ from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.baselines import Baselines
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
-from somwatch_service.store.health import ServiceHealth, examine
+from somwatch_service.store.health import ServiceHealth, as_of_now, examine
 from somwatch_service.store.inlet import Inlet
 from somwatch_service.store.journal_span import complete_since
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
@@ -40,6 +40,13 @@ MAX_PERFORMANCE_HOURS = 24 * 90
 _keys = lru_cache(maxsize=4096)(Keys)
 
 
+class Host(Protocol):
+    """What the process that runs a Redis knows, and Redis cannot tell."""
+
+    def problems(self) -> list[str]: ...
+    def warnings(self) -> list[str]: ...
+
+
 class Store:
     """Thread-safe. With no `streams`, it covers those that workers have registered, or the default one."""
 
@@ -48,6 +55,7 @@ class Store:
     ) -> None:
         self._server, self._retention = server, retention or Retention()
         self._given = tuple(map(_keys, dict.fromkeys(streams)))
+        self.host: Host | None = None
         self.roster = Roster(server)
         self.models = ModelRegistry(server, self.assets)
         self.baselines = Baselines(server, self._retention)
@@ -142,10 +150,7 @@ class Store:
 
     def assets(self) -> list[Asset]:
         """Every asset, by name. One that has been on several streams appears as it was last heard."""
-        stored = (
-            data for keys in self._streams() for data in self._server.call(keys.live, "HVALS", keys.live)
-        )
-        assets = sorted(decode_assets(stored), key=lambda a: (a.asset, a.heard_at))
+        assets = sorted(self._live("HVALS"), key=lambda a: (a.asset, a.heard_at))
         return list({asset.asset: asset for asset in assets}.values())
 
     def asset(self, name: str) -> Asset:
@@ -198,6 +203,13 @@ class Store:
 
     def health(self) -> ServiceHealth:
         """Never raises: a failure to find out is itself the finding."""
+        health = self._examine()
+        if not self.host:
+            return health
+        problems, warnings = (*self.host.problems(), *health.problems), self.host.warnings()
+        return replace(health, problems=problems, warnings=(*warnings, *health.warnings))
+
+    def _examine(self) -> ServiceHealth:
         try:
             has_model = self.models.catalog().default is not None
             health = examine(self._server, self._streams(), self.roster.workers(), has_model)
@@ -212,10 +224,16 @@ class Store:
     def _streams(self) -> Sequence[Keys]:
         return self._given or [_keys(name) for name in self.roster.streams() or [DEFAULT_STREAM]]
 
+    def _live(self, command: str, *names: str) -> list[Asset]:
+        assets = []
+        for keys in self._streams():
+            if found := decode_assets(self._server.call(keys.live, command, keys.live, *names)):
+                assets += as_of_now(self._server, keys, found)
+        return assets
+
     def _copies(self, name: str) -> list[Asset]:
         with suppress(InputError):
             check_name("asset", name)
-            stored = (self._server.call(keys.live, "HGET", keys.live, name) for keys in self._streams())
-            if copies := decode_assets(stored):
+            if copies := self._live("HMGET", name):
                 return copies
         raise NotFound(f"There is no asset {name!r:.80}.")
