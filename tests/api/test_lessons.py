@@ -104,9 +104,10 @@ def test_a_false_alarm_of_14_hours_is_taught_whole(store, client, worker, small)
     assert somwatch.teach(small, part(run, slice(300)), "normal").score(run).alarms.any()
 
 
-def test_in_a_flood_evidence_is_short_and_the_teacher_is_told(store, client, worker, monkeypatch):
-    monkeypatch.setattr("somwatch_service.worker.evidence.LONG_AT_ONCE", 1)
-    first, second = (alarm_of(store, asset, sister(start=100)) for asset in "ab")
+def test_in_a_flood_evidence_is_short_and_the_teacher_is_told(store, client, monkeypatch):
+    monkeypatch.setattr("somwatch_service.worker.pressure.LONG_AT_ONCE", 1)
+    with Worker(store):
+        first, second = (alarm_of(store, asset, sister(start=100)) for asset in "ab")
     assert [len(store.alarms.evidence(id_).trail.times) > 300 for id_ in (first, second)] == [True, False]
     assert "outlasted its evidence" in teach(client, second, "normal")["notes"][-1]
 
