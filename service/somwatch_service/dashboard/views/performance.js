@@ -26,12 +26,12 @@ export function performanceView(page) {
   const [tiles, frequent, floods, readout] = [el("div.tiles"), el("div"), el("div"), el("span.readout")];
   const standing = alarmList();
   const noneStanding = empty("No alarm has stood for more than a day.");
-  let rate = [];
+  let [rate, until] = [[], 0];
   const chart = timeChart(page, {
     label: "Alarms in each 10 minutes",
     series: [bars("faint")],
     level: { value: TARGET.peak, label: "flood" },
-    x: { range: (_, first, last) => [first - BIN_S / 2, last + BIN_S / 2] },
+    x: { range: () => [until - hours() * 3600 - BIN_S, until + BIN_S / 2] },
     y: { range: (_, low, high) => [0, 1.2 * Math.max(high, TARGET.peak)] },
     onPoint: (bin) =>
       setText(readout, rate[bin] ? `${moment(rate[bin][0])} · ${count(rate[bin][1], "alarm")}` : ""),
@@ -43,7 +43,7 @@ export function performanceView(page) {
   page.poll(3000, async () => {
     const report = await get("performance", { hours: hours() });
     if (page.signal.aborted) return;
-    rate = report.rate;
+    [rate, until] = [report.rate, Date.parse(report.until) / 1000];
     chart.set([rate.map(([start]) => Date.parse(start) / 1000), rate.map(([, alarms]) => alarms)]);
     drawTiles(headlines(report));
     drawFrequent([report.frequent, report.announced]);
