@@ -14,7 +14,7 @@ from somwatch_service.worker import Worker
 from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
 from tests.feeds import changes, parts, skid_run, with_deadband
 from tests.servers import wait_for
-from tests.store.plant import history, readings, scored, send, status
+from tests.store.plant import history, readings, scored, send, serving, status
 
 
 @pytest.fixture(scope="module")
@@ -189,3 +189,17 @@ def test_an_outage_does_not_lengthen_the_silence_that_is_allowed():
 
 def test_a_feed_that_has_become_steady_is_soon_missed_again():
     assert silences({0, 900, *range(1800, 6001, 60)}, 9000) == [330, 6330]
+
+
+def test_a_last_tag_past_its_hard_limit_does_not_wait_for_its_row(store, worker):
+    run = skid_run(None, 400)
+    limited = somwatch.train(run, settings={"sensors": {"vibration": {"high": 7}}})
+    serving(store, store.models.add("default", limited.to_bytes(), activate=True))
+    tags = [
+        {"asset": "pump", "time": time, sensor: value}
+        for time, row in zip(run.times[:20].tolist(), run.values[:20].tolist(), strict=True)
+        for sensor, value in zip(run.sensors, row, strict=True)
+    ]
+    store.append([*tags, {"asset": "pump", "time": float(run.times[20]), "vibration": 9}])
+    [alarm] = wait_for(store.alarms.open, "the alarm")
+    assert "is past a hard limit; vibration 9" in alarm.message

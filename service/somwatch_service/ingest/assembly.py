@@ -6,7 +6,7 @@ Only the readings' own times count, never the clock, so a replay assembles the s
 import math
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 from somwatch_service.ingest.intake import FULL_ROUND, LONGEST_WAIT_S, Intake, Scan, Track
@@ -35,13 +35,15 @@ class InputLayout:
     sensors: Sensors
     period_s: float | None
     tag_max_age_s: float
+    hard_limits: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)  # low and high
 
 
 def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: InputLayout) -> Rows:
     """Add some tags to an intake, and give the rows that this completes.
 
-    A row is complete when every sensor has reported in it or in a later one. Failing that, it is when a
-    later row begins, or as long after that as this asset's tags have been seen to lag.
+    A row is complete when every sensor has reported in it or in a later one, or one has passed a hard limit.
+    Failing that, it is when a later row begins, or as long after that as this asset's tags have been seen
+    to lag.
     """
     rows: Rows = []
     if (track := _track_for(intake, time, values, layout, rows)) is None:
@@ -66,7 +68,8 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     scan.newest = max(scan.newest, time)
     if place < len(scans) - 1:
         _learn_lag(track, lateness)
-    if len(scan.samples) >= sensors and all(map(scan.samples.__contains__, layout.sensors.names)):
+    whole = len(scan.samples) >= sensors and all(map(scan.samples.__contains__, layout.sensors.names))
+    if whole or (layout.hard_limits and _passes_a_limit(track, values, layout)):
         _close(intake, track, place + 1, layout, rows)
     elif begins:
         if time - track.lag_seen > LAG_MEMORY * track.lag:
@@ -82,6 +85,19 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     if len(intake.tracks) > 1:
         _retire_idle(intake, track, layout, rows)
     return rows
+
+
+def _passes_a_limit(track: Track, values: Mapping[str, float], layout: InputLayout) -> bool:
+    """Such a value may be the last before a trip, so it cannot wait for the rest of its row."""
+
+    def is_past(sensor: str, value: float) -> bool:
+        low, high = layout.hard_limits.get(sensor, (-math.inf, math.inf))
+        return value < low or value > high
+
+    return any(
+        is_past(sensor, value) and not (sensor in track.held and is_past(sensor, track.held[sensor][0]))
+        for sensor, value in values.items()
+    )
 
 
 def _track_for(

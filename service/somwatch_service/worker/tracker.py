@@ -66,7 +66,15 @@ class GivenBaseline(NamedTuple):
 class Tracker:
     def __init__(self, version: ModelVersion, model: Model, options: WorkerOptions) -> None:
         self.model, self.label = model, version.label
-        self.layout = InputLayout(Sensors.of(model), model.period_s, options.max_age_s(model.period_s))
+        profile = model.basis.profile
+        limits = {
+            name: (float(profile.low_limit[j]), float(profile.high_limit[j]))
+            for j, name in enumerate(model.sensors)
+            if name in model.settings.sensors
+        }
+        self.layout = InputLayout(
+            Sensors.of(model), model.period_s, options.max_age_s(model.period_s), limits
+        )
         self.silent_after_s = options.silence_s(model.period_s)
         self._learns_pauses = options.no_data_after_s is None
         self.names: list[str] = []
