@@ -60,6 +60,8 @@ class Sensor:
                 return self.near_range(other, match)
             if fresh:
                 return self.near_range(other, match) and self.low > (0 if zero else self.high / 2)
+            if not zero and self.near_range(value, p.WRONG_UNIT_RANGES):
+                return False
             return abs(other - last) <= match * min(self.high - self.low, inf if zero else abs(last))
 
         return any(

@@ -24,13 +24,20 @@ def in_another_unit(value: float, last: float, low: float, high: float, seen: bo
     Once that has been so, `again`, anywhere in the range will do.
     """
     slack = p.WRONG_UNIT_MATCH * (high - low)
-    reach = slack if seen or again else p.WRONG_UNIT_RANGES * (high - low)
-    if low - reach <= value <= high + reach or not low - slack <= last <= high + slack:
+    far = abs(value - (low + high) / 2) > (p.WRONG_UNIT_RANGES + 0.5) * (high - low)
+    if (
+        low - slack <= value <= high + slack
+        or not (far or seen or again)
+        or not low - slack <= last <= high + slack
+    ):
         return False
     for factor, zero in CONVERSIONS:
         for other in (value * factor + zero, (value - zero) / factor):
             if seen and not again:
-                if abs(other - last) <= (slack if zero else min(slack, p.WRONG_UNIT_MATCH * abs(last))):
+                # A spiky sensor often leaps by some factor, though not so far.
+                if abs(other - last) <= slack and (
+                    zero or (far and abs(other / last - 1) <= p.WRONG_UNIT_MATCH)
+                ):
                     return True
             # Some conversion maps almost any value into a range that reaches down near zero.
             elif low - slack <= other <= high + slack and (again or low > (0 if zero else high / 2)):
