@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, record
 from somwatch.errors import InputError
+from somwatch.recordings.names import in_words
 
 MAX_SHELF_S = 7 * 24 * 3600
 MAX_NAME, MAX_REASON = 200, 2000  # characters
@@ -49,7 +50,7 @@ def check_revision(alarm: Alarm, seen: int) -> None:
 
 def refusal(alarm: Alarm) -> ActionRefused:
     """For an event that `act` marked as refused."""
-    state, who = alarm.state.replace("_", " "), f", by {alarm.by}" if alarm.by else ""
+    state, who = in_words(alarm.state), f", by {alarm.by}" if alarm.by else ""
     return ActionRefused(f"Nothing was done: the alarm is {state}{who}. End that first.")
 
 

@@ -57,10 +57,6 @@ class Blame:
     unit: str = ""
     symptom: str = ""
 
-    @property
-    def past_limit(self) -> bool:
-        return self.symptom.endswith("_limit")
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AlarmCondition:
@@ -89,15 +85,16 @@ class AlarmCondition:
 
     def covers(self, other: "AlarmCondition") -> bool:
         """Whether the other, at another time, is this thing again or part of it."""
-        if not {each.sensor for each in other.blame if each.past_limit} <= {
-            each.sensor for each in self.blame if each.past_limit
-        }:
+        if not other._past_limits() <= self._past_limits():
             return False
         if other.kind is Kind.UNKNOWN and self.blame and other.blame:  # only its sensors say which it is
             return self.kind is Kind.UNKNOWN and any(
                 one.sensor == two.sensor for one in self.blame for two in other.blame
             )
         return self.names(other)
+
+    def _past_limits(self) -> set[str]:
+        return {each.sensor for each in self.blame if each.symptom.endswith("_limit")}
 
     def names(self, other: "AlarmCondition") -> bool:
         return other.subjects() <= self.subjects()

@@ -18,6 +18,7 @@ from somwatch.detection.verdicts import (
     Verdicts,
     iso_time,
 )
+from somwatch.recordings.names import in_words
 
 NAMED_SENSORS = 5  # in a sentence
 NEEDS_BASELINE = (
@@ -97,7 +98,7 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     if alarm.past or verdict.get("past"):
         return alarm
     if verdict.get("recovering"):
-        what = _words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
+        what = in_words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
         worst = f"; at its worst, {finding}" if (finding := _finding(alarm.blame)) else ""
         return replace(alarm, message=f"{alarm.asset} is recovering from {what}{worst}.")
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
@@ -137,15 +138,15 @@ def _unwatched(asset: str, why: str) -> str:
 
 def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tuple[Blame, ...]) -> str:
     if kind is Kind.SENSOR:
-        names = ", ".join(_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
+        names = ", ".join(in_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
         more = f" and {len(blame) - NAMED_SENSORS} more" if len(blame) > NAMED_SENSORS else ""
         return f"{asset} has {'a faulty sensor' if len(blame) == 1 else 'faulty sensors'}: {names}{more}."
     symptom = blame[0].symptom if blame else ""
     if kind is Kind.DRIFT:
-        text = f"{asset} is drifting toward {_words(fault)}"
+        text = f"{asset} is drifting toward {in_words(fault)}"
         text += f", about {_duration(eta_s)} away" if eta_s else ""
     elif kind is Kind.FAULT:
-        text = f"{asset} has {_words(fault)}"
+        text = f"{asset} has {in_words(fault)}"
     elif symptom in _AGAINST:
         text = f"{asset} is past a hard limit"
     else:
@@ -156,16 +157,12 @@ def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tu
 def _finding(blame: tuple[Blame, ...]) -> str:
     """What is wrong with the first sensor, if that is known."""
     if blame and blame[0].symptom in _IN_WORDS:
-        return _IN_WORDS[blame[0].symptom].format(_words(blame[0].sensor))
+        return _IN_WORDS[blame[0].symptom].format(in_words(blame[0].sensor))
     if not blame or blame[0].actual is None or blame[0].expected is None:
         return ""
     actual, expected = _distinct(blame[0].actual, blame[0].expected)
     against = _AGAINST.get(blame[0].symptom, "expected")
-    return f"{_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")
+    return f"{in_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
 
 
 def _distinct(actual: float, expected: float) -> tuple[str, str]:

@@ -19,6 +19,7 @@ from somwatch.alarms.alarm import (
     record,
 )
 from somwatch.detection.parameters import MUCH_WORSE
+from somwatch.recordings.names import in_words
 
 PEAK = 1.5  # times an alarm's score: if it settles higher than this, its figures are taken again
 # An asset has at most one active alarm from each family: some kinds, and whether they are past.
@@ -92,9 +93,7 @@ def _follow(
         if current:
             yield _return(current, observation, now, "Another alarm has taken over. It may not have ended.")
         if current and current.kind is Kind.FAULT and not held and not current.names(condition):
-            before = (
-                f"It follows {current.fault.replace('_', ' ')}, which may still be there. {current.advice}"
-            )
+            before = f"It follows {in_words(current.fault)}, which may still be there. {current.advice}"
             condition = replace(condition, advice=f"{condition.advice} {before}".strip())
         if held:
             yield _raise_held(held, condition, now)

@@ -28,3 +28,8 @@ def match_names(have: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     """For each wanted name that is there, its spelling."""
     places = find_columns(have, wanted)
     return {name: have[place] for name, place in zip(wanted, places, strict=True) if place >= 0}
+
+
+def in_words(name: str) -> str:
+    """A name as it reads in a sentence."""
+    return name.replace("_", " ")

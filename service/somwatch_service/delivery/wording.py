@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from somwatch.alarms import Alarm, AlarmEvent, AlarmState, Kind
 from somwatch.alarms.alarm import SYSTEM
+from somwatch.recordings.names import in_words
 from somwatch_service.delivery.sending import Notification
 from somwatch_service.text import printable
 
@@ -34,7 +35,7 @@ def announcement(event: AlarmEvent, latest: Alarm | None, address: str | None, r
             event.reason or _WHY_AGAIN.get(event.action, "It has changed since it was last announced.")
         )
     if latest and latest.state is not AlarmState.UNACKNOWLEDGED:
-        notes.append(f"Now {_SINCE.get(latest.state, _words(latest.state))}.")
+        notes.append(f"Now {_SINCE.get(latest.state, in_words(latest.state))}.")
     return _single("", event.alarm, notes, address, room)
 
 
@@ -104,7 +105,7 @@ def _listed(names: Sequence[str], room: int) -> str:
 def _heading(alarm: Alarm) -> str:
     heading = _KINDS[alarm.kind]
     if alarm.kind in (Kind.FAULT, Kind.DRIFT):
-        heading += f"{' toward' if alarm.kind is Kind.DRIFT else ','} {_words(alarm.fault)}"
+        heading += f"{' toward' if alarm.kind is Kind.DRIFT else ','} {in_words(alarm.fault)}"
     return f"{heading}, in past readings" if alarm.past else heading
 
 
@@ -126,7 +127,3 @@ def _cut(text: str, room: int) -> str:
 
 def _moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")

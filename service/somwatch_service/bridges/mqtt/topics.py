@@ -30,7 +30,7 @@ class TopicPattern:
         ):
             if wrong:
                 raise InputError(f"The topic {quoted(text)} {remedy}.")
-        self.has_asset, self.has_tag = ASSET in self._levels, TAG in self._levels
+        self.has_asset = ASSET in self._levels
         self.filter = "/".join("+" if level in (ASSET, TAG) else level for level in self._levels)
 
     def match(self, topic: str) -> tuple[str | None, str | None] | None:
