@@ -1,5 +1,6 @@
 """Numba's cache, which by itself would go stale when a kernel's constant is edited in another file."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ import sys
 from pathlib import Path
 
 import somwatch
+import somwatch_service
+from somwatch.som.compiled import KERNEL_PACKAGES
 
 PROGRAM = """
 from somwatch.detection.sensors.resolution import rounded_hold as kernel
@@ -14,7 +17,7 @@ print(kernel(0.25), sum(kernel.stats.cache_hits.values()))
 """
 
 
-def test_the_cache_is_used_until_any_file_of_the_engine_is_edited(tmp_path):
+def test_the_cache_is_used_until_another_file_of_the_detector_is_edited(tmp_path):
     copy = tmp_path / "somwatch"
     shutil.copytree(Path(somwatch.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
     settings = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
@@ -31,3 +34,25 @@ def test_the_cache_is_used_until_any_file_of_the_engine_is_edited(tmp_path):
         parameters.write("ROUNDED_HOLD = 3\n")
     edited, hits = run()
     assert (edited != first, hits) == (True, "0")
+
+
+def test_kernels_take_nothing_from_files_that_the_cache_does_not_watch():
+    watched = tuple(f"somwatch.{package}" for package in KERNEL_PACKAGES)
+    kernels = 0
+    for package in (somwatch, somwatch_service):
+        for source in Path(package.__file__).parent.rglob("*.py"):
+            statements = ast.parse(source.read_text()).body
+            unwatched = {
+                alias.asname or alias.name
+                for node in statements
+                if isinstance(node, ast.ImportFrom)
+                and node.module.startswith("somwatch")
+                and not node.module.startswith(watched)
+                for alias in node.names
+            }
+            for node in statements:
+                if any(ast.unparse(mark).startswith("jit") for mark in getattr(node, "decorator_list", ())):
+                    kernels += 1
+                    names = {n.id for line in node.body for n in ast.walk(line) if isinstance(n, ast.Name)}
+                    assert not names & unwatched, f"{node.name} in {source.name}"
+    assert kernels > 50

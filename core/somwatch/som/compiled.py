@@ -21,18 +21,21 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 Array = TypeVar("Array", bound=NDArray[Any])
 
+KERNEL_PACKAGES = ("som", "detection")  # all that a kernel may take anything from, besides its own file
+
 _BLAS_LOCK = threading.Lock()
 _blas_limits: list[Any] = []  # one for each caller inside `one_blas_thread`; the first knows the old setting
 
 
 @cache
 def _package_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    engine = Path(__file__).parents[1]
+    sources = sorted(source for package in KERNEL_PACKAGES for source in (engine / package).rglob("*.py"))
     return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 class _PackageCache(FunctionCache):
-    """Numba's cache, made stale by an edit anywhere in the engine.
+    """Numba's cache, made stale by an edit anywhere in KERNEL_PACKAGES.
 
     Numba's own looks at the kernel's file alone, and a kernel freezes whatever it takes from others.
     """
