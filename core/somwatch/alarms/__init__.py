@@ -1,7 +1,7 @@
 """Verdicts to alarms, and the ISA-18.2 life cycle as a pure state machine."""
 
 from somwatch.alarms.actions import ActionRefused, act, allowed, expire, retire
-from somwatch.alarms.alarm import Action, Alarm, AlarmCondition, AlarmEvent, AlarmState, Blame, Kind
+from somwatch.alarms.alarm import Action, Alarm, AlarmCondition, AlarmEvent, AlarmState, Blame, Kind, Outcome
 from somwatch.alarms.observation import Observation, observe
 from somwatch.alarms.performance import Flood, Frequent, Performance, measure_performance
 
@@ -17,6 +17,7 @@ __all__ = [
     "Frequent",
     "Kind",
     "Observation",
+    "Outcome",
     "Performance",
     "act",
     "allowed",

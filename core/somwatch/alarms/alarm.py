@@ -45,6 +45,14 @@ class Action(StrEnum):
     RETURN_TO_SERVICE = "return_to_service"
 
 
+class Outcome(StrEnum):
+    """What an alarm turned out to be."""
+
+    REAL = "real"
+    FALSE = "false"
+    EXPECTED = "expected"  # a true change with a known cause, such as a test or maintenance
+
+
 # In these an alarm stays open and silent, whether or not its condition holds.
 HELD = frozenset({AlarmState.SHELVED, AlarmState.SUPPRESSED, AlarmState.OUT_OF_SERVICE})
 
@@ -126,6 +134,7 @@ class Alarm(AlarmCondition):
     occurrences: int = 1  # including the unacknowledged ones that it replaced, and those while held
     by: str = ""  # who last acted on it, and why
     reason: str = ""
+    outcome: Outcome | None = None
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
     was_fault: bool = False  # it has been announced as a taught fault
     revision: int = 0  # rises with each event, even a refused action

@@ -30,7 +30,7 @@ _ORDER = ("worse", "better", "same")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayFigures:
     """What one model made of one event.
 
     Attributes:
@@ -51,8 +51,8 @@ class KnownEvent:
     label: str
     rows: int
     start: float | None
-    current: Outcome
-    candidate: Outcome
+    current: ReplayFigures
+    candidate: ReplayFigures
     change: str  # better, worse or same
 
 
@@ -213,9 +213,9 @@ def _known_events(
         yield KnownEvent(readings.name, label, rows.stop - rows.start, start, before, after, change), loss
 
 
-def _outcome(verdicts: Verdicts, label: str) -> Outcome:
+def _outcome(verdicts: Verdicts, label: str) -> ReplayFigures:
     named = standing_name(verdicts, slice(None))
-    return Outcome(named, plain_name(named) == plain_name(label), _in_alarm(verdicts))
+    return ReplayFigures(named, plain_name(named) == plain_name(label), _in_alarm(verdicts))
 
 
 def _early_warnings(current: Model, candidate: Model) -> Iterator[EarlyWarning]:

@@ -10,7 +10,7 @@ from somwatch_service.text import printable
 
 if TYPE_CHECKING:
     from somwatch.reports import ModelComparison
-    from somwatch.reports.comparison import Outcome
+    from somwatch.reports.comparison import ReplayFigures
 
 LISTED_SENSORS = 20  # beyond those that changed
 
@@ -47,7 +47,7 @@ def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]])
         typer.echo()
 
 
-def _outcome(outcome: "Outcome") -> str:
+def _outcome(outcome: "ReplayFigures") -> str:
     return f"{outcome.named} ({outcome.in_alarm:.0%} in alarm)" if outcome.in_alarm else outcome.named
 
 
