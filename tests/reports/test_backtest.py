@@ -9,7 +9,7 @@ import pytest
 from somwatch import InputError, train
 from somwatch.detection.verdicts import PROCESS
 from somwatch.recordings import Event, ReadOptions, Recording
-from somwatch.reports import backtest, to_json
+from somwatch.reports import backtest, to_json, wording
 from somwatch_service.demo_plant import PERIOD_S, history, simulate
 
 LATER = 1_900_000_000.0
@@ -45,6 +45,29 @@ def test_an_event_that_left_no_trace_is_missed(plant_model):
     (event,) = result.events
     assert (event.somwatch.caught, event.named, event.named_right) == (False, None, False)
     assert result.somwatch.caught == 0
+
+
+def test_an_event_in_a_data_gap_is_named_and_one_outside_the_period_is_not(plant_model):
+    run = replace(unseen("cavitation"), labels=None, assets=np.full(300, "Pump", object))
+    times = run.times
+    events = [
+        Event(times[60], times[80], "seal_leak", "Pump"),
+        Event(times[60], times[80], "fouling", "Another pump"),
+        Event(times[0] - 9000, times[0] - 8000, "fouling", "Pump"),
+        Event(times[ONSET], times[-1], "cavitation", "Pump"),
+    ]
+    recorded = run.take(np.r_[:50, 100:300])
+    result = backtest(plant_model, recorded, events=events)
+    assert [event.label for event in result.events] == ["cavitation"]
+    (gap,) = json.loads(to_json(result))["events_in_gaps"]
+    assert (gap["label"], gap["asset"], gap["start_time"][:16]) == ("seal_leak", "Pump", "2030-03-17T18:46")
+    assert "seal_leak on Pump at 2030-03-17 18:46" in result.warnings[0]
+    assert wording.headline(result).endswith("1 more event fell in a gap in the data.")
+    assert "Events in a data gap" in [table.title for table in wording.tables(result)]
+
+    # The period that was asked for can begin in a gap.
+    asked = backtest(plant_model, recorded, events=events, options=ReadOptions(since="2030-03-17T18:40"))
+    assert [gap.label for gap in asked.events_in_gaps] == ["seal_leak"]
 
 
 def test_a_wrong_name_is_caught_but_not_right(plant_model):

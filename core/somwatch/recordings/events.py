@@ -46,6 +46,21 @@ def label_recordings(
     margin_s: float | None = None,
 ) -> list[Recording]:
     """Apply events, or a file of them, to each recording. The first one's notes name the events unused."""
+    events, notes = events_for(recordings, events, options)
+    labelled = [apply_events(recording, events, margin_s) for recording in recordings]
+    unused = without_readings(recordings, events)
+    if unused:
+        names = dict.fromkeys(e.label + (f" on {e.asset}" if e.asset else "") for e in unused)
+        notes.append(f"No readings fall in {counted(len(unused), 'event')}: {listed(names)}.")
+    return [replace(r, notes=(*r.notes, *notes)) for r in labelled[:1]] + labelled[1:]
+
+
+def events_for(
+    recordings: Sequence[Recording],
+    events: str | PathLike[str] | Iterable[Event],
+    options: ReadOptions | None,
+) -> tuple[list[Event], list[str]]:
+    """The events, or those of a file, as they apply to these recordings; and the notes on the file."""
     notes: list[str] = []
     if isinstance(events, str | PathLike):
         from somwatch.recordings.event_file import read_event_file
@@ -55,12 +70,14 @@ def label_recordings(
     named = {event.asset for event in events if event.asset}
     if len(named) == 1 and not any(r.assets is not None or _stem(r) in named for r in recordings):
         events = [replace(event, asset=None) for event in events]  # one machine on both sides
-    labelled = [apply_events(recording, events, margin_s) for recording in recordings]
-    unused = [e for e in events if not any(_rows(r, e).any() for r in recordings)]
-    if unused:
-        names = dict.fromkeys(e.label + (f" on {e.asset}" if e.asset else "") for e in unused)
-        notes.append(f"No readings fall in {counted(len(unused), 'event')}: {listed(names)}.")
-    return [replace(r, notes=(*r.notes, *notes)) for r in labelled[:1]] + labelled[1:]
+    return events, notes
+
+
+def without_readings(
+    recordings: Sequence[Recording], events: Iterable[Event], margin_s: float = 0
+) -> list[Event]:
+    """The events that have no reading of their asset within the margin."""
+    return [e for e in events if not any(_rows(r, e, margin_s).any() for r in recordings)]
 
 
 def apply_events(recording: Recording, events: Iterable[Event], margin_s: float | None = None) -> Recording:

@@ -74,6 +74,7 @@ def _sight(result: Backtest) -> Iterator[str]:
 
 def _events(result: Backtest) -> Iterator[str]:
     yield from _table(wording.events(result))
+    yield from _table(wording.gap_events(result))
     events = sorted(result.events, key=lambda event: (event.somwatch.caught, event.named_right))
     yield from _shown(_EVENT_PICTURES, len(events), "events, those missed or misnamed first")
     for event in events[:_EVENT_PICTURES]:

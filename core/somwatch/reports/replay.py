@@ -18,6 +18,7 @@ from somwatch.detection.remarks import unwatched_warnings
 from somwatch.detection.sensors.profile import Role
 from somwatch.detection.verdicts import State, Verdicts
 from somwatch.errors import InputError
+from somwatch.recordings.events import events_for
 from somwatch.recordings.labels import with_one_spelling
 from somwatch.recordings.notes import counted, percent
 from somwatch.recordings.options import ReadOptions
@@ -26,6 +27,7 @@ from somwatch.reports import sight
 from somwatch.reports.baseline import PcaMonitor
 from somwatch.reports.coverage import CoverageTally
 from somwatch.reports.episodes import Matching, by_asset, covering, match, runs, spans
+from somwatch.reports.gaps import events_in_gaps, gap_warnings
 from somwatch.reports.naming import most_blamed, standing_faults, standing_name
 from somwatch.reports.results import (
     Backtest,
@@ -33,6 +35,7 @@ from somwatch.reports.results import (
     EventResult,
     Excerpt,
     FalseAlarm,
+    GapEvent,
     Place,
     SensorAlarm,
     Totals,
@@ -65,20 +68,24 @@ def backtest(
     """
     options = model.read_options(options)
     history = recordings.as_recordings(source, options, sensors=sensors)
+    gaps, notes = list[GapEvent](), list[str]()
     if events is not None:
-        history = recordings.label_recordings(history, events, options, margin_s)
+        logged, notes = events_for(history, events, options)
+        history = recordings.label_recordings(history, logged, options, margin_s)
+        gaps = events_in_gaps(history, logged, options)
     history = [recording for recording in with_one_spelling(history, model.faults) if len(recording)]
     if not history:
         raise InputError("There are no readings to backtest. Check the files and the time range.")
     # Counters are kept from the baseline, as from somwatch: their steady rise would be an unfair handicap.
     counters = model.basis.profile.role == Role.COUNTER
     replay = _Replay(model, PcaMonitor.fit(np.where(counters, np.nan, model.normal_sample)))
+    replay.notes += notes
     for recording in history:
         replay.notes += recording.notes
         for asset, readings in by_asset(recording):
             names = [recording.name] if asset is None or len(history) > 1 else []
             replay.add(", ".join([*names, asset] if asset is not None else names), readings)
-    return replay.result(options.timezone, labelled=any(r.labels is not None for r in history))
+    return replay.result(options.timezone, gaps, labelled=any(r.labels is not None for r in history))
 
 
 @dataclass
@@ -182,11 +189,11 @@ class _Replay:
         self.healthy_rows += int(healthy.sum())
         self.healthy_s += int(healthy.sum()) * _period_s(readings.times)
 
-    def result(self, timezone: str, *, labelled: bool) -> Backtest:
+    def result(self, timezone: str, gaps: Sequence[GapEvent], *, labelled: bool) -> Backtest:
         timed = [trace.times for trace in self.traces if trace.times is not None]
         times = np.concatenate(timed) if timed else np.empty(0)
         readings = sum(len(trace.score) for trace in self.traces)
-        warnings = []
+        warnings = gap_warnings(gaps, timezone)
         if seen := _rows_within(times, self.model.summary.spans):
             warnings.append(
                 f"{counted(seen, 'reading')} ({percent(seen / readings)}) overlap the training period. "
@@ -222,6 +229,7 @@ class _Replay:
             somwatch=self.own_record.totals(self.healthy_rows, self.healthy_s),
             baseline=self.baseline_record.totals(self.healthy_rows, self.healthy_s),
             events=tuple(self.events),
+            events_in_gaps=tuple(gaps),
             false_alarms=tuple(self.false_alarms),
             sensor_alarms=tuple(self.sensor_alarms),
             confusion={label: dict(row_counts) for label, row_counts in self.confusion.items()},

@@ -93,6 +93,16 @@ class EventResult:
 
 
 @dataclass(frozen=True)
+class GapEvent:
+    """A logged fault within the backtest's period, during which its asset has no reading."""
+
+    asset: str | None
+    label: str
+    start_time: float
+    end_time: float
+
+
+@dataclass(frozen=True)
 class FalseAlarm:
     """A process alarm in readings labelled normal. `end` is its last reading."""
 
@@ -184,6 +194,7 @@ class Backtest:
     Attributes:
         judged_readings: Those that got a verdict: not stopped, repeated or without data.
         healthy_s: Time judged and labelled normal, summed over assets.
+        events_in_gaps: Those that nothing could have caught. They are not among `events`.
         confusion: Judged readings by label, then by the alarm standing (`normal` for none).
         smallest_change: The model's own figure for each sensor.
         unwatched: The sensors in which that is more than the whole normal range.
@@ -202,6 +213,7 @@ class Backtest:
     somwatch: Totals
     baseline: Totals
     events: tuple[EventResult, ...]
+    events_in_gaps: tuple[GapEvent, ...]
     false_alarms: tuple[FalseAlarm, ...]
     sensor_alarms: tuple[SensorAlarm, ...]
     confusion: dict[str, dict[str, int]]

@@ -100,6 +100,9 @@ def scope(result: Backtest) -> str:
 def headline(result: Backtest) -> str:
     """The finding. Without events, quiet alone would read as a clean bill of health."""
     found = f"somwatch {_record(result, result.somwatch)}."
+    if result.events_in_gaps:
+        more = counted(len(result.events_in_gaps), "more event" if result.events else "event")
+        found += f" {more} fell in a gap in the data."
     if result.events:
         return found
     if result.added_changes is None:
@@ -155,6 +158,8 @@ def overview(result: Backtest) -> ReportTable:
     if result.events:
         rows.append(row("Events caught", lambda totals: f"{totals.caught} of {len(result.events)}"))
         rows.append(row("Median time of the alarm", lambda totals: earliness(totals.median_lead_s)))
+    if unseen := len(result.events_in_gaps):
+        rows.append(row("Events in a data gap, not counted", lambda _: f"{unseen:,}"))
     if taught := [event for event in result.events if event.taught]:
         right = sum(event.named_right for event in taught)
         rows.append(("Taught faults named right", f"{right} of {len(taught)}", "gives no names"))
@@ -189,6 +194,15 @@ def events(result: Backtest) -> ReportTable:
     ]
     note = "Times are measured from the logged start of each event."
     return _placed(result, "Events", ("Event", "Start", "somwatch", "Name", "PCA baseline"), rows, note)
+
+
+def gap_events(result: Backtest) -> ReportTable:
+    rows = [
+        (e.label, e.asset or "any", clock(e.start_time, result.timezone), clock(e.end_time, result.timezone))
+        for e in result.events_in_gaps
+    ]
+    note = "No reading was recorded during these, so they count as neither caught nor missed."
+    return ReportTable("Events in a data gap", ("Event", "Asset", "Start", "End"), rows, note)
 
 
 def false_alarms(result: Backtest) -> ReportTable:
@@ -238,7 +252,7 @@ def confusion(result: Backtest) -> ReportTable:
 
 def tables(result: Backtest) -> list[ReportTable]:
     """Every table that has something in it."""
-    made = (make(result) for make in (overview, events, false_alarms, sensor_alarms, confusion))
+    made = (make(result) for make in (overview, events, gap_events, false_alarms, sensor_alarms, confusion))
     return [table for table in made if table.rows]
 
 
