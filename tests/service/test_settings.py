@@ -28,7 +28,7 @@ def test_options_beat_variables_which_beat_secret_files(monkeypatch, tmp_path):
         ({"webhooks": ["https://pager.test/sesame"]}, "SOMWATCH_WEBHOOK_SECRET"),
         ({"webhooks": ["sesame"], "webhook_secret": TOKEN}, "http:// or https://"),
         ({"webhooks": ["http://127.0.0.1"], "webhook_secret": "whsec_sesame!sesame!"}, "in base64"),
-        ({"lease_s": 0.1}, "SOMWATCH_LEASE_S: .* 0.5"),
+        ({"lease_s": 0.1}, "SOMWATCH_LEASE_S must be at least 0.5"),
         ({"no_data_after_s": "nan"}, "SOMWATCH_NO_DATA_AFTER_S"),
         ({"port": 70000}, "SOMWATCH_PORT"),
     ],

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from somwatch.alarms import ActionRefused
@@ -36,6 +37,15 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error.body, bytes):
             return _reply(422, "Send the body as JSON, with the header `Content-Type: application/json`.")
         return _reply(422, describe(error.errors()))
+
+    @app.exception_handler(404)
+    async def nowhere(request: Request, _: Exception) -> Json:
+        return _reply(404, f"There is nothing at {request.scope['path']!r:.80}. /docs lists the routes.")
+
+    @app.exception_handler(405)
+    async def other_method(request: Request, error: HTTPException) -> Json:
+        detail = f"{request.scope['path']!r:.80} does not take {request.method}. /docs lists the routes."
+        return Json(Error(detail), 405, error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def abandoned(_: Request, __: Exception) -> Json:

@@ -246,7 +246,7 @@ def checked(kind: type[Checked], settings: Mapping[str, Any], folder: Path | Non
         raise InputError(
             f"There is no setting {quoted(unknown[0])}.{suggestion(unknown[0], kind.model_fields)}"
         )
-    raise InputError(describe(problems).rstrip(".") + ".")
+    raise InputError(describe(problems))
 
 
 def read_sources(path: Path) -> list[Source]:

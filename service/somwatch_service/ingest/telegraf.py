@@ -29,7 +29,7 @@ def to_readings(content: object) -> Metrics:
     try:
         metrics = _METRICS.validate_python(content)
     except ValidationError as error:
-        raise InputError(f"Telegraf metric {describe(error.errors())}") from None
+        raise InputError(f"Telegraf's metrics cannot be read. {describe(error.errors())}") from None
     readings: dict[tuple[object, ...], dict[str, Any]] = {}
     for metric in metrics:
         asset, values = metric.tags.get("asset"), dict(metric.fields)
