@@ -172,7 +172,9 @@ class Plant:
             "assets": [
                 (asset.asset, asset.readings, asset.skipped, asset.verdict) for asset in store.assets()
             ],
-            "dead letters": sorted((letter.entry, letter.reason) for letter in store.dead_letters(1000)),
+            "dead letters": sorted(
+                (letter.entry, letter.reason) for letter in store.dead_letters.newest(1000)
+            ),
             "evidence": {id_: (trail.values.tobytes(), trail.bmu.tolist()) for id_, trail in trails.items()},
         }
 

@@ -12,43 +12,17 @@ from somwatch.alarms import Alarm, AlarmState, Kind
 from somwatch.alarms.alarm import HELD
 from somwatch_service.receiver_metrics import receiver_series
 from somwatch_service.source_metrics import source_series
-from somwatch_service.store import Asset, ServiceHealth, Store, Unavailable
+from somwatch_service.standing import Ranked, count_blind, count_states, worst_first
+from somwatch_service.store import ServiceHealth, Store, Unavailable
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
-# Worst first.
-ASSET_STATES = ("fault", "unknown", "not_watched", "no_data", "drifting", "unfamiliar", "stopped", "normal")
 ALARM_SERIES = 5_000  # of each lesser kind, in each of the two metrics that name an alarm's asset
 NEVER_CAPPED = (Kind.FAULT, Kind.UNKNOWN)  # the limit on assets bounds these
 
 _UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
 
 _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value if there is one
-
-
-def asset_state(asset: Asset) -> str:
-    """A silent asset is not in the state of its last verdict, and one judged loosely is not plain normal."""
-    if not asset.watched:
-        return "not_watched"
-    if asset.silent or not asset.verdict:
-        return "no_data"
-    state: str = asset.verdict["state"]
-    return "unfamiliar" if state == "normal" and asset.verdict.get("unfamiliar") else state
-
-
-def count_states(assets: Iterable[Asset]) -> dict[str, int]:
-    return dict.fromkeys(ASSET_STATES, 0) | Counter(map(asset_state, assets))
-
-
-def worst_first(assets: Iterable[Asset]) -> list[Asset]:
-    """By standing condition, then state, then name: an order that holds still while scores flicker."""
-
-    def rank(asset: Asset) -> tuple[int, bool, str]:
-        conditions = asset.verdict["alarms"] if asset.verdict else ()
-        state = next((kind for kind in ("fault", "unknown") if kind in conditions), asset_state(asset))
-        return ASSET_STATES.index(state), not conditions, asset.asset
-
-    return sorted(assets, key=rank)
 
 
 def exposition(store: Store, version: str, max_assets: int) -> bytes:
@@ -123,10 +97,12 @@ def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     yield _family("alarm_active", meaning, active)
     yield _family("alarm_unacknowledged", "1 until an alarm is acknowledged.", waiting)
 
-    assets = store.assets()
-    yield _family("assets", "Assets by state.", (({"state": s}, n) for s, n in count_states(assets).items()))
-    yield from _per_asset(worst_first(assets)[:max_assets])
-    omitted = more_active + more_waiting + max(0, len(assets) - max_assets)
+    fleet = worst_first(store.assets(), alarms)
+    yield _family("assets", "Assets by state.", (({"state": s}, n) for s, n in count_states(fleet).items()))
+    blind = (({"state": state}, number) for state, number in count_blind(fleet).items())
+    yield _family("assets_blind", "Assets of which nothing is known now, those in a fault included.", blind)
+    yield from _per_asset(fleet[:max_assets])
+    omitted = more_active + more_waiting + max(0, len(fleet) - max_assets)
     meaning = "Alarms and assets that the caps left out of this scrape."
     yield _single("metrics_omitted_series", meaning, omitted)
 
@@ -143,8 +119,8 @@ def _alarm_series(alarms: Iterable[Alarm]) -> tuple[_Samples, int]:
     return series, len(keys) - len(series)
 
 
-def _per_asset(assets: Sequence[Asset]) -> Iterator[Metric]:
-    keyed = [({"asset": asset.asset}, asset) for asset in assets]
+def _per_asset(fleet: Sequence[Ranked]) -> Iterator[Metric]:
+    keyed = [({"asset": asset.asset}, asset) for asset, _ in fleet]
     heard = ((key, asset.heard_at.timestamp()) for key, asset in keyed)
     yield _family("asset_last_seen_timestamp_seconds", "When the last usable reading arrived.", heard)
     # An old score would read as a healthy one.

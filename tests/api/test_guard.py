@@ -41,7 +41,7 @@ def test_every_route_needs_the_role_that_is_documented(locked):
         if path != "/v1/events"
     }
     operating = {"/v1/readings", "/v1/alarms/{id}/{action}", "/v1/alarms/{id}/teach"}
-    operating.add("/v1/receivers/{name}/resend")
+    operating |= {"/v1/receivers/{name}/resend", "/v1/dead-letters/retry"}
     for (method, path), role in found.items():
         if path in ("/healthz", "/readyz"):
             assert role is None

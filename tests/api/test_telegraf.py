@@ -33,7 +33,7 @@ def test_one_bad_time_costs_only_its_own_metric(client, store, worker, packed):
     assert reply.json()["accepted"] == 10
     assert str(NEVER_GOOD) in reply.json()["notes"][0]
     assert scored(store, "p", 10).verdict["state"] == "normal"
-    assert str(NEVER_GOOD) in wait_for(store.dead_letters, "the dead letter")[0].reason
+    assert str(NEVER_GOOD) in wait_for(store.dead_letters.newest, "the dead letter")[0].reason
 
 
 def test_a_body_that_cannot_be_unpacked_or_unpacks_too_large_is_refused(client):

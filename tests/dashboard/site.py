@@ -18,13 +18,13 @@ CHROMIUM = ("chromium", "chromium-browser")
 class Site:
     """`somwatch serve`, which can be stopped and started again at the same address."""
 
-    def __init__(self, folder, model_path, redis_url, settings):
+    def __init__(self, folder, model_path, redis_url, settings, options=()):
         self.port = servers.free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
         self.store = Store.connect(redis_url)
         self.publisher = Publisher(self.store)
         self._command = [Path(sys.executable).with_name("somwatch"), "serve", model_path]
-        self._command += ["--redis", redis_url, "--port", self.port]
+        self._command += ["--redis", redis_url, "--port", self.port, *options]
         self._log = folder / "serve.log"
         self._env = os.environ | {f"SOMWATCH_{name.upper()}": str(value) for name, value in settings.items()}
         self._running = ExitStack()

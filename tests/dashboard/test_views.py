@@ -265,7 +265,7 @@ def test_sources_come_worst_first_as_text_and_a_stopped_one_can_be_forgotten(sit
     page.goto(f"{site.url}#/sources")
     expect(page.get_by_text("No bridge has run")).to_be_visible()
     site.store.sources.report([well, ill])
-    panels = page.locator("section.panel")
+    panels = page.locator("section.source")
     expect(panels.get_by_role("heading")).to_have_text([name, well.name])
     expect(panels.first).to_contain_text(mistake)
 

@@ -323,7 +323,7 @@ def test_the_stream_and_rest_under_a_mapping(model, mapped_service, plant, tmp_p
             assert_scored_as(store, asset, model.score(feed.tidy))
     streams = {store.asset(asset).stream for way in ("rest", "telegraf") for asset in plant.assets(way)}
     assert streams == set(store.streams())
-    assert store.dead_letters() == []
+    assert store.dead_letters.newest() == []
 
 
 def test_rest_names_a_tag_that_matches_nothing_in_its_reply_and_as_a_dead_letter(mapped_service):
@@ -332,5 +332,5 @@ def test_rest_names_a_tag_that_matches_nothing_in_its_reply_and_as_a_dead_letter
     for route in ("classify", "readings"):
         reply = client_for(store).post(f"/v1/{route}", json={"readings": [reading]}).json()
         assert "'GT9/flow.SP'" in reply["notes"][0]
-    assert "'GT9/flow.SP'" in wait_for(store.dead_letters, "the dead letter")[0].reason
+    assert "'GT9/flow.SP'" in wait_for(store.dead_letters.newest, "the dead letter")[0].reason
     assert scored(store, "GT9", 1)

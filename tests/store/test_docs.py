@@ -27,5 +27,5 @@ def test_the_stream_examples_do_what_the_page_says(store, worker, redis_url, req
     wait_for(lambda: status(store).counts.entries == 7)
     counts = {"Pump 1": 1, "Pump 2": 1, "Pump 3": 2, "Pump 4": 1}
     wait_for(lambda: {asset.asset: asset.readings for asset in store.assets()} == counts)
-    (letter,) = store.dead_letters()
+    (letter,) = store.dead_letters.newest()
     assert f"\n{letter.reason}\n" in (DOCS / "stream.md").read_text()

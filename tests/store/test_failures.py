@@ -46,7 +46,7 @@ def test_a_worker_that_lost_its_lease_can_write_nothing(store, client):
     with pytest.raises(LeaseLost):
         frozen.finish(commit)
     frozen.release()
-    assert (store.dead_letters(), other.holder()) == ([], "other")
+    assert (store.dead_letters.newest(), other.holder()) == ([], "other")
 
 
 @pytest.mark.parametrize("written", [False, True], ids=["request lost", "reply lost"])

@@ -90,7 +90,7 @@ def test_assets_that_would_fill_redis_are_refused_and_the_others_stay_watched(st
         Publisher(store).send([f"new {n}" for n in range(1000)], run.sensors, run.values[[0] * 1000])
         send(store, "known", run, slice(10, None))
         scored(store, "known", 400)
-    assert "no room for more assets" in store.dead_letters()[0].reason
+    assert "no room for more assets" in store.dead_letters.newest()[0].reason
 
 
 def test_shortening_the_history_keeps_open_alarms_and_the_newest_events(store, client):

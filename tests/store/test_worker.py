@@ -109,7 +109,7 @@ def test_malformed_entries_go_to_a_bounded_dead_letter_stream_and_stop_nothing(c
     send(store, "pump", run_of(None))
     with Worker(store):
         scored(store, "pump", 400)
-    letters = store.dead_letters()
+    letters = store.dead_letters.newest()
     assert (status(store).counts.dead_letters, len(letters)) == (20, 5)
     assert "See its dead letters" in store.health().warnings[0]
     assert "JSON cannot be read" in letters[0].reason
@@ -139,7 +139,7 @@ def test_a_stream_takes_only_so_many_assets_and_a_retired_one_makes_room(store):
     with Worker(store, WorkerOptions(max_assets=2)):
         for asset in "abc":
             send(store, asset, run_of("cavitation"), slice(200))
-        assert "limit of 2 assets" in wait_for(store.dead_letters)[0].reason
+        assert "limit of 2 assets" in wait_for(store.dead_letters.newest)[0].reason
         scored(store, "a", 200)
         store.forget_asset("a", "ann", "scrapped")
         wait_for(lambda: [asset.asset for asset in store.assets()] == ["b"])

@@ -14,6 +14,7 @@ from somwatch_service.api import (
     assets,
     baselines,
     classify,
+    dead_letters,
     errors,
     health,
     history,
@@ -23,6 +24,7 @@ from somwatch_service.api import (
     receivers,
 )
 from somwatch_service.api.admission import Admission
+from somwatch_service.api.examples import with_examples
 from somwatch_service.api.guard import Guard
 from somwatch_service.api.policy import policy_finder, public
 from somwatch_service.settings import ServiceSettings
@@ -56,7 +58,8 @@ async def _docs() -> FileResponse:
 @_pages.get("/openapi.json")
 @public
 def _schema(request: Request) -> JSONResponse:
-    return JSONResponse(request.app.openapi())
+    store = None if request.scope["role"] is None else request.app.state.store
+    return JSONResponse(with_examples(request.app.openapi(), store))
 
 
 def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
@@ -77,7 +80,18 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     errors.handle_errors(app)
 
     # Lessons come before alarms, whose `{action}` would otherwise match `teach`.
-    for module in (classify, readings, assets, baselines, models, lessons, alarms, history, receivers):
+    for module in (
+        classify,
+        readings,
+        dead_letters,
+        assets,
+        baselines,
+        models,
+        lessons,
+        alarms,
+        history,
+        receivers,
+    ):
         app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
     app.include_router(health.router, responses=errors.RESPONSES)
     app.include_router(health.probes)

@@ -13,7 +13,14 @@ from somwatch.detection.verdicts import STATE_NAMES
 from somwatch_service.api.context import Caller, TheStore
 from somwatch_service.api.policy import administrators, readers
 from somwatch_service.api.replies import Json, fields_of
-from somwatch_service.metrics import count_states, worst_first
+from somwatch_service.standing import (
+    AssetStanding,
+    AssetState,
+    count_blind,
+    count_states,
+    standing_of,
+    worst_first,
+)
 from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
 from somwatch_service.store.records import MAX_PAGE
 
@@ -51,17 +58,26 @@ class Trend:
     sensors: list[SensorTrend]
 
 
+@dataclass(frozen=True, kw_only=True)
+class FleetAsset(Asset):
+    standing: AssetStanding
+
+
 @dataclass(frozen=True)
 class Fleet:
-    """`states` counts the assets in each. One that is `unfamiliar` has no fault, but is judged loosely."""
+    """`states` counts each asset once, and `blind` those that are silent or not watched, in a fault or not.
+
+    Both are of the whole fleet, whatever the filters.
+    """
 
     now: datetime
-    assets: list[Asset]
+    assets: list[FleetAsset]
     states: dict[str, int]
+    blind: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
-class AssetDetail(Asset):
+class AssetDetail(FleetAsset):
     now: datetime
     alarms: Sequence[Alarm]
     trend: Trend
@@ -119,10 +135,19 @@ def _units(store: Store, model: str) -> dict[str, str]:
 
 @router.get("/assets", response_model=Fleet)
 @readers
-def list_assets(store: TheStore) -> Json:
-    """Every asset with its latest verdict, worst first. The age of its data is `now` minus `heard_at`."""
-    assets = worst_first(store.assets())
-    return Json(Fleet(store.now(), assets, count_states(assets)))
+def list_assets(store: TheStore, state: AssetState | None = None, fault: str | None = None) -> Json:
+    """Every asset with its latest verdict, worst first. The age of its data is `now` minus `heard_at`.
+
+    One that falls silent in a fault keeps that fault as its state.
+    """
+    fleet = worst_first(store.assets(), store.alarms.open())
+    listed = [
+        fields_of(asset) | {"standing": standing}
+        for asset, standing in fleet
+        if state in (None, standing.state) and fault in (None, standing.fault)
+    ]
+    counts = {"states": count_states(fleet), "blind": count_blind(fleet)}
+    return Json({"now": store.now(), "assets": listed, **counts})
 
 
 @router.get("/assets/{asset:path}", response_model=AssetDetail)
@@ -135,7 +160,10 @@ def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json
     blamed = [blame.sensor for alarm in alarms for blame in alarm.blame]
     blamed += [blame["sensor"] for blame in (found.verdict or {}).get("blamed", ())]
     trend = trend_of(store, store.trail(asset), blamed, sensors)
-    return Json(AssetDetail(**fields_of(found), now=store.now(), alarms=alarms, trend=trend))
+    standing = standing_of(found, [alarm for alarm in alarms if alarm.stream == found.stream])
+    return Json(
+        AssetDetail(**fields_of(found), standing=standing, now=store.now(), alarms=alarms, trend=trend)
+    )
 
 
 @router.delete("/assets/{asset:path}", status_code=202)

@@ -1,5 +1,6 @@
 """Models in service: versions, activation and assignment."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +18,7 @@ from somwatch_service.api.readings import request_body
 from somwatch_service.api.replies import Json, fields_of
 from somwatch_service.settings import AccessRole
 from somwatch_service.store import Conflict, ModelVersion, Store
-from somwatch_service.store.catalog import ModelChange, TaughtAlarm
+from somwatch_service.store.catalog import ModelChange, TaughtAlarm, assignment_of
 
 if TYPE_CHECKING:
     from somwatch import Model
@@ -47,9 +48,13 @@ class NamedModel:
 
 @dataclass(frozen=True)
 class Models:
-    """`default` serves every asset that has no assignment."""
+    """`default` serves every asset that has no assignment.
+
+    `served` counts the assets that each assignment now decides, and under "" those left to the default.
+    """
 
     default: str | None
+    served: dict[str, int]
     models: list[NamedModel]
     changes: Sequence[ModelChange]
 
@@ -161,7 +166,8 @@ def list_models(store: TheStore) -> Json:
         models[version.name].versions.append(version)
     for asset, name in catalog.assignments.items():
         models[name].assets.append(asset)
-    return Json(Models(catalog.default, list(models.values()), catalog.changes))
+    served = Counter(assignment_of(catalog.assignments, asset.asset) or "" for asset in store.assets())
+    return Json(Models(catalog.default, served, list(models.values()), catalog.changes))
 
 
 @router.post(

@@ -4,22 +4,20 @@ import gzip
 import io
 import zlib
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Request
 
 from somwatch.errors import InputError
 from somwatch_service.api import limits
 from somwatch_service.api.context import RawBody, TheStore
-from somwatch_service.api.policy import Lane, Policy, readers
+from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.api.tags import by_tag
 from somwatch_service.ingest import telegraf
 from somwatch_service.ingest.entries import json_entry
 from somwatch_service.ingest.json_readings import parse_request
 from somwatch_service.settings import AccessRole
-from somwatch_service.store import DeadLetter
-from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Readings"])
 
@@ -47,7 +45,6 @@ READINGS_SCHEMA = {
             },
         }
     },
-    "examples": [{"readings": [{"asset": "Pump 1", "time": "2025-03-01T08:00:00Z", "flow": 61.2}]}],
 }
 _TELEGRAF_SCHEMA = {
     "type": "object",
@@ -110,11 +107,6 @@ class Accepted:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class DeadLetters:
-    dead_letters: list[DeadLetter]
-
-
 @router.post(
     "/readings",
     response_model=Accepted,
@@ -136,10 +128,3 @@ def append_readings(request: Request, store: TheStore, body: RawBody, stream: st
         store.add_entries(stream or next(iter(store.streams())), entries)
         notes.append(f"{len(refused):,} of the readings were left out. The first: {refused[0][1]}")
     return Json({"accepted": len(readings)} | ({"notes": notes} if notes else {}))
-
-
-@router.get("/dead-letters", response_model=DeadLetters)
-@readers
-def list_dead_letters(store: TheStore, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100) -> Json:
-    """The newest stream entries that could not be used, each with the reason."""
-    return Json(DeadLetters(store.dead_letters(limit)))

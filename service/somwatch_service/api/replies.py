@@ -1,7 +1,7 @@
 """JSON replies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -16,7 +16,7 @@ class Error:
 
 def fields_of(record: Any) -> dict[str, Any]:
     """A dataclass's fields, to extend it with more. `asdict` would convert the records inside as well."""
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def _plain(value: object) -> object:

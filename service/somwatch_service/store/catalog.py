@@ -220,9 +220,13 @@ class Catalog:
 
 
 def _assigned(assignments: dict[str, str], asset: str) -> str | None:
-    """An asset's own assignment, or else that of the longest pattern that matches it."""
+    return assignments.get(assignment_of(assignments, asset) or "")
+
+
+def assignment_of(assignments: dict[str, str], asset: str) -> str | None:
+    """The asset's own name if that is assigned, or else the longest pattern that matches it."""
     if asset in assignments:
-        return assignments[asset]
+        return asset
     patterns = (pattern for pattern in assignments if "*" in pattern or "?" in pattern)
     matching = [pattern for pattern in patterns if fnmatchcase(asset, pattern)]
-    return assignments[max(matching, key=len)] if matching else None
+    return max(matching, key=len, default=None)

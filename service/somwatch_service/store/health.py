@@ -25,7 +25,10 @@ _SHORT = "Redis needs a higher maxmemory: "
 
 @dataclass(frozen=True)
 class StreamStatus:
-    """A stream's figures. `lag` counts entries not yet worked, and `lag_s` is the age of the first."""
+    """A stream's figures. `lag` counts entries not yet worked, and `lag_s` is the age of the first.
+
+    `dead_letters` are those that are still kept.
+    """
 
     stream: str
     worker: str | None
@@ -33,6 +36,7 @@ class StreamStatus:
     lag_s: float
     length: int
     assets: int
+    dead_letters: int
     committed_at: datetime | None
     lost_at: datetime | None
     rejected_at: datetime | None
@@ -60,9 +64,10 @@ class StreamStatus:
                 f"in all: {self.counts.lost}. Times found emptied or set back: {self.counts.resets}."
             )
         # An asset whose every entry is refused never comes to exist, so nothing else would show it.
-        if self.rejected_at and now - self.rejected_at < REJECTION_SHOWN:
+        if self.dead_letters and self.rejected_at and now - self.rejected_at < REJECTION_SHOWN:
             found.append(
-                f"The stream {self.stream} is getting entries that cannot be used. See its dead letters."
+                f"The stream {self.stream} is getting entries that cannot be used. "
+                "See its dead letters, under Sources."
             )
         if self.trails_cut_at and now - self.trails_cut_at < MEMORY_NEWS_SHOWN:
             found.append(f"{_SHORT}trends are kept up only for assets that are being looked at.")
@@ -142,8 +147,12 @@ def as_of_now(server: Server, keys: Keys, assets: list[Asset]) -> list[Asset]:
 
 
 def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> StreamStatus:
-    (version, stored), worker, assets = server.run(
-        keys.head, ("HMGET", keys.head, "format", "progress"), ("GET", keys.lease), ("HLEN", keys.live)
+    (version, stored), worker, assets, dead_letters = server.run(
+        keys.head,
+        ("HMGET", keys.head, "format", "progress"),
+        ("GET", keys.lease),
+        ("HLEN", keys.live),
+        ("XLEN", keys.dead),
     )
     check_format(version)
     progress = msgspec.json.decode(stored or b"{}", type=Progress)
@@ -162,6 +171,7 @@ def _status(server: Server, keys: Keys, workers: Sequence[WorkerInfo]) -> Stream
         lag_s=unread.age_s,
         length=unread.length,
         assets=assets,
+        dead_letters=dead_letters,
         committed_at=progress.committed_at,
         lost_at=progress.lost_at,
         rejected_at=progress.rejected_at,

@@ -10,9 +10,9 @@ from functools import partial
 
 import msgspec
 
+from somwatch_service.store.dead_letters import EXCERPT_BYTES
 from somwatch_service.store.errors import Overtaken
 from somwatch_service.store.keys import Keys
-from somwatch_service.store.lease import EXCERPT_BYTES
 from somwatch_service.store.records import Retention
 from somwatch_service.store.server import Server
 from somwatch_service.store.transaction import Transaction

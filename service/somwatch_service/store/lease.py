@@ -19,6 +19,7 @@ from somwatch.alarms import Alarm
 from somwatch_service.ingest.entries import Entry, order
 from somwatch_service.store.boards import Boards, decode_board
 from somwatch_service.store.catalog import Routing
+from somwatch_service.store.dead_letters import letter_fields
 from somwatch_service.store.errors import Denied, LeaseLost
 from somwatch_service.store.keys import FORMAT, MARKER, Keys, check_format
 from somwatch_service.store.reader import Reader, StreamInfo
@@ -29,7 +30,6 @@ from somwatch_service.store.transaction import Transaction
 
 WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
 RESTATED_ROWS = 900  # of evidence beyond an alarm's first recording: its lead-up, and later changes of name
-EXCERPT_BYTES = 500
 
 # A commit lets XGROUP fail, and reaches XTRIM after writes that cannot be taken back, so we ask first.
 _FIRST_DENIED = """
@@ -248,10 +248,8 @@ class Commit(Transaction):
 
     def dead_letters(self, rejected: Sequence[tuple[Entry, str]]) -> None:
         kept = self._retention.dead_letters
-        for (id_, flat), reason in rejected[-kept:]:
-            excerpt = b" ".join(part[:EXCERPT_BYTES] for part in flat[:100])[:EXCERPT_BYTES]
-            fields = "entry", id_, "reason", reason.encode(errors="replace"), "excerpt", excerpt
-            self.write("XADD", self._keys.dead, "MAXLEN", kept, "*", *fields)
+        for entry, reason in rejected[-kept:]:
+            self.write("XADD", self._keys.dead, "MAXLEN", kept, "*", *letter_fields(entry, reason))
 
     def forget(self, asset: str) -> None:
         keys = self._keys

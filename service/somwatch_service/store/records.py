@@ -75,15 +75,6 @@ def decode_assets(stored: Iterable[bytes | None]) -> list[Asset]:
     return msgspec.json.decode(b"[%b]" % b",".join(filter(None, stored)), type=list[Asset])
 
 
-@dataclass(frozen=True)
-class DeadLetter:
-    stream: str
-    entry: str
-    at: datetime
-    reason: str
-    excerpt: str
-
-
 @dataclass
 class Counts:
     """Totals since the stream was first read.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -15,10 +15,11 @@ import msgspec
 from somwatch.alarms import Performance, measure_performance
 from somwatch.alarms.actions import check_signature
 from somwatch.errors import InputError
-from somwatch_service.ingest.entries import json_entry, order
+from somwatch_service.ingest.entries import json_entry
 from somwatch_service.names import check_name
 from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.baselines import Baselines
+from somwatch_service.store.dead_letters import DeadLetterOffice
 from somwatch_service.store.errors import Full, NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, as_of_now, examine
@@ -28,9 +29,9 @@ from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.receivers import Receivers
-from somwatch_service.store.records import MAX_PAGE, Asset, DeadLetter, Retention, decode_assets
+from somwatch_service.store.records import Asset, Retention, decode_assets
 from somwatch_service.store.roster import Roster
-from somwatch_service.store.server import Server, pairs
+from somwatch_service.store.server import Server
 from somwatch_service.store.sources import Sources
 from somwatch_service.store.trails import Trail, last_reading, read_trail
 from somwatch_service.store.transaction import Transaction
@@ -62,6 +63,7 @@ class Store:
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
         self.receivers = Receivers(server, self._streams)
+        self.dead_letters = DeadLetterOffice(server, self._streams)
         self.sources = Sources(server, self._streams)
 
     @classmethod
@@ -179,17 +181,6 @@ class Store:
         while time.monotonic() < deadline and last_reading(self._server, keys.trail(name)) < asset.readings:
             time.sleep(POLL_S)
         return read_trail(self._server, keys, keys.trail(name))
-
-    def dead_letters(self, limit: int = 100) -> list[DeadLetter]:
-        """Entries that could not be used, newest first."""
-        limit = max(1, min(limit, MAX_PAGE))
-        letters = []
-        for keys in self._streams():
-            for id_, flat in self._server.call(keys.dead, "XREVRANGE", keys.dead, "+", "-", "COUNT", limit):
-                fields = {key.decode(): value.decode(errors="replace") for key, value in pairs(flat).items()}
-                at = datetime.fromtimestamp(order(id_)[0] / 1000, UTC)
-                letters.append(DeadLetter(stream=keys.stream, at=at, **fields))
-        return sorted(letters, key=lambda letter: letter.at, reverse=True)[:limit]
 
     def performance(self, hours: float = 24) -> Performance:
         if not 0.01 <= hours <= MAX_PERFORMANCE_HOURS:

@@ -57,6 +57,8 @@ export function post(route, body = {}, options = {}) {
   return request(route, { method: "POST", headers, body: JSON.stringify(body), ...options });
 }
 
+export const put = (route, body, query) => post(route, body, { method: "PUT", query, as: "text" });
+
 export function remove(route, query) {
   return request(route, { method: "DELETE", query, as: "text", timeout: LONG_TIMEOUT_MS });
 }

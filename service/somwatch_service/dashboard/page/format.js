@@ -47,7 +47,7 @@ export function duration(seconds) {
 /** By the service's `now`, since the browser's clock may be wrong. A healthy feed does not flicker. */
 export function age(time, now) {
   if (time == null) return "never";
-  const seconds = (Date.parse(now) - Date.parse(time)) / 1000;
+  const seconds = (new Date(now) - Date.parse(time)) / 1000;
   return seconds < 3 ? "just now" : `${duration(seconds)} ago`;
 }
 

@@ -31,6 +31,8 @@ export function setHeading(text) {
   draw();
 }
 
+export const inTrouble = () => Boolean(currentTrouble());
+
 function currentTrouble() {
   const failed = [...failures.values()];
   if (failed.some(({ error }) => error.status === 401)) {

@@ -7,29 +7,54 @@ import { empty } from "./parts.js";
 import { poll } from "./poll.js";
 
 const main = document.getElementById("view");
+const places = new Map(); // by entry of the browser's history: where the reader was in its view
 let leaving = new AbortController();
+let place;
 
 /** Each route's `view(page, ...names)` gives its nodes. A "*" in its path matches one name. */
 export function startRouter(routes) {
+  history.scrollRestoration = "manual"; // the browser would try before the view has its data
   // popstate comes with the change of address, and hashchange some time later. In between, the old view
   // would still take input, and put its own address back.
   addEventListener("popstate", () => {
+    rememberPlace();
     show(routes);
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   });
-  addEventListener("rolechange", () => show(routes));
+  addEventListener("rolechange", () => {
+    rememberPlace();
+    show(routes);
+  });
   document.getElementById("skip").addEventListener("click", () => main.focus());
   show(routes);
 }
 
+function rememberPlace() {
+  if (main.querySelector(":scope > .loading")) return; // it was left before it could be restored
+  place.top = scrollY;
+  place.link = main.contains(document.activeElement) && document.activeElement.getAttribute("href");
+}
+
+function restorePlace({ top, link }) {
+  if (top) scrollTo(0, top);
+  if (link) main.querySelector(`a[href="${CSS.escape(link)}"]`)?.focus({ preventScroll: true });
+}
+
+function currentPlace() {
+  if (!history.state) history.replaceState({ entry: Math.random() }, "");
+  if (!places.has(history.state.entry)) places.set(history.state.entry, {});
+  return places.get(history.state.entry);
+}
+
 function show(routes) {
+  place = currentPlace();
   leaving.abort();
   leaving = new AbortController();
   reportPoll("view", null);
 
-  const [, place, search] = location.hash.match(/^#?\/?([^?]*)(.*)$/);
-  const segments = place.split("/").filter(Boolean).map(decode);
+  const [, address, search] = location.hash.match(/^#?\/?([^?]*)(.*)$/);
+  const segments = address.split("/").filter(Boolean).map(decode);
   const matches = (part, index) => part === "*" || part === segments[index];
   const route = routes.find(({ path }) => path.length === segments.length && path.every(matches));
   for (const link of document.querySelectorAll("[data-section]")) {
@@ -39,32 +64,42 @@ function show(routes) {
   const missing = el("p.empty", { hidden: true });
   const content = el(
     "div.stack.loading",
-    (route?.view ?? lostView)(newPage(place, search, settle), ...names),
+    (route?.view ?? lostView)(newPage(address, search, settle, reveal), ...names),
   );
-  if (!route) settle(null);
   fill(main, missing, content);
+  if (!route) settle(null);
   setHeading(content.querySelector("h1").textContent);
 
   // A view appears with its first data, so that an empty one never passes for a quiet plant.
   function settle(error) {
     const gone = [400, 404, 422].includes(error?.status);
     reportPoll("view", gone ? null : error);
-    if (!error) content.classList.remove("loading");
+    if (!error) reveal();
     if (gone) setText(missing, error.message);
     if (gone || !error) [missing.hidden, content.hidden] = [!gone, gone];
   }
+
+  function reveal() {
+    if (!content.isConnected || !content.classList.contains("loading")) return;
+    content.classList.remove("loading");
+    restorePlace(place);
+  }
 }
 
-function newPage(place, search, report) {
+function newPage(address, search, report, reveal) {
   const { signal } = leaving;
   const query = Object.fromEntries(new URLSearchParams(search));
   return {
     signal,
     query,
+    /** What the view notes here, it gets again when the reader comes back. */
+    place,
+    /** Show the view without waiting for a poll to succeed. */
+    reveal,
     /** Keep a choice in the URL, without a new entry in the browser's history. */
     setQuery(changes) {
       if (signal.aborted) return; // the address is another view's now
-      history.replaceState(null, "", `#/${place}${queryString(Object.assign(query, changes))}`);
+      history.replaceState(history.state, "", `#/${address}${queryString(Object.assign(query, changes))}`);
     },
     /** Run `task` for as long as the view is shown. */
     poll: (everyMs, task) => void poll(task, { everyMs, report, signal }),

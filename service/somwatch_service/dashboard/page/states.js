@@ -20,32 +20,12 @@ export const CONDITIONS = {
 /** In these, the last verdict says nothing of the asset now. */
 export const BLIND = ["not_watched", "no_data"];
 
-/**
- * An asset's condition, and the fault that goes with it, given its open alarms.
- *
- * This follows the alarm conditions, which have delays and a deadband, so it does not flicker. A reading
- * past the limit that has raised no alarm yet is only "unusual".
- */
-export function conditionOf({ watched, silent, verdict }, alarms) {
-  if (!watched) return { condition: "not_watched", fault: "" };
-  if (silent || !verdict) return { condition: "no_data", fault: "" };
-  // A fault in back-filled readings is not the asset's condition now.
-  const over = (kind) => {
-    const active = alarms.filter((alarm) => alarm.active && alarm.kind === kind);
-    return !verdict.past && active.length > 0 && active.every(({ past }) => past);
-  };
-  const standing = Object.keys(CONDITIONS).find((kind) => verdict.alarms.includes(kind) && !over(kind));
-  if (standing === "fault" || standing === "drift") {
-    const steady = alarms.find(({ active, kind }) => active && kind === standing)?.fault;
-    return {
-      condition: standing,
-      fault: steady ?? (standing === "fault" ? verdict.fault : verdict.drift_fault),
-    };
-  }
-  if (!standing && verdict.unfamiliar) return { condition: "unfamiliar", fault: "" };
-  const condition =
-    standing ?? (["normal", "stopped", "no_data"].includes(verdict.state) ? verdict.state : "watch");
-  return { condition, fault: "" };
+/** The key in CONDITIONS of a state in REST, where two are not named as the kinds of alarm are. */
+export const asCondition = (state) => ({ drifting: "drift", unusual: "watch" })[state] ?? state;
+
+/** What is known of an asset at this moment, which is nothing if it is blind, and the fault that goes with it. */
+export function conditionOf({ standing: { state, fault, blind } }) {
+  return blind ? { condition: blind, fault: "" } : { condition: asCondition(state), fault: fault ?? "" };
 }
 
 /** It has been off since its first reading, and has not been given a baseline since. */

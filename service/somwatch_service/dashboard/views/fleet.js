@@ -1,24 +1,22 @@
 // Every asset, worst first.
 
-import { ALARM_STATES } from "../alarms/card.js";
+import { assetRow, HEADINGS, matcher } from "../fleet/row.js";
 import { get } from "../page/api.js";
-import { el, keyedList, setAttribute, setText, whenChanged } from "../page/dom.js";
-import { age, byName, capital, count, number, percent, timeToFault, words } from "../page/format.js";
+import { el, keyedList, setAttribute, setText } from "../page/dom.js";
+import { count, number } from "../page/format.js";
 import { icon } from "../page/icons.js";
-import { assetLink, empty, meter } from "../page/parts.js";
-import { BLIND, badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
+import { inTrouble } from "../page/liveness.js";
+import { empty } from "../page/parts.js";
+import { asCondition, CONDITIONS } from "../page/states.js";
 
-const HEADINGS = ["State", "Asset", "Likely fault", "Progress", "Time to fault", "Alarm", "Last data"];
-const ORDER = Object.keys(CONDITIONS);
 const ALWAYS_COUNTED = ["fault", "no_data", "drift", "normal"];
 const ROWS_AT_ONCE = 100;
-const ALARMS_EVERY = 3; // polls, since in a flood that reply is large
+
+let known; // the last reply, which outlives the view so that it can be shown while the service is gone
+addEventListener("rolechange", () => (known = undefined));
 
 export function fleetView(page) {
-  let assets = [];
-  let alarms = new Map();
-  let polls = 0;
-  let limit = ROWS_AT_ONCE;
+  page.place.rows ??= ROWS_AT_ONCE;
   const total = el("span.quiet");
   const tiles = el("div.tiles", { role: "group", "aria-label": "Show one state" });
   const rows = el("tbody");
@@ -33,8 +31,8 @@ export function fleetView(page) {
   const more = el("button.more", { onclick: showMore });
   const search = el("input", {
     type: "search",
-    placeholder: "Search assets and faults",
-    "aria-label": "Search assets and faults",
+    placeholder: "Search the fleet",
+    "aria-label": "Search the fleet",
     "aria-keyshortcuts": "/",
     value: page.query.q,
     oninput: () => narrow({ q: search.value }),
@@ -50,31 +48,30 @@ export function fleetView(page) {
 
   function narrow(filters) {
     page.setQuery(filters);
-    limit = ROWS_AT_ONCE;
+    page.place.rows = ROWS_AT_ONCE;
     draw();
   }
 
   function showMore() {
-    limit += ROWS_AT_ONCE;
+    page.place.rows += ROWS_AT_ONCE;
     draw();
   }
 
   function draw() {
+    if (!known) return;
     const { q = "", state } = page.query;
-    const terms = words(q).toLowerCase().split(" ");
-    const found = assets.filter((asset) => {
-      return (!state || asset.condition === state) && terms.every((term) => asset.text.includes(term));
-    });
-    const counts = ORDER.map((condition) => {
-      const amount = assets.filter((asset) => asset.condition === condition).length;
-      return { condition, amount, pressed: condition === state };
+    const [{ assets, states, now, receivedAt }, limit] = [known, page.place.rows];
+    const matches = matcher(q, Date.parse(now) + Date.now() - receivedAt);
+    const found = assets.filter((asset) => (!state || asCondition(asset.standing.state) === state) && matches(asset));
+    const counts = Object.entries(states).map(([name, amount]) => {
+      return { condition: asCondition(name), amount, pressed: asCondition(name) === state };
     });
     showTiles(
       counts.filter(
         ({ condition, amount, pressed }) => amount || pressed || ALWAYS_COUNTED.includes(condition),
       ),
     );
-    showRows(found.slice(0, limit));
+    showRows(found.slice(0, limit).map((asset) => ({ ...asset, now, receivedAt })));
     setText(
       total,
       (found.length < assets.length ? `${number(found.length)} of ` : "") + count(assets.length, "asset"),
@@ -88,15 +85,18 @@ export function fleetView(page) {
     more.hidden = found.length <= limit;
   }
 
-  page.poll(400, async () => {
-    if (polls++ % ALARMS_EVERY === 0) {
-      alarms = Map.groupBy((await get("alarms", { limit: 1000 })).alarms, ({ asset }) => asset);
-    }
-    const reply = await get("assets");
-    assets = reply.assets
-      .map((asset) => summarise(asset, alarms.get(asset.asset) ?? [], reply.now))
-      .sort(worstFirst);
+  function showLastKnown() {
     draw();
+    if (known) page.reveal();
+  }
+
+  if (inTrouble()) queueMicrotask(showLastKnown);
+  page.poll(400, async () => {
+    try {
+      known = { ...(await get("assets")), receivedAt: Date.now() };
+    } finally {
+      showLastKnown();
+    }
   });
 
   // Rows are added as the end of the list comes near, so a large fleet costs no more to draw than a small one.
@@ -120,30 +120,6 @@ function focusOnSlash(event, search) {
   search.focus();
 }
 
-function summarise(asset, alarms, now) {
-  const { condition, fault: current } = conditionOf(asset, alarms);
-  // An asset that falls silent in a fault still has that fault.
-  const fault = current || alarms.find((alarm) => alarm.active && !alarm.past && alarm.kind === "fault")?.fault;
-  const alarm = Object.keys(ALARM_STATES).find((wanted) => alarms.some(({ state }) => state === wanted));
-  const strange = !BLIND.includes(condition) && asset.verdict.unfamiliar;
-  const remark = [
-    !asset.verdict && asset.ignored.length && "No name matches the model",
-    needsBaseline(asset) && "Needs a baseline",
-    strange && `Unfamiliar ${words(strange)}`,
-  ].find(Boolean) ?? "";
-  const text = words(`${asset.asset} ${fault ?? ""} ${CONDITIONS[condition]} ${remark}`).toLowerCase();
-  const drift = condition === "drift" ? asset.verdict : {};
-  // One odd reading must not make a row jump from under the pointer.
-  const rank = ORDER.indexOf(condition === "watch" ? "normal" : condition);
-  return { ...asset, now, alarm, condition, fault, remark, text, drift, rank };
-}
-
-// Within a state, by name and not by score, so that rows keep still.
-function worstFirst(a, b) {
-  const soonest = ({ drift }) => drift.drift_eta_s ?? Number.MAX_VALUE;
-  return a.rank - b.rank || soonest(a) - soonest(b) || byName(a.asset, b.asset);
-}
-
 function stateTile(condition, onclick) {
   const figure = el("strong");
   const node = el("button.tile", { onclick }, el("span", icon(condition), CONDITIONS[condition]), figure);
@@ -151,44 +127,6 @@ function stateTile(condition, onclick) {
     setText(figure, number(amount));
     setAttribute(node, "data-tone", amount ? condition : "normal");
     setAttribute(node, "aria-pressed", String(pressed));
-  }
-  return { node, update };
-}
-
-function assetRow({ asset: name }) {
-  const [state, cause, alarm, seen] = [el("td"), el("td"), el("td"), el("td")];
-  const [share, likely, range] = [el("span"), el("span"), el("small")];
-  const bar = meter();
-  const cells = [
-    state,
-    el("th", { scope: "row" }, assetLink(name)),
-    cause,
-    el("td", bar.node, share),
-    el("td", likely, range),
-    alarm,
-    seen,
-  ];
-  const node = el("tr", cells);
-  const drawState = whenChanged(state, badge);
-  const drawCause = whenChanged(cause, ([fault, remark]) => [
-    fault && el("span", fault),
-    remark && el("span.remark", remark),
-  ]);
-
-  function update(asset) {
-    const eta = timeToFault(asset.drift);
-    const sensor = asset.condition === "sensor" && asset.verdict.faulty_sensor;
-    setAttribute(node, "data-tone", asset.condition);
-    drawState(asset.condition);
-    drawCause([capital(words(asset.fault || sensor || "")), asset.remark]);
-    setAttribute(bar.node, "hidden", asset.drift.drift_progress == null);
-    bar.set(asset.drift.drift_progress);
-    setText(share, asset.drift.drift_progress == null ? "" : percent(asset.drift.drift_progress));
-    setText(likely, eta.likely);
-    setText(range, asset.condition === "drift" && !eta.likely ? "no forecast" : eta.range);
-    setText(alarm, ALARM_STATES[asset.alarm] ?? "");
-    alarm.classList.toggle("new", asset.alarm === "unacknowledged");
-    setText(seen, age(asset.heard_at, asset.now));
   }
   return { node, update };
 }

@@ -1,6 +1,7 @@
 // Every model, its versions, and what has been done to them.
 
 import { rollBackButton, uploadButton } from "../models/actions.js";
+import { assignmentsPanel } from "../models/assignments.js";
 import { get } from "../page/api.js";
 import { el, whenChanged } from "../page/dom.js";
 import { count, modelReference, moment } from "../page/format.js";
@@ -10,11 +11,11 @@ const CHANGES_SHOWN = 20;
 
 export function modelsView(page) {
   const body = el("div.stack");
-  const draw = whenChanged(body, ({ default: fallback, models, changes }) => [
+  const draw = whenChanged(body, ({ default: fallback, models, changes, served }) => [
     el("div.heading", el("h1", "Models"), el("div.tools", uploadButton(fallback ?? "default"))),
-    models.map((model) => modelPanel(model, model.name === fallback)),
+    models.map((model) => modelPanel(model, model.name === fallback, served)),
     models.length
-      ? changesPanel(changes)
+      ? [assignmentsPanel({ models, default: fallback, served }), changesPanel(changes)]
       : empty("There is no model yet, so nothing is watched. Upload one made by somwatch train."),
   ]);
   draw({ models: [] });
@@ -22,8 +23,8 @@ export function modelsView(page) {
   return body;
 }
 
-function modelPanel({ name, active, previous, assets, versions, lessons }, isDefault) {
-  const served = [...assets, isDefault && "every asset without a model of its own"].filter(Boolean);
+function modelPanel({ name, active, previous, assets, versions, lessons }, isDefault, served) {
+  const watched = [...assets, ...(isDefault ? [""] : [])].reduce((sum, pattern) => sum + (served[pattern] ?? 0), 0);
   const offer = ({ version }) => {
     return version === lessons.at(-1)?.version ? `Review ${count(lessons.length, "lesson")}` : "Compare";
   };
@@ -36,7 +37,7 @@ function modelPanel({ name, active, previous, assets, versions, lessons }, isDef
     entry.by,
     entry.note,
   ];
-  const serves = el("span.quiet", `Watches ${served.join(", ") || "no asset"}`);
+  const serves = el("span.quiet", `${isDefault ? "The default. " : ""}Watches ${count(watched, "asset")}`);
   return el(
     "section.panel",
     el("header", el("h2", name), serves, el("div.tools", back)),

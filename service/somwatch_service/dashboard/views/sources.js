@@ -1,12 +1,15 @@
-// The brokers and servers that bridges read from, and what is wrong with each.
+// Where readings come from, and what is wrong with each: brokers and servers, streams, and dead letters.
 
+import { liveAge } from "../page/ages.js";
 import { get, path, remove } from "../page/api.js";
 import { ask, toast } from "../page/dialog.js";
 import { el, keyedList, setText, whenChanged } from "../page/dom.js";
-import { age, moment, number } from "../page/format.js";
+import { moment, number } from "../page/format.js";
 import { needs } from "../page/operator.js";
-import { empty, facts, notice } from "../page/parts.js";
+import { empty, facts, notice, panel } from "../page/parts.js";
 import { badge } from "../page/states.js";
+import { deadLettersPanel } from "../sources/dead-letters.js";
+import { streamsTable } from "../sources/streams.js";
 
 const KINDS = { mqtt: "MQTT", opcua: "OPC UA" };
 
@@ -25,14 +28,26 @@ export function sourcesView(page) {
   const list = el("div.stack");
   const none = empty();
   const show = keyedList(list, ({ name }) => name, sourcePanel);
+  const [streams, letters] = [el("div"), deadLettersPanel()];
+  const drawStreams = whenChanged(streams, streamsTable);
+  let listed;
   page.poll(1000, async () => {
-    const { sources, now, redis_up: known } = await get("status");
+    const { sources, streams: statuses, now, redis_up: known } = await get("status");
+    drawStreams(statuses);
+    // The list can be large, so it is fetched only when it may have changed.
+    const marks = JSON.stringify([
+      statuses.map((stream) => [stream.dead_letters, stream.counts.dead_letters]),
+      sources.map(({ rejected }) => rejected),
+    ]);
+    if (known && marks !== listed) letters.show(await get("dead-letters", { limit: 1000 }));
+    listed = marks;
+    letters.node.hidden = !known;
     if (known) show(sources.map((source) => ({ ...source, now })).sort((a, b) => rank(a) - rank(b)));
     const hint = "No bridge has run. To read from MQTT or OPC UA, start somwatch serve with --sources FILE.";
     setText(none, known ? hint : "The sources cannot be shown while Redis is down.");
     none.hidden = list.childElementCount > 0;
   });
-  return [el("div.heading", el("h1", "Sources")), list, none];
+  return [el("div.heading", el("h1", "Sources")), list, none, panel("Streams", streams), letters.node];
 }
 
 function sourcePanel({ name }) {
@@ -42,7 +57,10 @@ function sourcePanel({ name }) {
     badge(...STATES[state]),
     state === "stopped" && el("div.tools", forgetButton(name)),
   ]);
-  const drawFigures = whenChanged(figures, facts);
+  const heard = liveAge();
+  const drawFigures = whenChanged(figures, ([address, ...counts]) => {
+    return facts([address, ["Last message", heard.node], ...counts]);
+  });
   const drawRemarks = whenChanged(remarks, ({ error, mistakes, quiet }) => [
     error && notice("no_data", "offline", error),
     mistakes.map((mistake) => notice("sensor", "sensor", mistake)),
@@ -52,9 +70,9 @@ function sourcePanel({ name }) {
   function update(source) {
     const { error, mistakes, notes, gap, rejection } = source;
     drawHeader(source.state);
+    heard.set(source.heard_at, source.now);
     drawFigures([
       [KINDS[source.kind], source.url],
-      ["Last message", age(source.heard_at, source.now)],
       ["Messages", number(source.messages)],
       ["Rejected", number(source.rejected)],
       ["Gaps", number(source.gaps)],
@@ -65,7 +83,7 @@ function sourcePanel({ name }) {
     ];
     drawRemarks({ error, mistakes, quiet: [...notes, ...past.filter(Boolean)] });
   }
-  return { node: el("section.panel", header, el("div.stack", figures, remarks)), update };
+  return { node: el("section.panel.source", header, el("div.stack", figures, remarks)), update };
 }
 
 function forgetButton(name) {
