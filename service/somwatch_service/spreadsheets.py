@@ -1,6 +1,9 @@
-"""Text in the CSV that somwatch writes."""
+"""Text and times in the CSV that somwatch writes."""
 
 import re
+from datetime import datetime, tzinfo
+
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not take a file for UTF-8
 
 # Where a cell can begin. A spreadsheet that splits on semicolons or tabs does not see the quotes around
 # a field in the middle of a line, so a line break inside one begins a cell as well.
@@ -10,3 +13,8 @@ _FORMULA = re.compile(r'\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])')
 def as_plain_text(text: str) -> str:
     """A spreadsheet would run a cell that begins like a formula. An apostrophe before it keeps it text."""
     return _FORMULA.sub("'", text)
+
+
+def as_spreadsheet_time(time: datetime, zone: tzinfo) -> str:
+    """Excel reads this as a date in every language. With a `T` or an offset it would stay text."""
+    return time.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")

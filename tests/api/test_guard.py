@@ -41,6 +41,7 @@ def test_every_route_needs_the_role_that_is_documented(locked):
         if path != "/v1/events"
     }
     operating = {"/v1/readings", "/v1/alarms/{id}/{action}", "/v1/alarms/{id}/teach"}
+    operating |= {"/v1/alarms/{action}", "/v1/alarms/{id}/notes", "/v1/alarms/{id}/outcome"}
     operating |= {"/v1/receivers/{name}/resend", "/v1/dead-letters/retry"}
     for (method, path), role in found.items():
         if path in ("/healthz", "/readyz"):

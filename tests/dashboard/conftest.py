@@ -6,6 +6,12 @@ from tests.dashboard.site import CHROMIUM, running_site
 
 expect.set_options(timeout=1000 * servers.PATIENCE_S)
 
+# Once for each tab, so that a test can sign out. Without a name, every action would first ask for one.
+ON_SHIFT = """if (location.origin !== "null" && !sessionStorage.began) {
+    sessionStorage.began = true;
+    localStorage.setItem("somwatch.operator", "Olga");
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -31,6 +37,7 @@ def page(browser, console):
     """A page that must log no error, and ask nothing of any address but its own."""
     context = browser.new_context(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
     context.set_default_timeout(1000 * servers.PATIENCE_S)
+    context.add_init_script(ON_SHIFT)
     page = context.new_page()
     origins = set()
     page.on("console", lambda message: message.type in ("error", "warning") and console.append(message.text))

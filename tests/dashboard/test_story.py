@@ -53,7 +53,7 @@ def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(demo_sit
     expect(alarm).to_have_count(1)
     expect(alarm).to_contain_text("Check the suction strainer")
 
-    page.get_by_role("button", name="Your name").click()
+    page.get_by_role("button", name="Olga").click()
     page.get_by_label("Your name").fill("Ada")
     page.keyboard.press("Enter")
     alarm.get_by_role("button", name="Acknowledge", exact=True).click()
@@ -111,14 +111,14 @@ def test_tokens_are_asked_for_and_limit_what_can_be_done(tmp_path, plant_model_p
         acknowledge = alarm.get_by_role("button", name="Acknowledge", exact=True)
         expect(acknowledge).to_be_disabled()
         page.reload()
-        page.get_by_role("button", name="Signed in · read").click()
+        page.get_by_role("button", name="Olga · read").click()
         sign_in(tokens["operate_token"])
         acknowledge.click()
         expect(alarm).to_contain_text("Acknowledged")
         assert page.evaluate("localStorage.getItem('somwatch.token')") is None
         assert not any("0123456789" in address for address in addresses)
 
-        page.get_by_role("button", name="Signed in · operate").click()
+        page.get_by_role("button", name="Olga · operate").click()
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("#banner")).to_contain_text("Not signed in")
         expect(page.get_by_role("article")).to_have_count(0)

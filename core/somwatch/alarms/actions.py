@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, record
+from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmNote, AlarmState, Outcome, record
 from somwatch.errors import InputError
-from somwatch.recordings.names import in_words
 
 MAX_SHELF_S = 7 * 24 * 3600
 MAX_NAME, MAX_REASON = 200, 2000  # characters
+MAX_NOTES = 50  # on one alarm, whose every event carries them
 
 _RELEASES = {
     Action.UNSHELVE: AlarmState.SHELVED,
@@ -50,8 +50,8 @@ def check_revision(alarm: Alarm, seen: int) -> None:
 
 def refusal(alarm: Alarm) -> ActionRefused:
     """For an event that `act` marked as refused."""
-    state, who = in_words(alarm.state), f", by {alarm.by}" if alarm.by else ""
-    return ActionRefused(f"Nothing was done: the alarm is {state}{who}. End that first.")
+    who = f", by {alarm.by}" if alarm.by else ""
+    return ActionRefused(f"Nothing was done: the alarm is {alarm.state.in_words}{who}. End that first.")
 
 
 def _last_change(alarm: Alarm) -> str:
@@ -69,14 +69,35 @@ def act(
 
     Asking for what already holds succeeds, so that two operators can press the same button at once.
     """
-    check_signature(by, reason)
-    until = now + _shelf_time(duration_s) if action is Action.SHELVE else None
+    check_action(action, by, reason, duration_s)
+    until = now + timedelta(seconds=duration_s) if duration_s and action is Action.SHELVE else None
     state = _next_state(alarm.state, action, alarm.active)
     if state is None or (state is alarm.state and until is None):
         return record(action, alarm, alarm, now, by=by, reason=reason, refused=state is None)
     seen = tuple(sorted({*alarm.seen, *alarm.subjects()})) if action is Action.ACK else ()
-    after = replace(alarm, state=state, shelved_until=until, seen=seen, by=by, reason=reason)
+    who = by if action is Action.ACK else alarm.acknowledged_by
+    after = replace(
+        alarm, state=state, shelved_until=until, seen=seen, by=by, reason=reason, acknowledged_by=who
+    )
     return record(action, alarm, after, now, by=by, reason=reason)
+
+
+def add_note(alarm: Alarm, text: str, by: str, now: datetime) -> AlarmEvent:
+    """A note leaves the alarm where it stands, so it announces nothing and outdates nobody's action."""
+    text = text.strip()
+    check_signature(by, text, "note")
+    if not text:
+        raise InputError("The note is empty.")
+    if len(alarm.notes) >= MAX_NOTES:
+        raise ActionRefused(f"Nothing was done: the alarm has {MAX_NOTES} notes, which is the limit.")
+    after = replace(alarm, notes=(*alarm.notes, AlarmNote(now, by, text)))
+    return record("note", alarm, after, now, by=by, reason=text)
+
+
+def set_outcome(alarm: Alarm, outcome: Outcome | None, by: str, reason: str, now: datetime) -> AlarmEvent:
+    """Say what it turned out to be, or with None take that back. As quiet as a note."""
+    check_signature(by, reason)
+    return record("outcome", alarm, replace(alarm, outcome=outcome), now, by=by, reason=reason)
 
 
 def allowed(state: AlarmState) -> tuple[Action, ...]:
@@ -103,9 +124,17 @@ def retire(alarm: Alarm, by: str, reason: str, now: datetime) -> AlarmEvent:
     return record("retired", alarm, after, now, by=by, reason=reason)
 
 
-def check_signature(by: str, reason: str) -> None:
+def check_action(action: Action, by: str, reason: str, duration_s: float | None) -> None:
+    """Refuse what could be done to no alarm."""
+    check_signature(by, reason)
+    if action is Action.SHELVE and not 0 < (duration_s or 0) <= MAX_SHELF_S:
+        given = "none was given" if duration_s is None else f"this is {duration_s:g} s"
+        raise InputError(f"Shelving needs a duration of up to 7 days ({MAX_SHELF_S} s), and {given}.")
+
+
+def check_signature(by: str, reason: str, called: str = "reason") -> None:
     """Refuse a name or a reason that is too long to keep, or is not valid text."""
-    for what, text, limit in (("name", by, MAX_NAME), ("reason", reason, MAX_REASON)):
+    for what, text, limit in (("name", by, MAX_NAME), (called, reason, MAX_REASON)):
         if len(text) > limit:
             raise InputError(f"The {what} has {len(text)} characters; the limit is {limit}.")
         if text.encode(errors="replace").decode() != text:
@@ -139,9 +168,3 @@ def _next_state(state: AlarmState, action: Action, active: bool) -> AlarmState |
 
 def _released(active: bool) -> AlarmState:
     return AlarmState.UNACKNOWLEDGED if active else AlarmState.NORMAL
-
-
-def _shelf_time(duration_s: float | None) -> timedelta:
-    if duration_s is None or not 0 < duration_s <= MAX_SHELF_S:
-        raise InputError(f"Shelving needs a duration of up to {MAX_SHELF_S} s (7 days), not {duration_s}.")
-    return timedelta(seconds=duration_s)

@@ -31,6 +31,12 @@ class AlarmState(StrEnum):
     SUPPRESSED = "suppressed"
     OUT_OF_SERVICE = "out_of_service"
 
+    @property
+    def in_words(self) -> str:
+        """As it reads after "the alarm is"."""
+        names = {AlarmState.RETURNED: "cleared, unacknowledged", AlarmState.NORMAL: "closed"}
+        return names.get(self, self.replace("_", " "))
+
 
 class Action(StrEnum):
     """What an operator can do."""
@@ -55,6 +61,7 @@ class Outcome(StrEnum):
 
 # In these an alarm stays open and silent, whether or not its condition holds.
 HELD = frozenset({AlarmState.SHELVED, AlarmState.SUPPRESSED, AlarmState.OUT_OF_SERVICE})
+AWAITING = frozenset({AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED})  # acknowledgement
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +124,13 @@ class LastChange:
     revision: int
 
 
+@dataclass(frozen=True, slots=True)
+class AlarmNote:
+    at: datetime
+    by: str
+    text: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alarm(AlarmCondition):
     """One event on one asset. The condition's fields are those of its last raising or update."""
@@ -128,13 +142,16 @@ class Alarm(AlarmCondition):
     active: bool  # whether the condition holds
     raised_at: datetime  # these two are the readings' times
     returned_at: datetime | None = None
-    created_at: datetime  # these three are by the clock
+    created_at: datetime  # these four are by the clock
     updated_at: datetime
+    announced_at: datetime | None = None
     shelved_until: datetime | None = None
     occurrences: int = 1  # including the unacknowledged ones that it replaced, and those while held
     by: str = ""  # who last acted on it, and why
     reason: str = ""
+    acknowledged_by: str = ""  # until it awaits acknowledgement again
     outcome: Outcome | None = None
+    notes: tuple[AlarmNote, ...] = ()  # oldest first
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
     was_fault: bool = False  # it has been announced as a taught fault
     revision: int = 0  # rises with each event, even a refused action
@@ -146,7 +163,8 @@ class AlarmEvent:
     """One line of the audit history.
 
     Attributes:
-        action: An `Action`, or raised, escalated, updated, returned, superseded, shelf_expired or retired.
+        action: An `Action`, or raised, escalated, updated, returned, superseded, shelf_expired, retired,
+            note or outcome.
         previous: The state before; None for a new alarm.
         refused: The action was not allowed in that state, and changed nothing.
         announce: There is something new for an operator to acknowledge, so a pager should sound.
@@ -178,15 +196,33 @@ def record(
     """The event for a change. `news` announces an alarm again even if it was already unacknowledged."""
     revision = after.revision + 1
     same = before is not None and not news and _standing(before) == _standing(after)
-    change = after.change if same else LastChange(action, by, revision)
-    alarm = replace(after, revision=revision, change=change, updated_at=now)
+    # An alarm that was stored without its last change had it at its stored revision, for all that is known.
+    unchanged = after.change or LastChange("updated", SYSTEM, after.revision)
     previous = before.state if before else None
-    announce = alarm.state is AlarmState.UNACKNOWLEDGED and (
+    announce = after.state is AlarmState.UNACKNOWLEDGED and (
         news or previous is not AlarmState.UNACKNOWLEDGED
+    )
+    alarm = replace(
+        after,
+        revision=revision,
+        change=unchanged if same else LastChange(action, by, revision),
+        updated_at=now,
+        announced_at=now if announce else after.announced_at,
+        acknowledged_by=""
+        if after.state in AWAITING
+        else after.acknowledged_by or acknowledger(before or after),
     )
     return AlarmEvent(
         f"{alarm.id}-{alarm.revision}", now, action, by, reason, previous, refused, announce, alarm
     )
+
+
+def acknowledger(alarm: Alarm) -> str:
+    """Who acknowledged it, also for one that was stored with only the name of the last to act on it."""
+    if alarm.acknowledged_by or alarm.announced_at:
+        return alarm.acknowledged_by
+    ended_otherwise = alarm.change is not None and alarm.change.action in ("superseded", "retired")
+    return alarm.by if alarm.seen and alarm.state not in AWAITING and not ended_otherwise else ""
 
 
 def _standing(alarm: Alarm) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
-from somwatch.alarms.alarm import HELD, Action, Alarm, AlarmEvent, AlarmState, Kind
+from somwatch.alarms.alarm import AWAITING, HELD, Action, Alarm, AlarmEvent, Kind
 
 PERIOD = timedelta(minutes=10)
 FLOOD_ALARMS = 10  # more than this in one period is a flood
@@ -72,7 +72,7 @@ def measure_performance(
         if event.previous is None:
             times.append(event.at)
             sources[source] += 1
-        if event.action == Action.ACK and event.previous in (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED):
+        if event.action == Action.ACK and event.previous in AWAITING:
             acknowledged[alarm.id] = event.at
         elif event.announce and event.action != Action.UNACK and alarm.id in acknowledged:
             waits_s.append((acknowledged.pop(alarm.id) - event.at).total_seconds())

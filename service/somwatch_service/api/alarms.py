@@ -1,21 +1,20 @@
-"""Alarms: lists, actions, evidence and the performance figures."""
+"""Alarms: lists, evidence and the performance figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends, Query
 
-from somwatch.alarms import Action, Alarm, AlarmState, Kind, Performance
-from somwatch.alarms.actions import MAX_NAME, MAX_REASON
+from somwatch.alarms import Alarm, AlarmState, Kind, Outcome, Performance
+from somwatch.alarms.triage import AlarmCounts
 from somwatch_service.api.assets import SensorChoice, Trend, trend_of
-from somwatch_service.api.context import Caller, TheStore, Time
-from somwatch_service.api.policy import operators, readers
+from somwatch_service.api.context import TheStore, Time
+from somwatch_service.api.history import PageCursor, PageLimit, Search
+from somwatch_service.api.policy import readers
 from somwatch_service.api.replies import Json
 from somwatch_service.store import AlarmFilter
 from somwatch_service.store.baseline_records import LearnedOffsets
-from somwatch_service.store.records import MAX_PAGE
 
 router = APIRouter(tags=["Alarms"])
 
@@ -39,35 +38,83 @@ class AlarmEvidence:
     baseline: LearnedOffsets | None
 
 
-class ActionDetails(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+@dataclass(frozen=True)
+class GroupMember:
+    id: str
+    revision: int
+    asset: str
+    state: AlarmState
 
-    by: str = Field(default="", description="Who is acting, for the history.", max_length=MAX_NAME)
-    reason: str = Field(default="", max_length=MAX_REASON)
-    duration_s: float | None = Field(default=None, gt=0, description="How long to shelve for.")
-    revision: int | None = Field(default=None, ge=0, description="The alarm's, as it was seen.")
+
+@dataclass(frozen=True)
+class AlarmGroup:
+    """`alarm` is the oldest of the `members`. A group of one is an alarm with no cause in common."""
+
+    alarm: Alarm
+    members: Sequence[GroupMember]
 
 
-@router.get("/alarms", response_model=AlarmPage)
-@readers
-def list_alarms(
-    store: TheStore,
-    closed_too: Annotated[bool, Query(alias="all", description="Closed alarms too.")] = False,
+@dataclass(frozen=True)
+class AlarmGroupPage:
+    groups: Sequence[AlarmGroup]
+    next: str | None
+
+
+async def _filter(
     asset: str | None = None,
     kind: Kind | None = None,
     fault: str | None = None,
     state: AlarmState | None = None,
     since: Time | None = None,
     until: Time | None = None,
-    cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    search: Search = None,
+    awaiting: Annotated[bool, Query(description="Only those that await acknowledgement.")] = False,
+    outcome: Outcome | None = None,
+) -> AlarmFilter:
+    return AlarmFilter(False, asset, kind, fault, state, since, until, search, awaiting, outcome)
+
+
+_Filter = Annotated[AlarmFilter, Depends(_filter)]
+
+
+@router.get("/alarms", response_model=AlarmPage)
+@readers
+def list_alarms(
+    store: TheStore,
+    wanted: _Filter,
+    closed_too: Annotated[bool, Query(alias="all", description="Closed alarms too.")] = False,
+    order: Annotated[Literal["newest", "worst"], Query(description="`worst` is for open ones.")] = "newest",
+    cursor: PageCursor = None,
+    limit: PageLimit = 100,
 ) -> Json:
-    """Open alarms, newest first."""
-    wanted = AlarmFilter(
-        closed_too, asset=asset, kind=kind, fault=fault, state=state, since=since, until=until
-    )
+    """Open alarms, newest first or worst first."""
+    wanted = replace(wanted, all=closed_too)
+    if order == "worst":
+        worst = store.alarms.worst(wanted, cursor, limit)
+        return Json(AlarmPage([alarm for (alarm,) in worst.items], worst.next))
     page = store.alarms.page(wanted, cursor, limit)
     return Json(AlarmPage(page.items, page.next))
+
+
+@router.get("/alarms/groups", response_model=AlarmGroupPage)
+@readers
+def list_alarm_groups(
+    store: TheStore, wanted: _Filter, cursor: PageCursor = None, limit: PageLimit = 100
+) -> Json:
+    """Open alarms, worst first, with those of a common cause, such as one silent feed, as one group."""
+    page = store.alarms.worst(wanted, cursor, limit, grouped=True)
+    groups = [
+        AlarmGroup(alarms[0], [GroupMember(a.id, a.revision, a.asset, a.state) for a in alarms])
+        for alarms in page.items
+    ]
+    return Json(AlarmGroupPage(groups, page.next))
+
+
+@router.get("/alarms/counts", response_model=AlarmCounts)
+@readers
+def count_open_alarms(store: TheStore) -> Json:
+    """How many alarms are open, and how many await acknowledgement."""
+    return Json(store.alarms.counts())
 
 
 @router.get("/alarms/{id}", response_model=Alarm)
@@ -85,21 +132,6 @@ def get_evidence(store: TheStore, id: str, sensors: SensorChoice = None) -> Json
     trend = trend_of(store, evidence.trail, blamed, sensors)
     own = store.baselines.of(evidence.alarm.asset).as_of(evidence.alarm.created_at)
     return Json(AlarmEvidence(evidence.alarm, trend, evidence.during.tolist(), own.learned if own else None))
-
-
-@router.post("/alarms/{id}/{action}", response_model=Alarm)
-@operators
-def act_on_alarm(
-    store: TheStore, caller: Caller, id: str, action: Action, details: ActionDetails | None = None
-) -> Json:
-    """Acknowledge, shelve, suppress or remove from service, or undo one of those.
-
-    An action that the alarm's state does not allow gets 409. Either way it is recorded in the history.
-    If the alarm has changed since `revision`, the answer is 409 and nothing is done.
-    """
-    details = details or ActionDetails()
-    by = details.by or caller
-    return Json(store.alarms.act(id, action, by, details.reason, details.duration_s, details.revision))
 
 
 @router.get("/performance", response_model=Performance)

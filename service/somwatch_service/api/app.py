@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from somwatch_service.api import (
+    alarm_actions,
     alarms,
     assets,
     baselines,
@@ -79,7 +80,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.state.stopping = stopping or threading.Event()
     errors.handle_errors(app)
 
-    # Lessons come before alarms, whose `{action}` would otherwise match `teach`.
+    # Lessons come before the actions on alarms, whose `{action}` would otherwise match `teach`.
     for module in (
         classify,
         readings,
@@ -89,6 +90,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         models,
         lessons,
         alarms,
+        alarm_actions,
         history,
         receivers,
     ):

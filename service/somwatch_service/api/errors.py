@@ -20,6 +20,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 _STATUS = {NotFound: 404, ActionRefused: 409, Conflict: 409, InputError: 422, Unavailable: 503}
 
 
+def status_for(error: Exception) -> int:
+    return next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+
+
 def _reply(status: int, detail: str) -> Json:
     headers = {"Retry-After": "2"} if status == 503 else None
     # A message may quote a lone surrogate from the request.
@@ -30,7 +34,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     @app.exception_handler(Unavailable)
     async def expected(_: Request, error: Exception) -> Json:
-        return _reply(next(status for kind, status in _STATUS.items() if isinstance(error, kind)), str(error))
+        return _reply(status_for(error), str(error))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Json:

@@ -4,22 +4,26 @@ import asyncio
 import csv
 import io
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
-from somwatch.alarms import AlarmEvent
+from somwatch.alarms import AlarmEvent, AlarmState
+from somwatch.alarms.actions import MAX_NAME
+from somwatch.errors import InputError
+from somwatch.recordings.names import in_words
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.settings import AccessRole
-from somwatch_service.spreadsheets import as_plain_text
+from somwatch_service.spreadsheets import BYTE_ORDER_MARK, as_plain_text, as_spreadsheet_time
 from somwatch_service.store import Page, Store, Unavailable
 from somwatch_service.store.baseline_records import BaselineEvent
 from somwatch_service.store.records import MAX_PAGE
@@ -31,7 +35,19 @@ POLL_S = 0.1
 STATUS_EVERY_S = 2.0
 
 _EVENT_COLUMNS = ("at", "action", "by", "reason", "refused", "previous")
-_ALARM_COLUMNS = ("state", "id", "asset", "kind", "fault", "raised_at", "model", "message")
+_ALARM_COLUMNS = ("state", "id", "asset", "kind", "fault", "raised_at", "model", "message", "outcome")
+_TIME_COLUMNS = ("at", "raised_at")
+
+PageCursor = Annotated[str | None, Query(description="`next` of the page before.")]
+PageLimit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Search = Annotated[
+    str | None,
+    Query(
+        max_length=MAX_NAME,
+        description="Part of the name of an asset, a fault, a failed sensor or a person, in any letter case. "
+        "Parts separated by commas must all be found.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -48,12 +64,13 @@ async def _filters(
     asset: str | None = None,
     action: str | None = None,
     by: str | None = None,
+    search: Search = None,
     since: Time | None = None,
     until: Time | None = None,
     baselines: Annotated[bool, Query(description="Changes to baselines too.")] = False,
 ) -> dict[str, Any]:
-    span = {"since": since, "until": until}
-    return {"alarm": alarm, "asset": asset, "action": action, "by": by, "baselines": baselines, **span}
+    names = {"alarm": alarm, "asset": asset, "action": action, "by": by, "search": search}
+    return {**names, "since": since, "until": until, "baselines": baselines}
 
 
 _Filters = Annotated[dict[str, Any], Depends(_filters)]
@@ -62,10 +79,7 @@ _Filters = Annotated[dict[str, Any], Depends(_filters)]
 @router.get("/history", response_model=EventPage)
 @readers
 def list_history(
-    store: TheStore,
-    filters: _Filters,
-    cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    store: TheStore, filters: _Filters, cursor: PageCursor = None, limit: PageLimit = 100
 ) -> Json:
     """Every change to an alarm, newest first: what, who, when and why."""
     page = store.events.journal(cursor, limit, **filters)
@@ -76,15 +90,25 @@ def list_history(
 
 @router.get("/history.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
 @readers
-def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
+def export_history(
+    store: TheStore,
+    filters: _Filters,
+    excel: Annotated[bool, Query(description="With the encoding and the dates that Excel reads.")] = False,
+    zone: Annotated[str, Query(max_length=64, description="Of those dates, as in Europe/Oslo.")] = "UTC",
+    delimiter: Literal[",", ";"] = ",",
+) -> StreamingResponse:
     """The whole of the filtered history, as CSV."""
+    local = _named_zone(zone) if excel else None
 
     def parts(page: Page[AlarmEvent | BaselineEvent]) -> Iterator[str]:
-        yield ",".join(_EVENT_COLUMNS + _ALARM_COLUMNS) + "\r\n"
-        yield _as_csv(page.items)
-        while page.next:
+        names = _EVENT_COLUMNS + _ALARM_COLUMNS
+        headings = [f"{name} ({zone})" if excel and name in _TIME_COLUMNS else name for name in names]
+        yield BYTE_ORDER_MARK * excel + _as_csv([headings], delimiter)
+        while True:
+            yield _as_csv((_row(event, local) for event in page.items), delimiter)
+            if not page.next:
+                return
             page = store.events.journal(page.next, MAX_PAGE, **filters)
-            yield _as_csv(page.items)
 
     # The first page is read now, while a failure can still become the reply's status.
     first = store.events.journal(None, MAX_PAGE, **filters)
@@ -92,21 +116,33 @@ def export_history(store: TheStore, filters: _Filters) -> StreamingResponse:
     return StreamingResponse(parts(first), media_type="text/csv", headers=headers)
 
 
-def _as_csv(events: Sequence[AlarmEvent | BaselineEvent]) -> str:
+def _named_zone(name: str) -> tzinfo:
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"There is no time zone {name!r}. Name one such as Europe/Oslo.") from None
+
+
+def _as_csv(rows: Iterable[Iterable[object]], delimiter: str) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    for event in events:
-        subject = event.alarm if isinstance(event, AlarmEvent) else event
-        cells = [getattr(event, name, None) for name in _EVENT_COLUMNS]
-        cells += [getattr(subject, name, None) for name in _ALARM_COLUMNS]
-        writer.writerow(map(_cell, cells))
+    csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return as_plain_text(value)
-    return value.isoformat() if hasattr(value, "isoformat") else value
+def _row(event: AlarmEvent | BaselineEvent, local: tzinfo | None) -> Iterator[object]:
+    """For programs, or with a `local` zone for people."""
+    subject = event.alarm if isinstance(event, AlarmEvent) else event
+    for record, names in ((event, _EVENT_COLUMNS), (subject, _ALARM_COLUMNS)):
+        for name in names:
+            value = getattr(record, name, None)
+            if isinstance(value, datetime):
+                yield as_spreadsheet_time(value, local) if local else value.isoformat()
+            elif local and isinstance(value, AlarmState):
+                yield value.in_words
+            elif isinstance(value, str):
+                yield as_plain_text(in_words(value) if local and name in ("action", "kind") else value)
+            else:
+                yield value
 
 
 @router.get(

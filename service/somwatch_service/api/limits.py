@@ -4,8 +4,10 @@ from somwatch.detection import model_file
 
 READINGS_BYTES = 16 * 2**20
 MODEL_BYTES = model_file.MOST_BYTES
+ALARMS_BYTES = 4 * 2**20
 OTHER_BYTES = 64 * 2**10
 
+ALARMS = 20_000  # in one action: one on every asset that a stream may have by default
 READINGS = 50_000  # in one request
 VALUES = 5_000_000  # readings times the model's sensors, however few of them the request spells out
 

@@ -3,28 +3,37 @@
 import heapq
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 
-from somwatch.alarms import Action, Alarm, AlarmState, Kind, act
-from somwatch.alarms.actions import check_revision, refusal
+from somwatch.alarms import Action, Alarm, AlarmState, Kind, Outcome, act
+from somwatch.alarms.actions import add_note, check_action, set_outcome
+from somwatch.alarms.alarm import AWAITING, acknowledger
 from somwatch.alarms.conditions import restate
+from somwatch.alarms.triage import AlarmCounts, by_cause, count_alarms, gravity
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
-from somwatch_service.store.boards import Boards, decode_alarm, decode_board, member, rank, time_rank
+from somwatch_service.store.alarm_changes import AlarmChange, Changed, SeenAlarm, change_alarms, no_such_alarm
+from somwatch_service.store.boards import decode_alarm, decode_board, member, rank, time_rank
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, Page, Retention, decode_assets
+from somwatch_service.store.search import NameSearch
 from somwatch_service.store.server import Server
 from somwatch_service.store.trails import Evidence, read_trail
-from somwatch_service.store.transaction import Transaction
+
+_RANK = r"[0-9.]{16}_[0-9a-f]{16}"
 
 
 @dataclass(frozen=True)
 class AlarmFilter:
-    """Open alarms, or with `all` the closed ones too. `since` and `until` apply to `raised_at`."""
+    """Open alarms, or with `all` the closed ones too. `since` and `until` apply to `raised_at`.
+
+    `search` looks in the names of the asset, the fault, the failed sensors and who dealt with the alarm.
+    """
 
     all: bool = False
     asset: str | None = None
@@ -33,6 +42,17 @@ class AlarmFilter:
     state: AlarmState | str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    search: str | None = None
+    awaiting: bool = False  # only those that await acknowledgement
+    outcome: Outcome | None = None
+
+    @property
+    def takes_closed(self) -> bool:
+        return not self.awaiting and (self.state == AlarmState.NORMAL or (self.all and self.state is None))
+
+    @cached_property
+    def names(self) -> NameSearch:
+        return NameSearch(self.search)
 
     def matches(self, alarm: Alarm) -> bool:
         return (
@@ -40,8 +60,14 @@ class AlarmFilter:
             and self.kind in (None, alarm.kind)
             and self.fault in (None, alarm.fault)
             and self.state in (None, alarm.state)
+            and self.outcome in (None, alarm.outcome)
+            and (not self.awaiting or alarm.state in AWAITING)
             and (self.since is None or alarm.raised_at.timestamp() >= self.since.timestamp())
             and (self.until is None or alarm.raised_at.timestamp() <= self.until.timestamp())
+            and (
+                not self.names
+                or self.names.finds(alarm.asset, alarm.fault, *alarm.sensors, alarm.by, alarm.acknowledged_by)
+            )
         )
 
 
@@ -54,30 +80,57 @@ class Alarms:
         retention: Retention,
     ) -> None:
         self._server, self._streams, self._models, self._retention = server, streams, models, retention
+        self._last_read: tuple[object, list[Alarm]] = None, []
 
     def open(self) -> list[Alarm]:
         """Every alarm that is not in the normal state, newest first."""
-        boards = (self._server.call(keys.boards, "HVALS", keys.boards) for keys in self._streams())
-        alarms = (alarm for stream in boards for board in stream for alarm in decode_board(board))
-        return sorted(alarms, key=rank, reverse=True)
+        # Every dashboard asks several times a second. No board changes without an event.
+        streams = self._streams()
+        tips = [self._server.call(k.events, "XREVRANGE", k.events, "+", "-", "COUNT", 1) for k in streams]
+        sizes = [self._server.call(keys.boards, "HLEN", keys.boards) for keys in streams]
+        read_at, alarms = self._last_read
+        if read_at != (tips, sizes) or any(size and not tip for tip, size in zip(tips, sizes, strict=True)):
+            alarms = self._read_boards("HVALS")
+            self._last_read = (tips, sizes), alarms
+        return list(alarms)
+
+    def counts(self) -> AlarmCounts:
+        return count_alarms(self.open())
 
     def page(
         self, filter: AlarmFilter | None = None, cursor: str | None = None, limit: int = 100
     ) -> Page[Alarm]:
         """Alarms, newest first. Active ones have their asset's latest figures."""
         wanted, limit = filter or AlarmFilter(), max(1, min(limit, MAX_PAGE))
-        if cursor is not None and not re.fullmatch(r"[0-9.]{16}_[0-9a-f]{16}", cursor):
-            raise InputError("The cursor is not one that a page of alarms gave.")
-        if wanted.asset is not None:
-            check_name("asset", wanted.asset)
+        _check(wanted, cursor, _RANK)
         alarms: Iterator[Alarm]
-        if wanted.state == AlarmState.NORMAL or (wanted.all and wanted.state is None):
+        if wanted.takes_closed:
             histories = (self._history(keys, wanted, cursor, limit + 1) for keys in self._streams())
             alarms = heapq.merge(*histories, key=rank, reverse=True)
         else:
-            alarms = (alarm for alarm in self.open() if cursor is None or rank(alarm) < cursor)
-        found = list(islice((alarm for alarm in alarms if wanted.matches(alarm)), limit + 1))
+            alarms = (alarm for alarm in self._open_of(wanted) if cursor is None or rank(alarm) < cursor)
+        found = list(islice(alarms, limit + 1))
         return Page(self._restated(found[:limit]), rank(found[limit - 1]) if len(found) > limit else None)
+
+    def worst(
+        self, wanted: AlarmFilter, cursor: str | None = None, limit: int = 100, *, grouped: bool = False
+    ) -> Page[list[Alarm]]:
+        """Open alarms, worst and then newest first: each alone, or `grouped` with those of the same cause.
+
+        The first of each group, its oldest, has its asset's latest figures.
+        """
+        _check(wanted, cursor, "[0-9]{2}_" + _RANK)
+        if wanted.takes_closed:
+            raise InputError("Only open alarms can be listed worst first.")
+        alarms, limit = self._open_of(wanted), max(1, min(limit, MAX_PAGE))
+        groups = by_cause(alarms) if grouped else ([alarm] for alarm in alarms)
+        ranked = ((f"{99 - gravity(group[0])}_{rank(group[0])}", group) for group in groups)
+        found = heapq.nlargest(limit + 1, (each for each in ranked if cursor is None or each[0] < cursor))
+        firsts = self._restated([group[0] for _, group in found[:limit]])
+        return Page(
+            [[first, *group[1:]] for first, (_, group) in zip(firsts, found, strict=False)],
+            found[limit - 1][0] if len(found) > limit else None,
+        )
 
     def get(self, id: str) -> Alarm:
         return self._restated([decode_alarm(self._find(id)[1])])[0]
@@ -105,31 +158,47 @@ class Alarms:
 
         `revision` is the one that the operator saw.
         """
-        while True:  # a round fails only because someone else's succeeded
-            keys, stored = self._find(id)
-            alarm, now = decode_alarm(stored), self._server.now(keys.head)
-            boards = Boards(self._server, keys, [alarm.asset])
-            boards.expire_shelves(now)
-            alarm = next((event.alarm for event in boards.events if event.alarm.id == id), alarm)
-            if revision is not None:
-                check_revision(alarm, revision)
-            event = act(alarm, Action(action), by, reason, now, duration_s)
-            boards.apply([event])
-            transaction = Transaction(self._server, keys.head, when_full=True)
-            transaction.expect(keys.alarms, id, stored)
-            boards.write(transaction, self._retention)
-            if transaction.commit() is None:
-                break
-        if event.refused:
-            raise refusal(alarm)
-        return event.alarm
+        return self._change(SeenAlarm(id, revision), _acting(Action(action), by, reason, duration_s))
+
+    def act_on_many(
+        self,
+        seen: Sequence[SeenAlarm],
+        action: Action,
+        by: str,
+        reason: str = "",
+        duration_s: float | None = None,
+    ) -> list[Changed]:
+        """As `act` on each, with its refusal as its result."""
+        change = _acting(action, by, reason, duration_s)
+        return change_alarms(self._server, self._streams(), self._retention, seen, change)
+
+    def add_note(self, id: str, text: str, by: str) -> Alarm:
+        return self._change(SeenAlarm(id), lambda alarm, now: add_note(alarm, text, by, now))
+
+    def set_outcome(self, id: str, outcome: Outcome | None, by: str, reason: str = "") -> Alarm:
+        return self._change(SeenAlarm(id), lambda alarm, now: set_outcome(alarm, outcome, by, reason, now))
+
+    def _change(self, seen: SeenAlarm, change: AlarmChange) -> Alarm:
+        (result,) = change_alarms(self._server, self._streams(), self._retention, [seen], change)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _open_of(self, wanted: AlarmFilter) -> list[Alarm]:
+        alarms = self.open() if wanted.asset is None else self._read_boards("HMGET", wanted.asset)
+        return list(filter(wanted.matches, alarms))
+
+    def _read_boards(self, command: str, *assets: str) -> list[Alarm]:
+        boards = (self._server.call(keys.boards, command, keys.boards, *assets) for keys in self._streams())
+        alarms = chain.from_iterable(map(decode_board, filter(None, chain.from_iterable(boards))))
+        return sorted(alarms, key=rank, reverse=True)
 
     def _find(self, id: str) -> tuple[Keys, bytes]:
         if re.fullmatch(r"[0-9a-f]{16}", id):
             for keys in self._streams():
                 if stored := self._server.call(keys.alarms, "HGET", keys.alarms, id):
                     return keys, stored
-        raise NotFound(f"There is no alarm {id!r:.60}.")
+        raise no_such_alarm(id)
 
     def _restated(self, alarms: list[Alarm]) -> list[Alarm]:
         latest: dict[tuple[str, str], Asset] = {}
@@ -140,6 +209,8 @@ class Alarms:
         units = {version.label: version.units for version in self._models.catalog().versions}
 
         def restated(alarm: Alarm) -> Alarm:
+            if (who := acknowledger(alarm)) != alarm.acknowledged_by:
+                alarm = replace(alarm, acknowledged_by=who)
             asset = latest.get((alarm.stream, alarm.asset))
             return (
                 restate(alarm, asset.verdict, units.get(asset.model, {}))
@@ -156,7 +227,18 @@ class Alarms:
         scan = "ZREVRANGEBYLEX", keys.order
         while members := self._server.call(keys.order, *scan, b"(" + high, b"[" + low, "LIMIT", 0, chunk):
             ids = (found.rpartition(b"_")[2] for found in members)
-            yield from map(
-                decode_alarm, filter(None, self._server.call(keys.alarms, "HMGET", keys.alarms, *ids))
-            )
+            stored = filter(None, self._server.call(keys.alarms, "HMGET", keys.alarms, *ids))
+            yield from filter(wanted.matches, map(decode_alarm, stored))
             high, chunk = members[-1], MAX_PAGE
+
+
+def _check(wanted: AlarmFilter, cursor: str | None, pattern: str) -> None:
+    if cursor is not None and not re.fullmatch(pattern, cursor):
+        raise InputError("The cursor is not one that a page of alarms in this order gave.")
+    if wanted.asset is not None:
+        check_name("asset", wanted.asset)
+
+
+def _acting(action: Action, by: str, reason: str, duration_s: float | None) -> AlarmChange:
+    check_action(action, by, reason, duration_s)
+    return lambda alarm, now: act(alarm, action, by, reason, now, duration_s)

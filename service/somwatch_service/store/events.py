@@ -19,6 +19,7 @@ from somwatch_service.store.baseline_records import BaselineEvent
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import BASELINE_EVENTS, Keys
 from somwatch_service.store.records import MAX_PAGE, Item, Page
+from somwatch_service.store.search import NameSearch
 from somwatch_service.store.server import Server, pairs
 
 decode_event = msgspec.json.Decoder(AlarmEvent).decode
@@ -50,10 +51,14 @@ class Events:
         asset: str | None = None,
         action: str | None = None,
         by: str | None = None,
+        search: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> Page[AlarmEvent | BaselineEvent]:
-        """Changes to alarms and to baselines, newest first."""
+        """Changes to alarms and to baselines, newest first.
+
+        `search` looks in the names of the asset, the fault, the failed sensors and who made the change.
+        """
         limit = max(1, min(limit, MAX_PAGE))
         if cursor is not None and not re.fullmatch(_ID + "-[0-9]{1,10}", cursor):
             raise InputError("The cursor is not one that a page of history gave.")
@@ -70,10 +75,11 @@ class Events:
             field: value.encode(errors="replace") for field, value in given.items() if value is not None
         }
         logs: list[_Log[AlarmEvent | BaselineEvent]] = [*self._alarm_logs(), *[_BASELINE_LOG] * baselines]
+        names = NameSearch(search)
         matching = (
             (place, event)
             for place, event in self._search(logs, before, *span, wanted, limit + 1)
-            if by in (None, event.by) and _within(event, since, until)
+            if by in (None, event.by) and _within(event, since, until) and names.finds(*_names(event))
         )
         found = list(islice(matching, limit + 1))
         last = "-".join(map(str, found[limit - 1][0])) if len(found) > limit else None
@@ -164,6 +170,12 @@ def read_after(
     wait = ("BLOCK", wait_ms) if wait_ms > 0 else ()
     found = server.call(key, "XREAD", "COUNT", count, *wait, "STREAMS", key, entry)
     return [(id_, pairs(flat)[b"event"]) for id_, flat in found[0][1]] if found else []
+
+
+def _names(event: AlarmEvent | BaselineEvent) -> tuple[str, ...]:
+    if isinstance(event, BaselineEvent):
+        return event.by, event.asset
+    return event.by, event.alarm.asset, event.alarm.fault, *event.alarm.sensors
 
 
 def _within(event: AlarmEvent | BaselineEvent, since: datetime | None, until: datetime | None) -> bool:
