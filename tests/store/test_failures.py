@@ -164,7 +164,7 @@ def test_a_checkpoint_does_not_trim_a_stream_that_has_just_been_replaced(store, 
     lease.acquire()
     client.xadd(DEFAULT_STREAM, {"data": "{}"}, id="1-0")
     commit = lease.begin()
-    commit.checkpoint({}, Cursor("9-0", 9))
+    commit.checkpoint(Cursor("9-0", 9))
     assert lease.finish(commit)
     assert client.xlen(DEFAULT_STREAM) == 1
 

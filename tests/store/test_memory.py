@@ -10,7 +10,7 @@ from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Unavailable
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Commit
 from somwatch_service.store.memory import Holdings, Tier
-from somwatch_service.worker import Worker, WorkerOptions, pressure, session
+from somwatch_service.worker import Worker, WorkerOptions, checkpoints, pressure
 from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, HIGH, SHARES, Budget
 from tests.servers import redis_server, wait_for
 from tests.store.plant import history, run_of, scored, send, status
@@ -169,8 +169,8 @@ def test_a_crash_between_the_parts_of_a_checkpoint_changes_nothing(store, plant_
             raise Unavailable("Redis is unreachable")
         write(commit, states)
 
-    monkeypatch.setattr(session, "CHECKPOINT_BYTES", 1)
-    monkeypatch.setattr(session, "CHECKPOINT_S", (0, 0))
+    monkeypatch.setattr(checkpoints, "PART_BYTES", (1, 1))
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (0, 0))
     monkeypatch.setattr(Commit, "states", crashing)
     for name in names:  # in two frames, since a replay would take a single one for a resend
         send(store, name, run, slice(70))

@@ -23,6 +23,7 @@ from somwatch_service.api import (
     models,
     readings,
     receivers,
+    trends,
 )
 from somwatch_service.api.admission import Admission
 from somwatch_service.api.examples import with_examples
@@ -85,6 +86,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         classify,
         readings,
         dead_letters,
+        trends,  # before assets, whose names may have slashes
         assets,
         baselines,
         models,

@@ -49,6 +49,16 @@ class Keys:
         self.events = prefix + "events"  # stream: the audit history
         self.outbox = prefix + "outbox"  # hash: receiver -> how far it has been served
         self.deliveries = prefix + "deliveries"  # hash: source -> its last write, and where to resume
+        self.trend_heads = prefix + "trend-heads"  # hash: asset -> how far its trend goes
+        self.trend_columns = prefix + "trend-columns"  # hash: tag in a trend's item -> its sensors
+
+    def trend(self, asset: str, part: str) -> str:
+        """A list of items, each with buckets or samples."""
+        return f"{self._prefix}trend-{part}:{asset}"
+
+    def trend_changes(self, asset: str) -> str:
+        """A list: its changes of model and baseline."""
+        return f"{self._prefix}trend-changes:{asset}"
 
     def trail(self, asset: str) -> str:
         """A list of rows."""

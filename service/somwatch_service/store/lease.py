@@ -27,6 +27,8 @@ from somwatch_service.store.records import Asset, Cursor, Progress, Retention, S
 from somwatch_service.store.server import Server, pairs
 from somwatch_service.store.trails import RowLayout, TrailRows, as_bytes, evidence_rows, read_rows
 from somwatch_service.store.transaction import Transaction
+from somwatch_service.store.trend_lists import TrendHead, decode_head
+from somwatch_service.trends.records import TrendPart
 
 WATCHED_S = 30  # how long an asset's trail is served first after someone has asked for it
 RESTATED_ROWS = 900  # of evidence beyond an alarm's first recording: its lead-up, and later changes of name
@@ -53,6 +55,7 @@ class Checkpoint:
     alarms: list[Alarm]
     clips: dict[str, SavedClip]  # by alarm
     collections: dict[str, SavedClip]  # by baseline
+    trends: dict[str, TrendHead]
     info: StreamInfo
 
 
@@ -129,6 +132,7 @@ class Lease:
             alarms=[alarm for _, data in self._scan(keys.boards) for alarm in decode_board(data)],
             clips=self._clips(keys.clips),
             collections=self._clips(keys.collections),
+            trends={name: decode_head(data) for name, data in self._scan(keys.trend_heads)},
             info=info,
         )
 
@@ -214,10 +218,9 @@ class Commit(Transaction):
         encoded = {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
         self._fields(self._keys.states, encoded)
 
-    def checkpoint(self, assets: Mapping[str, SavedAsset], cursor: Cursor) -> None:
-        """Save states, after which the entries up to `cursor` are not needed again."""
+    def checkpoint(self, cursor: Cursor) -> None:
+        """Every state is saved as of `cursor`, so the entries up to there are not needed again."""
         stream = self._keys.stream
-        self.states(assets)
         self.group("SETID", stream, MARKER, cursor.entry)
         if self._trims:
             milliseconds, sequence = order(cursor.entry)
@@ -253,10 +256,12 @@ class Commit(Transaction):
 
     def forget(self, asset: str) -> None:
         keys = self._keys
-        for key in (keys.states, keys.live, keys.retiring):
+        for key in (keys.states, keys.live, keys.retiring, keys.trend_heads):
             self.write("HDEL", key, asset)
         self.write("ZREM", keys.watched, asset)
         self.drop_trails([asset])
+        for key in (*(keys.trend(asset, part) for part in TrendPart), keys.trend_changes(asset)):
+            self.write("DEL", key)
 
     def drop_trails(self, assets: Iterable[str]) -> None:
         for asset in assets:

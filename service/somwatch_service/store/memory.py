@@ -28,7 +28,8 @@ _LEAST_FIRST = (Kind.NO_DATA, Kind.SENSOR, Kind.DRIFT, Kind.UNKNOWN, Kind.FAULT)
 class Tier(Enum):
     """Data that can be spared. `worker/budget.py` ranks them."""
 
-    TRAILS = "assets' recent trends"
+    TRAILS = "assets' latest readings"
+    TRENDS = "the detail of assets' trends"
     CLOSED_EVIDENCE = "the evidence of closed alarms"
     OPEN_EVIDENCE = "the evidence of open alarms"
     HISTORY = "the oldest closed alarms and events"

@@ -105,9 +105,9 @@ class Reader:
         self._count = 4
         self._ahead: PendingReplies | None = None
 
-    def read(self) -> Batch:
+    def read(self, wait: bool = True) -> Batch:
         """The next entries, waiting briefly if there are none."""
-        request, self._ahead = self._ahead or self._request(), None
+        request, self._ahead = self._ahead or self._request(wait), None
         found, described = request.replies()
         info = StreamInfo.parse(described)
         if not info.marked:
@@ -129,7 +129,7 @@ class Reader:
         self._cursor = Cursor(entry, position)
         lag = max(0, info.added - position)
         if lag:
-            self._ahead = self._request()
+            self._ahead = self._request(wait=False)
         return Batch(entries, self._cursor, max(0, position - before.position - len(entries)), lag, info.now)
 
     def reread(self, after: str, until: str) -> list[Entry]:
@@ -148,8 +148,8 @@ class Reader:
             self._ahead.abandon()
             self._ahead = None
 
-    def _request(self) -> PendingReplies:
-        stream = self._stream
-        read = "XREAD", "COUNT", self._count, "BLOCK", WAIT_MS, "STREAMS", stream, self._cursor.entry
+    def _request(self, wait: bool) -> PendingReplies:
+        stream, block = self._stream, ("BLOCK", WAIT_MS) if wait else ()
+        read: Command = "XREAD", "COUNT", self._count, *block, "STREAMS", stream, self._cursor.entry
         # The stream's figures come second, so that any trim that the read could have met shows in them.
         return self._server.send(stream, read, StreamInfo.command(stream))

@@ -123,6 +123,8 @@ class Progress:
     refused_at: datetime | None = None  # when Redis last refused a write, if it has taken no entry since
     trails_cut_at: datetime | None = None  # these two, for lack of memory
     evidence_cut_at: datetime | None = None
+    saving: dict[int, str] = field(default_factory=dict)  # unfinished checkpoints: entries, last id
+    trend_bytes: int | None = None  # that each asset's trend may take
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +141,7 @@ class SavedAsset:
     marks: bytes = b""  # only beside a state of format 1; later ones hold their own
     past: int = 0
     rhythm: tuple[float, float] | None = None  # when its last pause ended, and its usual pause
-    entries: int = -1  # the stream's count of them, if it was saved ahead of the rest of its checkpoint
+    entries: int = -1  # the stream's count of them when it was saved
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ from somwatch_service.names import check_name
 from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.baselines import Baselines
 from somwatch_service.store.dead_letters import DeadLetterOffice
-from somwatch_service.store.errors import Full, NotFound, Unavailable
+from somwatch_service.store.errors import NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, as_of_now, examine
 from somwatch_service.store.inlet import Inlet
@@ -33,8 +33,9 @@ from somwatch_service.store.records import Asset, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server
 from somwatch_service.store.sources import Sources
-from somwatch_service.store.trails import Trail, last_reading, read_trail
+from somwatch_service.store.trails import Trail, last_reading, note_watching, read_trail
 from somwatch_service.store.transaction import Transaction
+from somwatch_service.store.trends import Trends
 
 MAX_PERFORMANCE_HOURS = 24 * 90
 
@@ -62,6 +63,7 @@ class Store:
         self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
+        self.trends = Trends(server, self.asset, self.models, self.alarms, self.baselines)
         self.receivers = Receivers(server, self._streams)
         self.dead_letters = DeadLetterOffice(server, self._streams)
         self.sources = Sources(server, self._streams)
@@ -174,10 +176,7 @@ class Store:
         """
         asset, deadline = self.asset(name), time.monotonic() + wait_s
         keys = _keys(asset.stream)
-        # To the nearest ten seconds, so that most calls change nothing, and wait for no disk.
-        seconds = round(self._server.now(keys.head).timestamp(), -1)
-        with suppress(Full):
-            self._server.call(keys.watched, "ZADD", keys.watched, seconds, name)
+        note_watching(self._server, keys, name)
         while time.monotonic() < deadline and last_reading(self._server, keys.trail(name)) < asset.readings:
             time.sleep(POLL_S)
         return read_trail(self._server, keys, keys.trail(name))

@@ -6,6 +6,7 @@ the stream's layouts, which sensors it has.
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
@@ -20,6 +21,7 @@ from somwatch.alarms import Alarm, Kind
 from somwatch.detection.verdicts import PROCESS, Condition
 from somwatch.recordings.names import match_names
 from somwatch.recordings.recording import Recording
+from somwatch_service.store.errors import Full
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.server import Server
 
@@ -77,6 +79,7 @@ class Trail:
 
     model: str
     sensors: tuple[str, ...]
+    readings: NDArray[np.int64]  # their numbers
     times: NDArray[np.float64]
     bmu: NDArray[np.int32]
     state: NDArray[np.int32]
@@ -88,6 +91,13 @@ class Trail:
     drift_eta_high_s: NDArray[np.float64]
     values: NDArray[np.float64]
     expected: NDArray[np.float64]
+
+    def values_of(self, sensors: tuple[str, ...]) -> NDArray[np.float64]:
+        """The values under another model's sensors."""
+        values = np.full((len(self.times), len(sensors)), np.nan)
+        for wanted, own in match_names(self.sensors, sensors).items():
+            values[:, sensors.index(wanted)] = self.values[:, self.sensors.index(own)]
+        return values
 
     def recording(self, asset: str, name: str) -> Recording:
         assets = np.full(len(self.times), asset, dtype=object)
@@ -122,12 +132,15 @@ def as_bytes(rows: TrailRows) -> NDArray[np.void]:
 
 def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRows]:
     """A list's rows in order, each once, with the sensors of the newest."""
-    items: Sequence[bytes] = server.call(key, "LRANGE", key, 0, -1)
+    return _rows_of(server, keys, server.call(key, "LRANGE", key, 0, -1))
+
+
+def _rows_of(server: Server, keys: Keys, items: Sequence[bytes]) -> tuple[RowLayout, TrailRows]:
     if not items:
         return RowLayout("", "", ()), np.zeros(0, row_type(0))
     tags = [int.from_bytes(item[:8], "little") for item in items]
     distinct = list(set(tags))
-    stored = server.call(key, "HMGET", keys.layouts, *distinct)
+    stored = server.call(keys.layouts, "HMGET", keys.layouts, *distinct)
     layouts = {
         tag: msgspec.json.decode(data, type=RowLayout) for tag, data in zip(distinct, stored, strict=True)
     }
@@ -154,6 +167,14 @@ def _with_sensors(data: bytes, own: tuple[str, ...], wanted: tuple[str, ...]) ->
     return new.tobytes() if shared else b""
 
 
+def note_watching(server: Server, keys: Keys, asset: str) -> None:
+    """Have the worker serve this asset's trail and trend ahead of others."""
+    # To the nearest ten seconds, so that most calls change nothing, and wait for no disk.
+    seconds = round(server.now(keys.head).timestamp(), -1)
+    with suppress(Full):
+        server.call(keys.watched, "ZADD", keys.watched, seconds, asset)
+
+
 def last_reading(server: Server, key: str) -> int:
     """The number of a list's newest row; 0 if it has none."""
     item = server.call(key, "LINDEX", key, -1)
@@ -161,14 +182,20 @@ def last_reading(server: Server, key: str) -> int:
 
 
 def read_trail(server: Server, keys: Keys, key: str) -> Trail:
-    layout, rows = read_rows(server, keys, key)
+    return trail_of(server, keys, server.call(key, "LRANGE", key, 0, -1))
+
+
+def trail_of(server: Server, keys: Keys, items: Sequence[bytes]) -> Trail:
+    layout, rows = _rows_of(server, keys, items)
     columns: dict[str, Any] = dict(zip(FIGURES, _finite(rows["figures"]).T.copy(), strict=True))
     columns["times"] = columns.pop("time")
     columns["bmu"][rows["tag"] != layout.tag] = -1
     for name in ("bmu", "state", "alarms"):
         columns[name] = columns[name].astype(np.int32)
     values, expected = _finite(rows["values"]), _finite(rows["expected"])
-    return Trail(layout.model, layout.sensors, values=values, expected=expected, **columns)
+    return Trail(
+        layout.model, layout.sensors, rows["reading"].copy(), values=values, expected=expected, **columns
+    )
 
 
 def _finite(numbers: NDArray[Any]) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from somwatch_service.store.memory import Tier
 # A new kind of data needs a row here, a size in `Holdings.measure`, and a case in `MemoryPressure._free`.
 SHARES = {
     Tier.TRAILS: 0.10,
+    Tier.TRENDS: 0.05,
     Tier.CLOSED_EVIDENCE: 0.10,
     Tier.OPEN_EVIDENCE: 0.20,
     Tier.HISTORY: 0.30,
@@ -26,6 +27,8 @@ HIGH = 0.75  # tiers give back what they hold beyond their shares
 CRITICAL = 0.82  # they give up their shares too
 PEAK = 0.85  # new evidence may be written before others have made way, so it never counts on more
 STEP = 0.005  # freed beyond the need, so that it is not needed again at once
+MOST_TRENDS = 0.25  # of the limit, however much is free
+USUAL_LIMIT = 1 << 30  # by which trends go in a Redis that has none
 
 ASSET_BYTES = 6000  # besides its state: its latest verdict, and an open alarm with its event
 
@@ -87,6 +90,14 @@ class Budget:
             if (taken := min(need, size)) > 0:
                 freed[tier], need = freed.get(tier, 0) + taken, need - taken
         return freed
+
+    def for_trends(self) -> float:
+        """They grow into what is free, and are thinned to their share before any other tier loses its own."""
+        held, share = self.held[Tier.TRENDS], SHARES[Tier.TRENDS] * self.part
+        if freed := self.to_free().get(Tier.TRENDS):
+            return held - freed
+        free = (HIGH - STEP - self.level) * self.part
+        return min(MOST_TRENDS * self.part, held + free if free > 0 else max(held, share))
 
     def keeps_trails(self) -> bool:
         return self.level < BULK or (self.level < CRITICAL and self.excess(Tier.TRAILS) < 0)

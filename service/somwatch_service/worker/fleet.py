@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from somwatch import Model
@@ -17,6 +18,8 @@ from somwatch_service.store import Store
 from somwatch_service.store.baseline_records import Collection
 from somwatch_service.store.catalog import Routing
 from somwatch_service.store.records import SavedAsset
+from somwatch_service.store.trend_lists import TrendHead
+from somwatch_service.worker.folding import FINEST
 from somwatch_service.worker.tracker import GivenBaseline, NotableRow, Tracker
 from somwatch_service.worker_options import WorkerOptions
 
@@ -42,9 +45,11 @@ class ActiveModels:
         """Do each model's first-time work now. Compiling can take longer than a lease lasts."""
         for version in self.routing.serving.values():
             tracker = Tracker(version, self.models[version.digest], WorkerOptions())
-            tracker.add("", _new_asset(0), stored=False, given=None)
+            tracker.add("", _new_asset(0), stored=False, given=None, trend=None)
             list(
-                tracker.advance(np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0)
+                tracker.advance(
+                    np.zeros(1, np.int64), np.zeros(1), np.zeros((1, len(version.sensors))), 0.0, FINEST
+                )
             )
             tracker.save(0, None)
 
@@ -53,10 +58,15 @@ class TrackedAssets:
     """It is the decoder's `Directory`. `now` is when the batch in hand was read, in epoch seconds."""
 
     def __init__(
-        self, active: ActiveModels, options: WorkerOptions, saved: Mapping[str, SavedAsset], stored: bool
+        self,
+        active: ActiveModels,
+        options: WorkerOptions,
+        saved: Mapping[str, SavedAsset],
+        stored: bool,
+        trends: Mapping[str, TrendHead],
     ) -> None:
         self.active, self._options = active, options
-        self.now = 0.0
+        self.now, self.detail = 0.0, FINEST
         self.fitting = math.inf  # how many assets Redis has room for
         maps = (active.models[version.digest].tags for version in active.routing.by_precedence())
         self.tags = TagRouter(maps, active.routing.sensors_of)
@@ -68,7 +78,7 @@ class TrackedAssets:
         }
         self._numbers: dict[str, int] = {}  # of trackers, by model name
         for name, asset in saved.items():
-            self._place(name, asset, stored)
+            self._place(name, asset, stored, trends.get(name))
 
     def layout_of(self, asset: str) -> int:
         if asset in self.places:
@@ -105,7 +115,9 @@ class TrackedAssets:
 
     def advance(self, decoded: Mapping[int, DecodedRows]) -> Iterator[NotableRow]:
         for number, rows in decoded.items():
-            yield from self.trackers[number].advance(rows.slots, rows.times, rows.values, self.now)
+            yield from self.trackers[number].advance(
+                rows.slots, rows.times, rows.values, self.now, self.detail
+            )
 
     def follow(self, active: ActiveModels) -> bool:
         """Take up the baselines that go with the same routing. Gives whether any asset's has changed."""
@@ -143,13 +155,18 @@ class TrackedAssets:
         for tracker in self.trackers:
             for slot in range(len(tracker.names)) if everything else tracker.behind("saved").tolist():
                 name = tracker.names[slot]
-                saved[name] = tracker.save(slot, self.intakes.get(name))
+                saved[name] = tracker.save(slot, _copy(self.intakes.get(name)))
         return saved
 
-    def _place(self, name: str, saved: SavedAsset, stored: bool) -> None:
+    def _place(self, name: str, saved: SavedAsset, stored: bool, trend: TrendHead | None = None) -> None:
         number = self.layout_of(name)
-        slot = self.trackers[number].add(name, saved, stored, self.active.baselines.get(name))
+        slot = self.trackers[number].add(name, saved, stored, self.active.baselines.get(name), trend)
         self.places[name] = number << SLOT_BITS | slot
+
+
+def _copy(intake: Intake | None) -> Intake | None:
+    """Later entries change it, perhaps before it is written."""
+    return intake and msgspec.msgpack.decode(msgspec.msgpack.encode(intake), type=Intake)
 
 
 def _new_asset(now: float) -> SavedAsset:

@@ -13,7 +13,15 @@ from somwatch_service.store import Store
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.memory import LARGEST_WRITE, USUAL_WRITE, Holdings, NodeMemory, Tier
 from somwatch_service.store.trails import EVIDENCE_BYTES
-from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, SHARES, Allowance, Budget
+from somwatch_service.worker.budget import (
+    ASSET_BYTES,
+    CRITICAL,
+    MOST_TRENDS,
+    SHARES,
+    USUAL_LIMIT,
+    Allowance,
+    Budget,
+)
 from somwatch_service.worker.clips import Clip
 from somwatch_service.worker.evidence import LONG_AT_ONCE, SHORT_ROWS, Recorder
 from somwatch_service.worker.recovery import StreamState
@@ -76,13 +84,15 @@ class MemoryPressure:
             self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
             self._unmeasured = math.inf
             self._allowed, fleet.fitting = Allowance(), math.inf
+            self._allow_trends(MOST_TRENDS * USUAL_LIMIT)
             return
         others = self._holdings.neighbours(self._store.roster.streams())
         promised = self._recorder.promised()
         stored = node.used - node.buffers - others.passing + promised
         held = dict.fromkeys(SHARES, 0.0)
         if stored > AMPLE * node.limit:
-            held = self._holdings.measure(list(fleet.places))
+            held |= self._holdings.measure(list(fleet.places))
+        held[Tier.TRENDS] = self._state.trends.held
         held[Tier.OPEN_EVIDENCE] += promised
         assets = (len(fleet.places), *others.assets)
         budget = Budget(node.limit, stored, held, assets, fleet.state_bytes())
@@ -91,12 +101,17 @@ class MemoryPressure:
         self._allowed, fleet.fitting = budget.allowance(), budget.most_assets()
         self._unmeasured = UNMEASURED * budget.part
         self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._allowed.flood / (4 * EVIDENCE_BYTES)))
+        self._allow_trends(budget.for_trends())
         if not self.keeps_trails:
             self._state.progress.trails_cut_at = self._state.now
         for tier, size in budget.to_free().items():
             self._free(tier, size, held, watched)
             if budget.level > CRITICAL:
                 self._unmeasured = -1
+
+    def _allow_trends(self, size: float) -> None:
+        self._state.trends.allow(size, self._state.fleet)
+        self._state.progress.trend_bytes = self._state.trends.size
 
     def _free(self, tier: Tier, size: float, held: Mapping[Tier, float], watched: Collection[str]) -> None:
         if tier not in self._reported:
@@ -111,6 +126,8 @@ class MemoryPressure:
                 self._lease.finish(commit)
                 for tracker, slot in map(fleet.locate, chosen):
                     tracker.forget_trail(slot)
+            case Tier.TRENDS:
+                pass  # their room has shrunk, and they are thinned with the next commits
             case Tier.CLOSED_EVIDENCE:
                 self._holdings.prune(evidence_share=1 - fraction)
             case Tier.OPEN_EVIDENCE:

@@ -12,6 +12,7 @@ from somwatch_service.store.lease import Checkpoint, Lease
 from somwatch_service.store.records import Cursor, Progress, SavedAsset
 from somwatch_service.worker.display import Display
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
+from somwatch_service.worker.trend_writer import TrendWriter
 from somwatch_service.worker_options import WorkerOptions
 
 
@@ -22,6 +23,7 @@ class StreamState:
     progress: Progress
     fleet: TrackedAssets
     display: Display
+    trends: TrendWriter
     now: datetime  # by Redis's clock, at the last read
     lag: int = 0  # entries that were then waiting
     written_entries: int = 0  # the count of entries in the last commit
@@ -50,17 +52,29 @@ def recover(
     if stored.routing and stored.routing != active.routing:
         with suppress(InputError):  # removed since, or too old for this version
             active = ActiveModels.load(store, stored.routing)
-    fleet = TrackedAssets(active, options, stored.assets, stored=not forgotten)
-    state = StreamState(progress, fleet, Display(lease.keys.stream, stored.live), stored.info.now)
+    fleet = TrackedAssets(active, options, stored.assets, not forgotten, stored.trends)
+    state = StreamState(
+        progress,
+        fleet,
+        Display(lease.keys.stream, stored.live),
+        TrendWriter(lease, stored.trends),
+        stored.info.now,
+    )
     if stored.progress and not stored.info.marked:
         state.note_reset(previous.lag if previous else 0)
         progress.done = progress.saved = Cursor()
+        progress.saving = {}
     elif previous and previous.written_entries > progress.counts.entries:
         state.note_reset(0)  # Redis has gone back, to a replica or a snapshot
-    ahead = _saved_ahead(stored.assets, progress)
-    _replay(state, lease)
-    if ahead:
-        state.fleet = TrackedAssets(active, options, fleet.save(everything=True) | ahead, stored=False)
+    after = progress.saved.entry
+    for entry, ahead in _saved_ahead(stored.assets, progress):
+        _replay(state, lease, after, entry)
+        # Redis has the trends up to here, so what this replay has folded is not wanted.
+        assets, after = state.fleet.save(everything=True) | ahead, entry
+        state.fleet = TrackedAssets(active, options, assets, False, stored.trends)
+    _replay(state, lease, after, progress.done.entry)
+    for tracker in state.fleet.trackers:
+        tracker.trends.end_replay()
     state.fleet.expect(stored.alarms)
     return state, stored
 
@@ -71,26 +85,36 @@ def _from_memory(known: StreamState, empty: Checkpoint) -> Checkpoint:
         tracker.forget_readings()  # the alarms are gone, so what is sent again should be scored again
     assets = known.fleet.save(everything=True)
     info = replace(empty.info, marked=False)
-    return replace(empty, progress=known.progress, assets=assets, live=known.display.shown, info=info)
+    return replace(
+        empty, progress=known.progress, assets=assets, live=known.display.shown, trends={}, info=info
+    )
 
 
-def _saved_ahead(assets: dict[str, SavedAsset], progress: Progress) -> dict[str, SavedAsset]:
-    """The states that an unfinished checkpoint wrote. They are copies, since a replay changes intakes."""
-    if progress.saved == progress.done:
-        return {}
-    return {
-        name: deepcopy(saved) for name, saved in assets.items() if saved.entries == progress.counts.entries
-    }
+def _saved_ahead(
+    assets: dict[str, SavedAsset], progress: Progress
+) -> list[tuple[str, dict[str, SavedAsset]]]:
+    """The states that unfinished checkpoints wrote, each after the entry that they are as of.
+
+    They are copies, since a replay changes intakes.
+    """
+    moments = {**progress.saving, progress.counts.entries: progress.done.entry}
+    found = (
+        (entry, {name: deepcopy(saved) for name, saved in assets.items() if saved.entries == entries})
+        for entries, entry in sorted(moments.items())
+        if entry != progress.saved.entry
+    )
+    return [(entry, states) for entry, states in found if states]
 
 
-def _replay(state: StreamState, lease: Lease) -> None:
-    """Bring the assets from the checkpoint up to the last commit. The alarms are there already."""
+def _replay(state: StreamState, lease: Lease, after: str, until: str) -> None:
+    """Bring the assets from one committed entry to another. The alarms are there already."""
     fleet, progress = state.fleet, state.progress
     fleet.now = (progress.committed_at or state.now).timestamp()
+    fleet.detail = state.trends.detail(len(fleet.places), 0)
     if progress.assets is not None:
         fleet.fitting = progress.assets  # those that found no room then must find none now
-    reader, after = lease.reader(progress.saved), progress.saved.entry
-    while entries := reader.reread(after, progress.done.entry):
+    reader = lease.reader(progress.saved)
+    while entries := reader.reread(after, until):
         rows = 0
         for decoded in decode(entries, fleet, []):
             rows += sum(len(found.slots) for found in decoded.values())

@@ -20,9 +20,10 @@ from somwatch_service.ingest.decoder import decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
-from somwatch_service.store.reader import Batch, Reader
-from somwatch_service.store.records import Cursor, SavedAsset
+from somwatch_service.store.reader import BATCH_ROWS, Batch, Reader
+from somwatch_service.store.records import Cursor
 from somwatch_service.store.trails import TrailRows
+from somwatch_service.worker.checkpoints import Checkpoints
 from somwatch_service.worker.clips import Clips
 from somwatch_service.worker.collector import Collector
 from somwatch_service.worker.display import Share
@@ -36,10 +37,6 @@ from somwatch_service.worker_options import WorkerOptions
 ROUND_S = 0.1
 SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long, instead of spinning
 RECONNECT_S = 30.0  # after an outage, producers get this long to come back before silence counts
-CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
-CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
-CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
-CHECKPOINT_BYTES = 4 << 20  # of states in one commit
 
 NO_WORK = PendingWork()
 
@@ -67,13 +64,13 @@ class Session:
         self._lease, self._options, self._stream, self._state = lease, options, lease.keys.stream, state
         self._notices: list[ConditionChange] = []
         self._rejected: list[tuple[Entry, str]] = []
-        self._unsaved_rows = 0
+        self._checkpoints, self._backlog_rows = Checkpoints(state), 0.0
         self._clips = Clips(state.fleet, options.trail_rows)
         self._recorder = Recorder(self._clips, lease, stored.clips)
         self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
         self._collector = Collector(self._clips, stored.collections)
         self._followed: ActiveModels | None = None
-        self._opened = self._committed = self._saved = self._round = time.monotonic()
+        self._opened = self._committed = self._round = time.monotonic()
 
     def begin(self) -> None:
         """Commit the recovered state, and mark the stream as the one that it belongs to."""
@@ -95,12 +92,13 @@ class Session:
     def _cycle(self, reader: Reader, active: ActiveModels) -> bool:
         """Work one batch. False if the stream has been replaced, and must be read from its start."""
         started = time.monotonic()
-        batch = reader.read()
+        batch = reader.read(wait=not self._checkpoints.busy)
         self._state.now = batch.now
         if batch.replaced:
             self._lease.check_rights()  # or it would look replaced for ever
             self._state.note_reset(self._state.lag)
-            self._state.progress.done = Cursor()
+            self._state.progress.done = self._state.progress.saved = Cursor()
+            self._state.progress.saving = {}
             self.begin()
             return False
         if active is not self._followed:
@@ -111,6 +109,8 @@ class Session:
         elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
             self._commit(self._gather(NO_WORK, Share.NONE, Share.NONE))
             self._pressure.relieve()
+        elif part := self._next_part():
+            self._commit(Update([], {}, [], {}), part)
         if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
             time.sleep(spare)
         return True
@@ -123,7 +123,9 @@ class Session:
             counts.lost += batch.lost
             progress.lost_at = batch.now
         if not batch.entries:
+            self._backlog_rows = 0
             return 0
+        fleet.detail = self._state.trends.detail(len(fleet.places), self._backlog_rows)
         rejected: list[tuple[Entry, str]] = []
         rows, (scored, skipped) = 0, fleet.totals()
         for decoded in decode(batch.entries, fleet, rejected):
@@ -141,7 +143,8 @@ class Session:
         self._rejected += rejected
         if rejected:
             progress.rejected_at = batch.now
-        self._unsaved_rows += rows
+        self._checkpoints.unsaved_rows += rows
+        self._backlog_rows = batch.lag * rows / len(batch.entries)
         return rows
 
     def _notice(self, notable: NotableRow) -> None:
@@ -156,15 +159,16 @@ class Session:
 
     def _do_round(self) -> None:
         """Everything that goes by the clock."""
-        self._round = now = time.monotonic()
+        self._round = time.monotonic()
         if not self._state.lag:  # otherwise a quiet asset's readings may be among those still to be read
             self._find_silence()
             self._collector.begin()
         pending = self._lease.pending(self._state.now)
-        if self._checkpoint_is_due(now - self._saved):
-            self._checkpoint(pending=pending)
-        else:
-            self._commit(self._gather(pending, Share.ROUND, Share.ROUND))
+        if due := self._checkpoints.is_due(self._pressure.tight):
+            self._checkpoints.start()
+        self._state.trends.collect_urgent(self._state.fleet, pending.watched)
+        # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
+        self._commit(self._gather(pending, Share.ALL if due else Share.ROUND, Share.ROUND), self._next_part())
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)
@@ -189,50 +193,17 @@ class Session:
                     ConditionChange(observation, self._pressure.start_clip(asset, short=True))
                 )
 
-    def _checkpoint_is_due(self, elapsed_s: float) -> bool:
-        shortest_s, longest_s = CHECKPOINT_S
-        too_soon = elapsed_s < shortest_s and not self._pressure.tight
-        if too_soon or self._state.progress.done == self._state.progress.saved:
-            return False
-        assets = sum(len(tracker.behind("saved")) for tracker in self._state.fleet.trackers)
-        waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
-        return waited or self._pressure.tight or self._unsaved_rows >= CHECKPOINT_ROWS * assets
+    def _checkpoint(self, also: Callable[[Commit], None] | None = None, last: bool = False) -> None:
+        """Save everything before reading on. `last` ends this fleet's use, so its trails are written too."""
+        update = self._gather(NO_WORK, Share.ALL, Share.ALL if last else Share.ROUND)
+        self._checkpoints.start()
+        self._commit(update, also, self._checkpoints.next_part(hurry=True))
+        while self._checkpoints.busy:
+            self._commit(Update([], {}, [], {}), self._checkpoints.next_part(hurry=True))
 
-    def _checkpoint(
-        self,
-        also: Callable[[Commit], None] | None = None,
-        pending: PendingWork = NO_WORK,
-        last: bool = False,
-    ) -> None:
-        """Commit with the states. `last` ends this fleet's use, so its trails are written out too."""
-        # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        update = self._gather(pending, Share.ALL, Share.ALL if last else Share.ROUND)
-        states, cursor = self._state.fleet.save(everything=False), self._state.progress.done
-        if sum(len(saved.state) for saved in states.values()) > CHECKPOINT_BYTES:
-            self._commit(update, also)
-            self._save_ahead(states)
-            update, also, states = Update([], {}, [], {}), None, {}
-        self._state.progress.saved, self._saved, self._unsaved_rows = cursor, time.monotonic(), 0
-
-        def save(commit: Commit) -> None:
-            if also:
-                also(commit)
-            commit.checkpoint(states, cursor)
-
-        self._commit(update, save)
-
-    def _save_ahead(self, states: dict[str, SavedAsset]) -> None:
-        """In parts: one command for a large fleet would need its size again, and stop Redis for seconds.
-
-        All that the states have seen is committed, and nothing is read until the checkpoint is complete.
-        So after a crash each is either as at the last checkpoint, or marked as needing no replay.
-        """
-        entries, names = self._state.progress.counts.entries, list(states)
-        step = max(1, CHECKPOINT_BYTES // max(len(saved.state) for saved in states.values()))
-        for part in (names[start : start + step] for start in range(0, len(names), step)):
-            commit = self._lease.begin()
-            commit.states({name: replace(states[name], entries=entries) for name in part})
-            self._lease.finish(commit)
+    def _next_part(self) -> Callable[[Commit], None] | None:
+        hurry = self._backlog_rows > BATCH_ROWS or self._pressure.tight
+        return self._checkpoints.next_part(hurry) if self._checkpoints.busy else None
 
     def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
@@ -242,10 +213,10 @@ class Session:
         rows = self._state.display.trails(self._state.fleet, pending.watched, share)
         return Update(assets, rows, [*noticed, *pending.shelves, *pending.retiring], pending.retiring)
 
-    def _commit(self, update: Update, also: Callable[[Commit], None] | None = None) -> None:
+    def _commit(self, update: Update, *also: Callable[[Commit], None] | None) -> None:
         """Commit all that has been scored, unless that is nothing and the lease has time to run."""
         progress = self._state.progress
-        news = also or any(update) or progress.counts.entries != self._state.written_entries
+        news = any(also) or any(update) or progress.counts.entries != self._state.written_entries
         if not news and time.monotonic() - self._committed < self._options.lease_s / 4:
             return
         progress.committed_at, progress.assets = self._state.now, len(self._state.fleet.places)
@@ -261,8 +232,8 @@ class Session:
             commit.dead_letters(self._rejected)
             for asset, rows in update.trails.items():
                 commit.trail(asset, rows, self._options.trail_rows)
-            if also:
-                also(commit)
+            for write in filter(None, also):
+                write(commit)
             if self._lease.finish(commit):
                 break
         self._clips.keep([*self._recorder.keep(claims), *self._collector.keep(quotas)])
@@ -307,7 +278,7 @@ class Session:
             for name, saved in self._state.fleet.save(everything=True).items()
             if name not in without
         }
-        self._state.fleet = TrackedAssets(active, self._options, kept, stored=False)
+        self._state.fleet = TrackedAssets(active, self._options, kept, False, self._state.trends.heads)
         boards = self._lease.boards(list(kept))
         self._state.fleet.expect(alarm for asset in kept for alarm in boards.open(asset))
         claims, ended = self._recorder.going_on(self._state.fleet)
@@ -315,6 +286,7 @@ class Session:
         self._clips.keep([*self._recorder.keep(claims), *self._collector.keep()])
         for asset in without:
             self._state.display.shown.pop(asset, None)
+            self._state.trends.forget(asset)
             self._state.progress.retirements += 1  # so that the same readings cannot reopen its closed alarms
 
         def record(commit: Commit) -> None:

@@ -18,6 +18,9 @@ from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.baseline_records import baseline_id
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
+from somwatch_service.store.trend_lists import TrendHead
+from somwatch_service.worker.arrays import grown
+from somwatch_service.worker.folding import Detail
 from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
 from somwatch_service.worker.tally import (
     DUE,
@@ -35,6 +38,7 @@ from somwatch_service.worker.tally import (
     SlotArrays,
     tally_rows,
 )
+from somwatch_service.worker.trend_buffer import TrendBuffer, TrendParcel
 from somwatch_service.worker_options import WorkerOptions
 
 IGNORED_SHOWN, IGNORED_KEPT = 20, 100  # names, the newest first
@@ -93,9 +97,12 @@ class Tracker:
             f.name for f in fields(Verdicts) if isinstance(getattr(self._latest, f.name), np.ndarray)
         ]
         self._judged = np.zeros(0, bool)  # whether `_latest` holds a verdict of the slot's
+        self.trends = TrendBuffer(version.label, model)
         self._grow(2)
 
-    def add(self, name: str, saved: SavedAsset, stored: bool, given: GivenBaseline | None) -> int:
+    def add(
+        self, name: str, saved: SavedAsset, stored: bool, given: GivenBaseline | None, trend: TrendHead | None
+    ) -> int:
         """Give an asset a slot. `stored` says that Redis has it as it is."""
         slot = len(self.names)
         if slot == len(self._tally):
@@ -116,6 +123,7 @@ class Tracker:
         self._rhythm[slot] = saved.heard, *(saved.rhythm or (saved.heard, 0))
         rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
+        self.trends.add(slot, saved, trend)
         return slot
 
     def follow(self, slot: int, given: GivenBaseline | None) -> bool:
@@ -136,10 +144,16 @@ class Tracker:
             self._copies["saved"][slot] = self._copies["shown"][slot] = -1
 
     def advance(
-        self, slots: NDArray[np.int64], times: NDArray[np.float64], values: NDArray[np.float64], now: float
+        self,
+        slots: NDArray[np.int64],
+        times: NDArray[np.float64],
+        values: NDArray[np.float64],
+        now: float,
+        detail: Detail,
     ) -> Iterator[NotableRow]:
         """Score rows, pausing at each one that needs attention."""
         verdicts = self.model.advance(self._states, slots, times, values)
+        self.trends.fold(slots, verdicts, detail)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
         conditions = (
             verdicts.reason,
@@ -284,6 +298,9 @@ class Tracker:
         self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
         return rows
 
+    def trend_parcels(self, slots: Sequence[int] | None) -> Iterator[tuple[str, TrendParcel]]:
+        return ((self.names[slot], parcel) for slot, parcel in self.trends.take(self._baseline_ids, slots))
+
     def forget_trail(self, slot: int) -> None:
         """Note that Redis no longer has it."""
         self._copies["trailed"][slot] = 0
@@ -298,14 +315,8 @@ class Tracker:
         self.model.give_baseline(self._states[slot], self.names[slot], own, key)
 
     def _grow(self, size: int) -> None:
-        def grown(array: NDArray[Any]) -> NDArray[Any]:
-            larger = np.zeros((size, *array.shape[1:]), array.dtype)
-            larger[: len(array)].view(np.uint8)[...] = array.view(np.uint8)
-            return larger
-
-        self._states, self._tally, self._heard = grown(self._states), grown(self._tally), grown(self._heard)
-        self._copies, self._ring, self._judged = grown(self._copies), grown(self._ring), grown(self._judged)
-        self._rhythm = grown(self._rhythm)
+        for name in ("_states", "_tally", "_heard", "_copies", "_ring", "_judged", "_rhythm"):
+            setattr(self, name, grown(getattr(self, name), size))
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
         ring = self._ring
         self._arrays = SlotArrays(self._tally, self._heard, *(ring[name] for name in SlotArrays._fields[2:]))

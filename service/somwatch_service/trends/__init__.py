@@ -1,0 +1,1 @@
+"""The arithmetic of long trends, with no Redis: buckets, making them fit, and reading them as series."""

@@ -1,0 +1,71 @@
+"""Saving trends and states a part at a time, so that no alarm waits behind a large fleet's checkpoint.
+
+The states are copied between two entries, and written while reading goes on. Each carries that moment, so
+after a crash it is taken up there. They follow the trends up to that moment, which no replay could then make.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from somwatch_service.store.lease import Commit
+from somwatch_service.store.records import Cursor, SavedAsset
+from somwatch_service.worker.recovery import StreamState
+
+CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
+CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
+CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
+PART_BYTES = 1 << 18, 4 << 20  # in one commit: while the worker keeps up, and when it is in a hurry
+
+
+class Checkpoints:
+    def __init__(self, state: StreamState) -> None:
+        self.unsaved_rows = 0
+        self._state, self._started = state, time.monotonic()
+        self._unwritten: dict[str, SavedAsset] = {}
+        self._cursor: Cursor | None = None  # of the one in progress
+
+    @property
+    def busy(self) -> bool:
+        return self._cursor is not None or self._state.trends.busy
+
+    def is_due(self, tight: bool) -> bool:
+        """`tight` says that the stream should be trimmed at once."""
+        (shortest_s, longest_s), progress = CHECKPOINT_S, self._state.progress
+        elapsed_s = time.monotonic() - self._started
+        if self._cursor or (elapsed_s < shortest_s and not tight) or progress.done == progress.saved:
+            return False
+        assets = sum(len(tracker.behind("saved")) for tracker in self._state.fleet.trackers)
+        waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
+        return waited or tight or self.unsaved_rows >= CHECKPOINT_ROWS * assets
+
+    def start(self) -> None:
+        """It takes over from any that is in progress."""
+        fleet, progress = self._state.fleet, self._state.progress
+        self._state.trends.collect(fleet)
+        entries = progress.counts.entries
+        for name, saved in fleet.save(everything=False).items():
+            self._unwritten[name] = replace(saved, entries=entries)
+        progress.saving = {**progress.saving, entries: progress.done.entry}
+        self._cursor, self._started, self.unsaved_rows = progress.done, time.monotonic(), 0
+
+    def next_part(self, hurry: bool) -> Callable[[Commit], None]:
+        """What to add to the next commit, which must also have the progress."""
+        size, progress = PART_BYTES[hurry], self._state.progress
+        trends, states = self._state.trends.next_writes(self._state.fleet, size), {}
+        size -= trends.size
+        while self._unwritten and size > 0:
+            name = next(iter(self._unwritten))
+            states[name] = self._unwritten.pop(name)
+            size -= len(states[name].state)
+        complete = None if self._unwritten or self._state.trends.busy else self._cursor
+        if complete:
+            progress.saved, progress.saving, self._cursor = complete, {}, None
+
+        def write(commit: Commit) -> None:
+            trends.write(commit)
+            commit.states(states)
+            if complete:
+                commit.checkpoint(complete)
+
+        return write

@@ -1,0 +1,81 @@
+"""Long trends over REST. One month of one pump is sent once, and looked at in many ways."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from somwatch.detection.verdicts import iso_time
+from somwatch_service import demo_plant
+from tests.store.plant import scored, send
+
+DAY = 86_400
+START = 1_500_000_000 // DAY * DAY  # long ago
+
+
+def pump(rows, step_s=60, fault=None, onset=0, seed=3, start=START):
+    run = demo_plant.simulate(fault, rows=rows, onset=onset, ramp=0, seed=seed).recording
+    return replace(run, times=start + step_s * np.arange(rows, dtype=float), labels=None)
+
+
+def trend(client, asset, since, until, **more):
+    period = {"since": iso_time(since), "until": iso_time(until)}
+    return client.get(f"/v1/assets/{asset}/trend", params=period | more).raise_for_status().json()
+
+
+def column(found, sensor, stat):
+    return np.array(found["sensors"][sensor][stat], dtype=float)
+
+
+def seconds(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+def assert_shows(found, run, sensor="vibration"):
+    """Each step has just the count, least, mean and most of the readings that fall in it."""
+    steps = ((run.times - seconds(found["time"][0])) // found["step_s"]).astype(int)
+    values = run.values[:, run.sensors.index(sensor)]
+    inside = (steps >= 0) & (steps < len(found["time"]))
+    assert found["readings"] == np.bincount(steps[inside], minlength=len(found["time"])).tolist()
+    filled = np.unique(steps[inside])
+    for stat, of in (("min", np.min), ("mean", np.mean), ("max", np.max)):
+        wanted = [of(values[steps == step]) for step in filled]
+        assert column(found, sensor, stat)[filled] == pytest.approx(wanted, rel=1e-5)
+
+
+def test_a_month_of_recorded_readings_is_shown_at_every_zoom(client, store, worker):
+    run, spike, gap = pump(30 * 1440), 7 * 1440 + 123, slice(240 * 60, 252 * 60)
+    run.values[spike, run.sensors.index("vibration")] = 99.5
+    sent = run.take(np.delete(np.arange(len(run)), gap))
+    send(store, "site/pump", sent)
+    scored(store, "site/pump", len(sent))
+
+    for days, points in ((30, 1000), (30, 1), (30, 7), (1, 500), (1 / 24, 500)):
+        since = run.times[spike] // (days * DAY) * (days * DAY) if days < 30 else START
+        found = trend(client, "site/pump", since, since + days * DAY, sensor="*", points=points)
+        assert len(found["time"]) <= points
+        assert np.nanmax(column(found, "vibration", "max")) == 99.5
+        assert_shows(found, sent)
+
+    month = trend(client, "site/pump", START, START + 30 * DAY)
+    assert (month["step_s"], len(month["sensors"])) == (3600, 6)
+    assert month["kept"] == {"sensors_s": 31 * DAY, "health_s": 366 * DAY}
+    empty = [step for step, state in enumerate(month["state"]) if state is None]
+    assert empty == list(range(240, 252)) == [k for k, x in enumerate(month["score"]["max"]) if x is None]
+    assert sum(month["seconds"]["not_watched"]) == pytest.approx(DAY / 2, abs=61)
+    assert sum(map(sum, month["seconds"].values())) == pytest.approx(30 * DAY)
+
+    latest = trend(client, "site/pump", run.times[-120], run.times[-1] + 1, sensor="vibration")
+    assert latest["step_s"] == 60
+    assert_shows(latest, sent)
+    assert client.get("/v1/assets/site/pump/trend").json()["time"][0] == iso_time(START + 29 * DAY - 300)
+
+    send(store, "site/pump", run, gap)  # back-fill,
+    send(store, "site/pump", run, slice(-50, None))  # and repeats
+    send(store, "site/pump", late := pump(1, start=START + 4000 * DAY))  # a wrong date
+    scored(store, "site/pump", len(sent) + 1)
+    month = trend(client, "site/pump", START, START + 30 * DAY, sensor="vibration")
+    assert_shows(month, run)
+    assert sum(month["seconds"]["not_watched"]) <= 60
+    assert sum(trend(client, "site/pump", late.times[0], late.times[0] + 1)["readings"]) == 1
