@@ -26,12 +26,13 @@ STREAMS = "north", "south"
 
 
 def happen(store, condition, *assets, stream=STREAMS[0]):
-    """Put each asset in a condition, or with None out of it, and give the alarms that changed."""
+    """Put each asset in a condition, or several, or with None in none, and give the alarms that changed."""
     lease, now = store.lease(stream, "worker", 5), store.now()
     boards = lease.boards(assets)
+    conditions = condition if isinstance(condition, tuple) else (condition,) if condition else ()
     for asset in assets:
-        found = condition and replace(condition, message=f"{asset} has {condition.fault or 'no readings'}.")
-        seen = Observation(stream, asset, 1, now, (found,) if found else ())
+        found = tuple(replace(c, message=f"{asset} has {c.fault or 'no readings'}.") for c in conditions)
+        seen = Observation(stream, asset, 1, now, found)
         boards.apply(observe(boards.open(asset), seen, now))
     transaction = Transaction(lease.server, lease.keys.head)
     boards.write(transaction, lease.retention)

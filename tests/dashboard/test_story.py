@@ -119,8 +119,16 @@ def test_tokens_are_asked_for_and_limit_what_can_be_done(tmp_path, plant_model_p
         assert not any("0123456789" in address for address in addresses)
 
         page.get_by_role("button", name="Olga · operate").click()
+        page.get_by_label("Stay signed in").check()
+        sign_in("")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        assert page.evaluate("localStorage.getItem('somwatch.token')") == tokens["operate_token"]
+
+        page.get_by_role("button", name="Olga · operate").click()
+        expect(page.get_by_label("Stay signed in")).to_be_checked()
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("#banner")).to_contain_text("Not signed in")
         expect(page.get_by_role("article")).to_have_count(0)
+        expect(page.get_by_label("Your name")).to_be_empty()
         page.close()
     excuse("401")

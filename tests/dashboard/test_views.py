@@ -43,8 +43,9 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
     state = alarm.locator(".standing strong")
 
     button(alarm, "Acknowledge").press("Enter")
-    expect(button(alarm, "Undo acknowledgement")).to_be_focused()
-    page.keyboard.press("Enter")
+    expect(state).to_have_text("Acknowledged by Olga")
+    expect(button(alarm, "Acknowledge")).to_be_focused()
+    button(alarm, "Undo acknowledgement").press("Enter")
     expect(state).to_have_text("Unacknowledged")
 
     button(alarm, "Shelve…").click()
@@ -61,7 +62,6 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
     expect(state).to_have_text("Unacknowledged")
 
     page.get_by_role("link", name="Journal").click()
-    page.get_by_label("Asset's full name").fill("Mixer")
     done = [
         "Returned to service",
         "Taken out of service",
@@ -98,12 +98,12 @@ def test_typing_just_after_following_a_link_does_not_undo_it(site, page):
     open_alarm_list(site, page, "Agitator", "cavitation")
     # In one task, since on a busy machine input can run ahead of the events that a click has queued.
     page.evaluate("""() => {
-        document.querySelector('a[href="#/alarms/journal"]').click();
+        document.querySelector('a[href^="#/alarms/journal"]').click();
         const filter = document.querySelector("input[type=search]");
         filter.value = "Agitator";
         filter.dispatchEvent(new Event("input"));
     }""")
-    assert page.evaluate("location.hash") == "#/alarms/journal?asset=Agitator"
+    assert page.evaluate("location.hash") == "#/alarms/journal?asset=Agitator&search=Agitator"
     expect(page.locator("tbody strong")).to_contain_text(["Raised"])
 
 

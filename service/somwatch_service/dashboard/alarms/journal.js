@@ -5,6 +5,7 @@ import { el } from "../page/dom.js";
 import { capital, moment, words } from "../page/format.js";
 import { table } from "../page/parts.js";
 import { CONDITIONS } from "../page/states.js";
+import { OUTCOMES } from "./notes.js";
 
 export const EVENTS = {
   raised: "Raised",
@@ -21,6 +22,8 @@ export const EVENTS = {
   unsuppress: "Suppression ended",
   remove_from_service: "Taken out of service",
   return_to_service: "Returned to service",
+  note: "Note",
+  outcome: "Outcome",
   retired: "Asset retired",
   baseline_set: "Baseline set",
   baseline_undone: "Baseline undone",
@@ -36,15 +39,20 @@ export function subject({ kind, fault }) {
   return kind === "fault" ? capital(words(fault)) : CONDITIONS[kind];
 }
 
+function happening(action, alarm) {
+  if (action === "outcome") return `Outcome: ${OUTCOMES[alarm.outcome]?.toLowerCase() ?? "taken back"}`;
+  return EVENTS[action] ?? capital(words(action));
+}
+
 export function journalTable(events) {
   const row = ({ at, action, refused, alarm, asset, message, by, reason }) => [
     moment(at),
-    el("strong", (refused ? "Refused: " : "") + (EVENTS[action] ?? capital(words(action)))),
+    el("strong", (refused ? "Refused: " : "") + happening(action, alarm)),
     alarm
       ? el("a", { href: path`#/alarms/${alarm.id}` }, `${alarm.asset}: ${subject(alarm)}`)
       : el("a", { href: path`#/assets/${asset}` }, message),
     by,
     reason,
   ];
-  return table(["When", "What", "Subject", "Who", "Why"], events.map(row), "Nothing is recorded.");
+  return table(["When", "What", "Subject", "Who", "Remark"], events.map(row), "Nothing is recorded.");
 }

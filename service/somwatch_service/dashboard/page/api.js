@@ -16,6 +16,8 @@ export class ApiError extends Error {
 
 export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
 
+export const tokenRemembered = () => localStorage.getItem(TOKEN) !== null;
+
 /** Keep a token for this tab, or for this browser with `remember`. An empty one signs out. */
 export function keepToken(value, remember) {
   sessionStorage.removeItem(TOKEN);

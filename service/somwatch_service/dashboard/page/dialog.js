@@ -31,7 +31,7 @@ export function field(label, control, hint) {
 }
 
 /**
- * A modal form. It closes once `submit(values)` succeeds; a refusal keeps it open with what was typed.
+ * Show a modal form, and give its element. It closes once `submit(values)` succeeds; a refusal keeps it open with what was typed.
  *
  * `override` labels a box, `force` among the values, that appears only once the service has said why not.
  */
@@ -79,4 +79,5 @@ export function ask({ title, text, fields, confirm, extra, override, submit }) {
 
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }

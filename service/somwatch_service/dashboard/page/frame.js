@@ -1,13 +1,13 @@
-// The bar above every view: the service's health, the unacknowledged alarms, and who is signed in.
+// The bar above every view: the service's health, the alarms to acknowledge, and who is signed in.
 
+import { alarmSound } from "../alarms/sound.js";
 import { get } from "./api.js";
 import { el, fill, setText, whenChanged } from "./dom.js";
+import { number } from "./format.js";
 import { icon } from "./icons.js";
 import { reportPoll, reportService } from "./liveness.js";
 import { askWho, operatorLabel, tokenRefused, tokenAccepted } from "./operator.js";
 import { poll } from "./poll.js";
-
-const MOST_COUNTED = 99;
 
 export function watchService() {
   const counter = document.getElementById("unacknowledged");
@@ -17,7 +17,13 @@ export function watchService() {
   });
   const label = el("span");
   fill(operator, icon("person"), label);
-  operator.addEventListener("click", askWho);
+  operator.addEventListener("click", () => askWho());
+  const sound = alarmSound();
+  operator.before(sound.button);
+  // For whatever sticks just below the bar, whose height changes with the width and the banner.
+  const top = document.querySelector(".top");
+  const measure = () => document.body.style.setProperty("--top", `${top.offsetHeight}px`);
+  new ResizeObserver(measure).observe(top);
 
   async function check() {
     const status = await get("status");
@@ -25,12 +31,13 @@ export function watchService() {
     reportService({ problems: status.problems, heardAt: Date.now() / 1000 });
     drawWarnings(status.warnings);
     if (!status.redis_up) return;
-    const { alarms } = await get("alarms", { state: "unacknowledged", limit: MOST_COUNTED + 1 });
-    const unacknowledged = alarms.length > MOST_COUNTED ? `${MOST_COUNTED}+` : String(alarms.length || "");
+    const counts = await get("alarms/counts");
+    const unacknowledged = counts.awaiting ? number(counts.awaiting) : "";
     setText(counter, unacknowledged);
     counter.hidden = !unacknowledged;
-    counter.title = `${unacknowledged} unacknowledged`;
+    counter.title = `${unacknowledged} to acknowledge`;
     reportService({ unacknowledged });
+    sound.hear(counts);
   }
 
   function report(error) {

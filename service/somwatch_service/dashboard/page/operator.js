@@ -1,6 +1,6 @@
 // Who is at the screen: the name that signs their actions, their token, and what it lets them do.
 
-import { get, keepToken, token } from "./api.js";
+import { get, keepToken, token, tokenRemembered } from "./api.js";
 import { ask, field } from "./dialog.js";
 import { el } from "./dom.js";
 
@@ -16,11 +16,25 @@ export function operatorLabel() {
   return `${operatorName() ?? "Signed in"} · ${access.role}`;
 }
 
-/** Attributes for a button that needs a role: without it, the button is disabled and says why. */
-export function needs(role) {
+/**
+ * Attributes for a control that needs a role: without it, the control is disabled and says why.
+ *
+ * What it does is `signed`, so its first press asks for the operator's name if that is not known.
+ */
+export function needs(role, { signed = true } = {}) {
   const allowed = ROLES.indexOf(access.role) >= ROLES.indexOf(role);
-  return allowed ? {} : { disabled: true, title: `Needs a token with the ${role} role` };
+  return allowed ? { "data-signed": signed } : { disabled: true, title: `Needs a token with the ${role} role` };
 }
+
+function askNameFirst(event) {
+  const control = event.target.closest?.("[data-signed]:not([aria-disabled])");
+  if (!control || operatorName()) return;
+  event.preventDefault();
+  event.stopPropagation();
+  askWho({ nameOnly: true }).addEventListener("close", () => operatorName() && control.click());
+}
+
+addEventListener("click", askNameFirst, { capture: true });
 
 /** The actions that the alarm life cycle allows in a state. */
 export const actionsIn = (state) => access.actions?.[state] ?? [];
@@ -37,38 +51,35 @@ export function tokenRefused() {
   askWho();
 }
 
-export function askWho() {
+export function askWho({ nameOnly = false } = {}) {
+  const signingIn = access.auth && !nameOnly;
   const secret = {
     name: "token",
     type: "password",
     autocomplete: "current-password",
     pattern: "\\s*[!-~]*\\s*",
   };
-  const name = el("input", { name: "name", value: operatorName(), maxlength: 64, autocomplete: "name" });
-  ask({
-    title: access.auth ? "Sign in" : "Who is on shift?",
-    confirm: access.auth ? "Sign in" : "Save",
+  const needed = nameOnly && { required: true, pattern: ".*\\S.*" };
+  const name = { name: "name", value: operatorName(), maxlength: 64, autocomplete: "name", ...needed };
+  const remember = el("input", { type: "checkbox", name: "remember", checked: tokenRemembered() });
+  return ask({
+    title: signingIn ? "Sign in" : "Who is on shift?",
+    confirm: nameOnly ? "Continue" : signingIn ? "Sign in" : "Save",
     fields: [
-      access.auth && [
+      signingIn && [
         field(
           "Token",
           el("input", { ...secret, required: !access.role, placeholder: access.role && "Unchanged" }),
         ),
-        el(
-          "label.check",
-          el("input", { type: "checkbox", name: "remember" }),
-          "Stay signed in on this device",
-        ),
+        el("label.check", remember, "Stay signed in on this device"),
       ],
-      field("Your name", name, "Recorded with each of your actions."),
+      field("Your name", el("input", name), "Recorded with each of your actions."),
     ],
-    extra: token() && el("button", { type: "button", onclick: signOut }, "Sign out"),
+    extra: !nameOnly && (token() || operatorName()) && el("button", { type: "button", onclick: signOut }, "Sign out"),
     async submit(form) {
       const bearer = form.token?.trim();
-      if (bearer) {
-        await get("status", {}, { bearer });
-        keepToken(bearer, form.remember);
-      }
+      if (bearer) await get("status", {}, { bearer });
+      if (signingIn) keepToken(bearer || token(), form.remember);
       localStorage.setItem(NAME, form.name.trim());
     },
   });
@@ -76,5 +87,6 @@ export function askWho() {
 
 function signOut() {
   keepToken("");
+  localStorage.removeItem(NAME);
   location.reload(); // leaves nothing of the plant in the page
 }

@@ -1,7 +1,8 @@
 // One alarm, with its evidence and its record.
 
-import { alarmCard } from "../alarms/card.js";
 import { journalTable, subject } from "../alarms/journal.js";
+import { alarmList } from "../alarms/list.js";
+import { noteList } from "../alarms/notes.js";
 import { teachButtons } from "../alarms/teach.js";
 import { alarmBaselineButton } from "../baselines/actions.js";
 import { trendPicture } from "../charts/picture.js";
@@ -15,9 +16,12 @@ export function alarmView(page, id) {
     el("h1", "Alarm"),
     el("p.tools.standing"),
     el("div.tools"),
-    el("div"),
+    el("div.journal"),
   ];
-  const card = alarmCard({ id }, true);
+  const card = alarmList({ alone: true });
+  const notes = el("div");
+  const drawNotes = whenChanged(notes, noteList);
+  let journalled; // the revision up to which the journal is drawn
   const picture = trendPicture(page, "Path at the time");
   const caption = el("span.quiet");
   const drawJournal = whenChanged(journal, journalTable);
@@ -48,21 +52,26 @@ export function alarmView(page, id) {
   }
 
   page.poll(1000, async () => {
-    const [alarm, { events }] = await Promise.all([get(path`alarms/${id}`), get("history", { alarm: id })]);
+    const alarm = await get(path`alarms/${id}`);
     if (page.signal.aborted) return;
     setText(title, `${alarm.asset}: ${subject(alarm)}`);
     setHeading(title.textContent);
-    card.update(alarm);
+    card.show([alarm]);
+    drawNotes(alarm.notes);
     drawLinks([alarm.asset, alarm.model]);
-    drawJournal(events);
+    if (journalled !== alarm.revision) {
+      drawJournal((await get("history", { alarm: id, limit: 1000 }, { timeout: 30_000 })).events);
+      journalled = alarm.revision;
+    }
     if (!picture.node.hidden) await showEvidence(alarm);
   });
 
   return [
     el("div.heading", title, links),
-    el("div.alarms", card.node),
+    card.node,
     el("div.heading", el("h2", "Evidence"), caption, teaching),
     picture.node,
+    panel("Notes", notes),
     panel("Journal", journal),
   ];
 }

@@ -1,7 +1,7 @@
 // How the alarm system itself is doing: rate, floods, standing alarms and the worst repeaters.
 
-import { alarmList } from "../alarms/card.js";
 import { subject } from "../alarms/journal.js";
+import { alarmList } from "../alarms/list.js";
 import { bars, timeChart } from "../charts/chart.js";
 import { get } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
@@ -49,7 +49,7 @@ export function performanceView(page) {
     drawFrequent([report.frequent, report.announced]);
     drawFloods(report.floods);
     standing.show(report.standing);
-    noneStanding.hidden = report.standing.length > 0;
+    noneStanding.hidden = !standing.node.hidden;
   });
 
   const periods = switcher("Period", PERIODS, hours(), (choice) => {
