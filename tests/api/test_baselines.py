@@ -119,7 +119,7 @@ def test_what_cannot_be_served_is_refused_with_the_cause(shared, monkeypatch):
     play(store, "pump", pump, 0, 400)
     at = list(map(iso_time, pump.times))
     for body, status, cause in (
-        ({"since": at[100]}, 422, "Only the last 200 readings"),
+        ({"since": at[100], "until": at[50]}, 422, "must end after it begins"),
         ({"since": at[390]}, 422, "at least 20"),
         ({"until": at[0]}, 422, "No reading is in that period"),
         ({"since": at[300], "until": "2999-01-01T00:00"}, 422, "not ended yet"),

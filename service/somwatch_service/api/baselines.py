@@ -2,26 +2,24 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Self
 
-import numpy as np
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from somwatch.alarms.actions import MAX_NAME, MAX_REASON
 from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS
-from somwatch.detection.verdicts import iso_time
 from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
 from somwatch_service import baselines
 from somwatch_service.api import limits
 from somwatch_service.api.context import Caller, RawBody, TheStore, Time
-from somwatch_service.api.lessons import withdraw_lesson
+from somwatch_service.api.lessons import period_id, withdraw_lesson
 from somwatch_service.api.models import FILE_TYPE
+from somwatch_service.api.periods import evenly, marked_period
 from somwatch_service.api.policy import Lane, Policy, administrators, readers
 from somwatch_service.api.readings import request_body
 from somwatch_service.api.replies import Json, fields_of
@@ -32,8 +30,6 @@ from somwatch_service.store.baseline_records import BaselineRecord, BaselineRequ
 
 router = APIRouter(tags=["Baselines"])
 
-CLOCK_SLACK = timedelta(minutes=1)  # by which a caller's "now" may be ahead of the service's
-TRAIL_WAIT_S = 2.0  # for the worker to write out the latest readings
 _FORCE = "Take the readings even if they look like a fault, or are not steady."
 _Reason = Annotated[str, Query(max_length=MAX_REASON)]
 
@@ -70,7 +66,7 @@ class HealthyPeriod(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    since: Time | None = Field(None, description="Among the asset's recent readings, by their own times.")
+    since: Time | None = Field(None, description="By the readings' own times.")
     until: Time | None = None
     next: int | None = Field(
         None, ge=FEWEST_BASELINE_ROWS, le=baselines.KEPT_ROWS[1], description="Collect this many readings."
@@ -130,7 +126,10 @@ def mark_baseline(store: TheStore, caller: Caller, asset: str, period: HealthyPe
         with suppress(NotFound):
             withdraw_lesson(store, request.by, period.alarm)
     else:
-        baselines.give(store, asset, request, _recent(store, asset, period.since, period.until), period.force)
+        readings = marked_period(store, asset, period.since, period.until, FEWEST_BASELINE_ROWS)
+        baselines.give(store, asset, request, evenly(readings), period.force)
+        with suppress(NotFound):
+            withdraw_lesson(store, request.by, period_id(asset, period.since, period.until))
     return Json(_described(store, asset)[0], 202 if period.next else 201)
 
 
@@ -186,29 +185,6 @@ def _described(store: Store, *assets: str) -> list[AssetBaseline]:
             AssetBaseline(asset, version.label, version.units, record.current, record.given[:-1], status)
         )
     return described
-
-
-def _recent(store: Store, asset: str, since: datetime | None, until: datetime | None) -> Recording:
-    """A period of the asset's trail. One that is only partly there is refused, not cut short."""
-    readings, trail = store.asset(asset).readings, store.trail(asset, wait_s=TRAIL_WAIT_S)
-    if len(trail.times) < FEWEST_BASELINE_ROWS:
-        raise InputError(
-            f"A baseline needs at least {FEWEST_BASELINE_ROWS} readings, and {len(trail.times)} of {asset} "
-            "are kept. Collect its next readings instead."
-        )
-    first, last, step = trail.times.min(), trail.times.max(), np.median(np.abs(np.diff(trail.times)))
-    start, stop = since.timestamp() if since else -np.inf, until.timestamp() if until else np.inf
-    kept = f"{len(trail.times)} readings of {asset} are kept, from {iso_time(first)} to {iso_time(last)}"
-    if until and until > max(store.now(), datetime.fromtimestamp(last + step, UTC)) + CLOCK_SLACK:
-        raise InputError("The period has not ended yet. Collect the next readings instead.")
-    if since and start <= first - step and readings > len(trail.times):
-        raise InputError(
-            f"Only the last {kept}. Mark a period within them, collect new ones, or give a file."
-        )
-    inside = (start <= trail.times) & (trail.times < stop)
-    if not inside.any():
-        raise InputError(f"No reading is in that period. The last {kept}.")
-    return Recording(trail.sensors, trail.values[inside], trail.times[inside], name="a marked period")
 
 
 def _read(body: bytes, options: ReadOptions) -> Recording:

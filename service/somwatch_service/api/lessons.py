@@ -1,9 +1,10 @@
-"""Teaching from alarms. Lessons add up in one candidate, until a version is activated."""
+"""Teaching from alarms and marked periods. Lessons add up in one candidate, until a version is activated."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from fastapi import APIRouter
@@ -12,11 +13,12 @@ from pydantic import BaseModel, Field
 from somwatch.alarms.alarm import PROCESS_KINDS
 from somwatch.detection import teaching
 from somwatch.errors import InputError
-from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.recording import NORMAL, Recording
 from somwatch.reports import ModelComparison
 from somwatch_service import baselines
-from somwatch_service.api.context import Caller, TheStore
+from somwatch_service.api.context import Caller, TheStore, Time
 from somwatch_service.api.models import compared
+from somwatch_service.api.periods import evenly, marked_period
 from somwatch_service.api.policy import Lane, Policy
 from somwatch_service.api.replies import Json
 from somwatch_service.settings import AccessRole
@@ -47,6 +49,11 @@ class TeachRequest(BaseModel):
     by: str = Field("", max_length=200)
 
 
+class PeriodTeachRequest(TeachRequest):
+    since: Time = Field(description="By the readings' own times.")
+    until: Time
+
+
 @router.post("/alarms/{id}/teach", status_code=201, response_model=Taught)
 @Policy(AccessRole.OPERATE, lane=Lane.TEACHING)
 def teach_from_alarm(store: TheStore, caller: Caller, id: str, details: TeachRequest) -> Json:
@@ -64,10 +71,37 @@ def teach_from_alarm(store: TheStore, caller: Caller, id: str, details: TeachReq
     lasting = label == NORMAL and alarm.active and alarm.kind in PROCESS_KINDS
     suits = lasting and teaching.suits_baseline(judging, evidence.recording(NORMAL))
     lesson = TaughtAlarm(id, alarm.asset, label, details.advice, details.by or caller, suits)
-    lessons = _revise(store, active.name, id, lesson, lesson.by)
-    version, candidate = store.models.load(active.name, lessons[-1].version)
-    comparison = compared(store.models.load(active.name)[1], candidate)
-    return Json(Taught(version, comparison, lessons, _notes(store, evidence, lesson)), 201)
+    return _add(store, active.name, lesson, _notes(store, evidence, lesson))
+
+
+@router.post("/assets/{asset:path}/teach", status_code=201, response_model=Taught)
+@Policy(AccessRole.OPERATE, lane=Lane.TEACHING)
+def teach_from_period(store: TheStore, caller: Caller, asset: str, details: PeriodTeachRequest) -> Json:
+    """Name a period of an asset's trend as a fault, or as normal. The result is as from an alarm.
+
+    It is taught from the real readings that are kept of the period. The lesson's `alarm` is an id by which
+    it can be withdrawn.
+    """
+    since, until = details.since, details.until
+    readings = marked_period(store, asset, since, until, teaching.FEWEST_ROWS)
+    active, model = store.models.for_asset(asset)
+    label = teaching.known_label(model, details.label)
+    judging = teaching.with_baselines(model, baselines.in_force(store, [asset], model))
+    # A shift that has ended calls for no baseline.
+    alarms = store.trends.alarms(asset, since.timestamp(), until.timestamp())
+    lasting = label == NORMAL and any(alarm.active and alarm.kind in PROCESS_KINDS for alarm in alarms)
+    suits = lasting and teaching.suits_baseline(judging, evenly(readings))
+    signed = details.advice, details.by or caller, suits
+    lesson = TaughtAlarm(period_id(asset, since, until), asset, label, *signed, since=since, until=until)
+    return _add(
+        store, active.name, lesson, [f"It was taught from {len(readings):,} readings of that period."]
+    )
+
+
+def period_id(asset: str, since: datetime | None, until: datetime | None) -> str:
+    """In the form of an alarm's. A period that is taught again keeps only its new label."""
+    ends = [time and time.timestamp() for time in (since, until)]
+    return hashlib.sha256(f"{asset} {ends}".encode()).hexdigest()[:16]
 
 
 @router.delete("/alarms/{id}/teach", status_code=204)
@@ -79,6 +113,14 @@ def withdraw_lesson(store: TheStore, caller: Caller, id: str) -> None:
             _revise(store, name, id, None, caller)
             return
     raise NotFound(f"No lesson from the alarm {id!r:.60} is waiting.")
+
+
+def _add(store: Store, name: str, lesson: TaughtAlarm, notes: list[str]) -> Json:
+    lessons = _revise(store, name, lesson.alarm, lesson, lesson.by)
+    version, candidate = store.models.load(name, lessons[-1].version)
+    comparison = compared(store.models.load(name)[1], candidate)
+    offer = [teaching.BASELINE_OFFER.format(asset=lesson.asset)] if lesson.suits_baseline else []
+    return Json(Taught(version, comparison, lessons, offer + notes), 201)
 
 
 def _revise(store: Store, name: str, alarm: str, new: TaughtAlarm | None, by: str) -> Sequence[TaughtAlarm]:
@@ -105,23 +147,33 @@ def _revise(store: Store, name: str, alarm: str, new: TaughtAlarm | None, by: st
 
 
 def _teach(store: Store, base: ModelVersion, model: "Model", lesson: TaughtAlarm) -> tuple["Model", str]:
-    evidence, label = store.alarms.evidence(lesson.alarm), teaching.known_label(model, lesson.label)
-    own = baselines.in_force(
-        store, [lesson.asset], store.models.by_digest(base.digest), evidence.alarm.created_at
-    )
-    return teaching.teach(model, evidence.recording(label), label, lesson.advice, baselines=own), label
+    label = teaching.known_label(model, lesson.label)
+    readings, at = _episode(store, lesson, label)
+    own = baselines.in_force(store, [lesson.asset], store.models.by_digest(base.digest), at)
+    return teaching.teach(model, readings, label, lesson.advice, baselines=own), label
+
+
+def _episode(store: Store, lesson: TaughtAlarm, label: str) -> tuple[Recording, datetime]:
+    """A lesson's readings, and when by the clock the baseline that goes with them was in force."""
+    if not lesson.until:
+        evidence = store.alarms.evidence(lesson.alarm)
+        return evidence.recording(label), evidence.alarm.created_at
+    readings = marked_period(store, lesson.asset, lesson.since, lesson.until, teaching.FEWEST_ROWS)
+    # One that was learned from later readings may be of a machine that has since been overhauled.
+    given = store.baselines.of(lesson.asset).given
+    earlier = (own.at for own in given if (own.since or own.at) <= lesson.until)
+    return readings, max(earlier, default=datetime.min.replace(tzinfo=UTC))
 
 
 def _note(base: ModelVersion, lessons: Sequence[TaughtAlarm]) -> str:
     *earlier, last = lessons
     more = f", and {len(earlier)} more before it" if earlier else ""
-    return f"Version {base.version}, taught {last.label} from an alarm on {last.asset}{more}"
+    source = "a period" if last.since else "an alarm"
+    return f"Version {base.version}, taught {last.label} from {source} on {last.asset}{more}"
 
 
 def _notes(store: Store, evidence: Evidence, lesson: TaughtAlarm) -> list[str]:
     alarm, notes = evidence.alarm, []
-    if lesson.suits_baseline:
-        notes.append(teaching.BASELINE_OFFER.format(asset=alarm.asset))
     ended = alarm.returned_at
     with suppress(NotFound):
         if alarm.active and (latest := (store.asset(alarm.asset).verdict or {}).get("time")):
@@ -131,6 +183,7 @@ def _notes(store: Store, evidence: Evidence, lesson: TaughtAlarm) -> list[str]:
         if unrecorded > UNRECORDED_SHARE * (ended - alarm.raised_at).total_seconds():
             notes.append(
                 f"The alarm outlasted its evidence, so only {evidence.during.sum():,} of its readings were "
-                "taught. To teach the rest, use `somwatch teach` on an export of the whole period."
+                "taught. To teach the rest, mark the whole period on the trend, "
+                "or use `somwatch teach` on an export of it."
             )
     return notes

@@ -47,6 +47,7 @@ class TaughtAlarm:
     """A lesson that is waiting for an activation.
 
     Attributes:
+        alarm: The id of the alarm that it is from; or, with `since` and `until`, one that names that period.
         suits_baseline: It was taught as normal, and is a steady shift that the asset's baseline would cure.
         version: The candidate that holds it and the lessons before it, and no other.
     """
@@ -58,6 +59,8 @@ class TaughtAlarm:
     by: str
     suits_baseline: bool = False
     version: int | None = None
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 @dataclass(frozen=True)
