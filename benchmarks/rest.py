@@ -1,4 +1,4 @@
-"""The REST interface: classification beside FastAPI with MiniSom, the fleet's pages, and model upload.
+"""The REST interface: classification beside FastAPI with MiniSom, the fleet, alarms and model upload.
 
 Both servers are single uvicorn processes with the same settings, and take turns under the same client.
 The peer only finds each reading's winner on a 20x20 map; somwatch runs its whole detector. The plant is
@@ -6,6 +6,7 @@ synthetic, with 52 sensors and six faults. Redis is the private one, with durabl
 """
 
 import argparse
+import itertools
 import json
 import socket
 import statistics
@@ -14,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib.util import find_spec
@@ -24,8 +26,9 @@ import httpx
 import numpy as np
 
 import somwatch
-from somwatch.alarms import Alarm, AlarmState, Kind
+from somwatch.alarms import Alarm, AlarmState, Blame, Kind
 from somwatch.alarms.alarm import record
+from somwatch.alarms.conditions import silence
 from somwatch.recordings import Recording
 from somwatch_service.private_redis import url_file
 from somwatch_service.publisher import Publisher
@@ -134,26 +137,34 @@ def classification(port: int, peer_port: int | None, seconds: float) -> None:
         print(f"| `/v1/classify`, {work} | {ours:,.0f} requests/s | {against} |", flush=True)
 
 
-def store_closed_alarms(url: str, count: int) -> None:
-    """Years of history, written through the store's own code, since raising them would take too long."""
+def closed_alarm(number: int, now: datetime) -> Alarm:
+    return Alarm(
+        id=f"{number:016x}",
+        stream=DEFAULT_STREAM,
+        asset=f"asset-{number % 1000}",
+        kind=Kind.FAULT,
+        fault=f"fault_{number % 6}",
+        message="The asset has a fault; its suction pressure is 1.1 bar, expected 1.6.",
+        blame=tuple(Blame(f"sensor_{index:03}", 1.1034, 1.6012, "bar", "low") for index in range(3)),
+        state=AlarmState.NORMAL,
+        active=False,
+        raised_at=now - timedelta(hours=number),
+        created_at=now,
+        updated_at=now,
+    )
+
+
+def silent_alarm(number: int, now: datetime) -> Alarm:
+    condition = asdict(silence(asset := f"silent-{number}", "default:1"))
+    standing = {"state": AlarmState.UNACKNOWLEDGED, "active": True, "raised_at": now}
+    return replace(closed_alarm(number, now), asset=asset, **condition, **standing)
+
+
+def store_alarms(url: str, numbers: range, make: Callable[[int, datetime], Alarm]) -> None:
+    """Written through the store's own code, since raising years of them would take too long."""
     server, keys, now = Server.from_url(url), Keys(DEFAULT_STREAM), datetime.now(UTC)
-    for first in range(0, count, 500):
-        alarms = [
-            Alarm(
-                id=f"{number:016x}",
-                stream=DEFAULT_STREAM,
-                asset=f"asset-{number % 1000}",
-                kind=Kind.FAULT,
-                fault=f"fault_{number % 6}",
-                message="The asset has a fault; its suction pressure is 1.1 bar, expected 1.6.",
-                state=AlarmState.NORMAL,
-                active=False,
-                raised_at=now - timedelta(hours=number),
-                created_at=now,
-                updated_at=now,
-            )
-            for number in range(first, first + 500)
-        ]
+    for first in range(0, len(numbers), 500):
+        alarms = [make(number, now) for number in numbers[first : first + 500]]
         boards = Boards(server, keys, [alarm.asset for alarm in alarms])
         boards.apply(record("raised", None, alarm, now) for alarm in alarms)
         transaction = Transaction(server, keys.head)
@@ -171,8 +182,44 @@ def print_time(work: str, request: Callable[[], httpx.Response], runs: int) -> N
     print(f"| {work} | {1000 * statistics.median(times):.1f} ms | | |", flush=True)
 
 
-def fleet_pages(client: httpx.Client, redis_url: str, assets: int, alarms: int) -> None:
-    store_closed_alarms(redis_url, alarms)
+def history_pages(client: httpx.Client, redis_url: str, most: int) -> None:
+    """A name that nothing has is the slowest to search for. Each search is for another."""
+    unknown = (f"nobody {number}" for number in itertools.count())
+    for numbers in (range(most // 10), range(most // 10, most)):
+        store_alarms(redis_url, numbers, closed_alarm)
+        stored = f"{numbers.stop:,} stored"
+        print_time(f"A page of 100 alarms, {stored}", partial(client.get, "/v1/alarms?all=true"), 21)
+        for name, path in (("alarms", "/v1/alarms?all=true&"), ("the journal", "/v1/history?")):
+
+            def search(path: str = path) -> httpx.Response:
+                return client.get(f"{path}search={next(unknown)}")
+
+            print_time(f"Searching {name} in vain, {stored}: the first time", search, 1)
+            print_time(f"Searching {name} in vain, {stored}: after that", search, 5)
+            print_time(
+                f"Searching {name} for an asset, {stored}", partial(client.get, f"{path}search=t-777"), 5
+            )
+
+
+def floods(client: httpx.Client, redis_url: str, most: int) -> None:
+    """A feed falls silent, and then one with nine times its assets."""
+    first = 10**6  # past the closed alarms' ids
+    for numbers in (range(first, first + most // 10), range(first + most // 10, first + most)):
+        store_alarms(redis_url, numbers, silent_alarm)
+        size = f"{numbers.stop - first:,} silent"
+        print_time(f"Worst first, {size}: after a change", partial(client.get, "/v1/alarms?order=worst"), 1)
+        for name, path in (("Worst first", "?order=worst"), ("Grouped", "/groups"), ("Counts", "/counts")):
+            print_time(f"{name}, {size}", partial(client.get, f"/v1/alarms{path}"), 21)
+        for action, details in (("ack", {}), ("shelve", {"duration_s": 3600}), ("unshelve", {})):
+            groups = client.get("/v1/alarms/groups?kind=no_data&search=silent").json()["groups"]
+            seen = [{"id": a["id"], "revision": a["revision"]} for group in groups for a in group["members"]]
+            body = {"alarms": seen, **details}
+            print_time(
+                f"`{action}` of {len(seen):,}", partial(client.post, f"/v1/alarms/{action}", json=body), 1
+            )
+
+
+def fleet_pages(client: httpx.Client, redis_url: str, assets: int) -> None:
     publisher = Publisher(redis_url)
     for index in range(assets):
         run = plant(SENSORS, 30, None if index % 20 else index % 6, seed=index)  # one in twenty is in alarm
@@ -180,7 +227,6 @@ def fleet_pages(client: httpx.Client, redis_url: str, assets: int, alarms: int) 
     wait_for(lambda: sum(a["readings"] for a in client.get("/v1/assets").json()["assets"]) == 30 * assets)
     for path in ("/metrics", "/v1/assets"):
         print_time(f"`{path}`, {assets:,} assets", partial(client.get, path), 21)
-    print_time(f"A page of 100 alarms, {alarms:,} stored", partial(client.get, "/v1/alarms?all=true"), 21)
 
 
 @contextmanager
@@ -215,8 +261,10 @@ def main() -> None:
 
         print("| Work | somwatch | Peer | Ratio |\n|---|---|---|---|")
         classification(port, peer_port, 0.1 if arguments.quick else 2.0)
-        sizes = (40, 1000) if arguments.quick else (1000, 100_000)
-        fleet_pages(client, url_file(folder).read_text().strip(), *sizes)
+        redis_url = url_file(folder).read_text().strip()
+        history_pages(client, redis_url, 1000 if arguments.quick else 100_000)
+        fleet_pages(client, redis_url, 40 if arguments.quick else 1000)
+        floods(client, redis_url, 100 if arguments.quick else 5000)
         for sensors in (8,) if arguments.quick else (8, 52, 300):
             content = model_file(sensors)
             paths = (f"/v1/models/m{sensors}-{run}/versions" for run in range(3))

@@ -4,6 +4,7 @@ import csv
 import io
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -15,12 +16,14 @@ from somwatch.alarms.actions import MAX_NOTES, add_note, check_revision
 from somwatch.alarms.alarm import acknowledger
 from somwatch.alarms.triage import by_cause
 from somwatch_service.api import limits
-from somwatch_service.store import Store, Unavailable, alarm_changes
+from somwatch_service.store import AlarmFilter, Store, Unavailable, alarm_changes
+from somwatch_service.store.keys import Keys
 from somwatch_service.store.transaction import Transaction
 from tests import servers
 from tests.api.plant import client_for
 from tests.cli.conftest import somwatch  # noqa: F401
 from tests.delivery.plant import CAVITATION, SILENCE
+from tests.store.test_queries import pages
 
 STREAMS = "north", "south"
 
@@ -140,14 +143,14 @@ def test_the_worst_come_first_across_pages_and_a_silent_feed_is_one_group(store,
     happen(store, AlarmCondition(kind=Kind.DRIFT, fault="wear"), "fan", stream=STREAMS[1])
     silent = happen(store, SILENCE, *(f"unit {number}" for number in range(120)))
 
-    def pages(route, name, **params):
+    def listed(route, name, **params):
         page = client.get(route, params=params).json()
-        return page[name] + (pages(route, name, **params | {"cursor": page["next"]}) if page["next"] else [])
+        return page[name] + (listed(route, name, **params | {"cursor": page["next"]}) if page["next"] else [])
 
-    worst = [alarm["asset"] for alarm in pages("/v1/alarms", "alarms", order="worst", limit=50)]
+    worst = [alarm["asset"] for alarm in listed("/v1/alarms", "alarms", order="worst", limit=50)]
     assert (worst[0], worst[-3:], len(set(worst))) == ("pump", ["fan", "cleared", "shelved"], 124)
     assert "pump" not in {alarm["asset"] for alarm in client.get("/v1/alarms").json()["alarms"]}
-    groups = pages("/v1/alarms/groups", "groups", limit=2)
+    groups = listed("/v1/alarms/groups", "groups", limit=2)
     assert [len(group["members"]) for group in groups] == [1, 120, 1, 1, 1]
     assert {member["id"] for member in groups[1]["members"]} == {alarm.id for alarm in silent}
     assert client.get("/v1/alarms?order=worst&all=true").status_code == 422
@@ -155,7 +158,7 @@ def test_the_worst_come_first_across_pages_and_a_silent_feed_is_one_group(store,
     client.post("/v1/alarms/ack", json={"alarms": as_seen(silent[:20])})
     counts = client.get("/v1/alarms/counts").json()
     assert (counts["open"], counts["awaiting"], counts["unacknowledged"]) == (124, 103, 102)
-    assert len(pages("/v1/alarms", "alarms", awaiting=True)) == 103
+    assert len(listed("/v1/alarms", "alarms", awaiting=True)) == 103
 
 
 def test_only_alarms_that_say_the_same_at_one_time_share_a_cause(store):
@@ -221,6 +224,35 @@ def test_history_and_journal_are_searched_by_parts_of_names(store, client):
         found = client.get("/v1/alarms", params={"all": True, "search": search}).json()["alarms"]
         assert [alarm["asset"] for alarm in found] == alarms
         assert len(client.get("/v1/history", params={"search": search}).json()["events"]) == events
+
+
+def test_searches_follow_changes_trimming_and_an_emptied_redis_page_by_page(service, store):
+    def check(search):
+        for fetch, everything, finds in (
+            (
+                lambda at: store.alarms.page(AlarmFilter(all=True, search=search), at, 2),
+                store.alarms.page(AlarmFilter(all=True)).items,
+                lambda alarm: search in f"{alarm.asset} {alarm.by}",
+            ),
+            (
+                lambda at: store.events.page(at, 2, search=search),
+                store.events.page().items,
+                lambda event: search in f"{event.alarm.asset} {event.by}",
+            ),
+        ):
+            assert pages(fetch) == list(filter(finds, everything))
+
+    with redis.from_url(service[0]) as server:
+        trims = (partial(server.xtrim, Keys(STREAMS[0]).events, kept, False) for kept in (100, 9, 1, 0))
+        for number, upset in enumerate([*trims, server.flushall, lambda: None]):
+            alarms = happen(store, CAVITATION, *(f"{name} {number}" for name in ("pump a", "pump b", "fan")))
+            happen(store, CAVITATION, f"pump c {number}", stream=STREAMS[1])
+            check("pump")
+            for alarm in alarms:
+                store.alarms.act(alarm.id, Action.ACK, "zed")
+            upset()
+            check("zed")
+            check("pump")
 
 
 def test_the_csv_for_excel_has_its_encoding_and_local_dates_and_the_plain_one_is_as_it_was(store, client):

@@ -79,6 +79,7 @@ def test_nothing_moves_or_changes_meaning_under_the_pointer(site, page):
     page.mouse.move(*places[2])
     happen(site.store, CAVITATION, "Still 3")
     expect(card(page, "Still 3")).to_contain_text("Fault, raised")
+    expect(page.locator(".news")).to_contain_text("2 new alarms")
     page.mouse.click(*places[2])
     expect(page.locator("#toast")).to_contain_text("has just changed")
     assert [middle(each) for each in buttons] == places
@@ -143,7 +144,7 @@ def test_on_a_phone_a_tap_on_a_card_that_has_just_moved_does_nothing_and_many_ar
         assert card(page, long).locator(".says").bounding_box()["width"] > 250
 
 
-def test_notes_and_outcomes_are_found_again_in_history_journal_and_export(site, page):
+def test_notes_and_outcomes_are_found_again_in_history_journal_and_export(site, page, excuse):
     (alarm, _) = happen(site.store, CAVITATION, "Kühler 1", "Other")
     site.store.alarms.act(alarm.id, Action.ACK, "Ana")
     happen(site.store, None, "Kühler 1")
@@ -169,6 +170,10 @@ def test_notes_and_outcomes_are_found_again_in_history_journal_and_export(site, 
     page.get_by_role("link", name="History").click()
     expect(page.get_by_text("No alarm matches")).to_be_visible()
     expect(page.get_by_role("searchbox")).to_have_value("ÜHL")
+    page.goto(f"{site.url}#/alarms/{alarm.id}")
+    expect(page.locator(".notes")).to_contain_text(re.compile("Olga.*<b>Loose</b> cable"))
+    expect(page.get_by_text("has no evidence")).to_be_visible()
+    excuse("404")
 
 
 def test_the_sound_is_off_until_chosen_and_then_marks_a_new_alarm(site, page):

@@ -55,7 +55,7 @@ def gravity(alarm: Alarm) -> int:
 def by_cause(alarms: Iterable[Alarm]) -> Iterator[list[Alarm]]:
     """Every alarm once: with those that say the same and came within ten minutes, or else alone."""
     alike: dict[tuple[object, ...], list[Alarm]] = defaultdict(list)
-    for alarm in sorted(alarms, key=lambda alarm: (alarm.created_at, alarm.id)):
+    for alarm in sorted(alarms, key=lambda alarm: (alarm.created_at, alarm.asset, alarm.id)):
         alike[_cause(alarm)].append(alarm)
     for burst in (burst for same in alike.values() for burst in _bursts(same)):
         if len(burst) >= (FEWEST_SILENT if burst[0].kind is Kind.NO_DATA else FLOOD_ALARMS + 1):

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,7 +22,7 @@ from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, Page, Retention, decode_assets
-from somwatch_service.store.search import NameSearch
+from somwatch_service.store.search import AlarmNames, NameSearch
 from somwatch_service.store.server import Server
 from somwatch_service.store.trails import Evidence, read_trail
 
@@ -64,10 +65,7 @@ class AlarmFilter:
             and (not self.awaiting or alarm.state in AWAITING)
             and (self.since is None or alarm.raised_at.timestamp() >= self.since.timestamp())
             and (self.until is None or alarm.raised_at.timestamp() <= self.until.timestamp())
-            and (
-                not self.names
-                or self.names.finds(alarm.asset, alarm.fault, *alarm.sensors, alarm.by, alarm.acknowledged_by)
-            )
+            and self.names.finds(alarm)
         )
 
 
@@ -81,6 +79,7 @@ class Alarms:
     ) -> None:
         self._server, self._streams, self._models, self._retention = server, streams, models, retention
         self._last_read: tuple[object, list[Alarm]] = None, []
+        self._names: defaultdict[str, AlarmNames] = defaultdict(AlarmNames)
 
     def open(self) -> list[Alarm]:
         """Every alarm that is not in the normal state, newest first."""
@@ -222,13 +221,23 @@ class Alarms:
 
     def _history(self, keys: Keys, wanted: AlarmFilter, cursor: str | None, chunk: int) -> Iterator[Alarm]:
         newest = min(cursor or "~", time_rank(wanted.until) + "~" if wanted.until else "~")
-        high = member(wanted.asset, newest).encode()
-        low = member(wanted.asset, time_rank(wanted.since) if wanted.since else "").encode()
-        scan = "ZREVRANGEBYLEX", keys.order
-        while members := self._server.call(keys.order, *scan, b"(" + high, b"[" + low, "LIMIT", 0, chunk):
-            ids = (found.rpartition(b"_")[2] for found in members)
+        oldest = time_rank(wanted.since) if wanted.since else ""
+        ranks: Iterator[str]
+        if wanted.asset is None and (wanted.names or wanted.outcome):
+            named = self._names[keys.stream].ranks(self._server, keys, wanted.names, wanted.outcome)
+            ranks = (each for each in named if oldest <= each < newest)
+        else:
+            ranks = self._ranks(keys, wanted.asset, oldest, newest, chunk)
+        while ids := [each.rpartition("_")[2] for each in islice(ranks, chunk)]:
             stored = filter(None, self._server.call(keys.alarms, "HMGET", keys.alarms, *ids))
             yield from filter(wanted.matches, map(decode_alarm, stored))
+            chunk = MAX_PAGE
+
+    def _ranks(self, keys: Keys, asset: str | None, oldest: str, newest: str, chunk: int) -> Iterator[str]:
+        high, low = member(asset, newest).encode(), member(asset, oldest).encode()
+        scan = "ZREVRANGEBYLEX", keys.order
+        while members := self._server.call(keys.order, *scan, b"(" + high, b"[" + low, "LIMIT", 0, chunk):
+            yield from map(bytes.decode, members)
             high, chunk = members[-1], MAX_PAGE
 
 

@@ -17,6 +17,7 @@ from somwatch_service.store.transaction import Transaction
 
 decode_alarm = msgspec.json.Decoder(Alarm).decode
 decode_board = msgspec.json.Decoder(list[Alarm]).decode
+decode_event = msgspec.json.Decoder(AlarmEvent).decode
 PRUNED_AT_ONCE = 1000
 
 

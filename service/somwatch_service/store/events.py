@@ -4,9 +4,10 @@ import heapq
 import re
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -16,14 +17,15 @@ from somwatch.errors import InputError
 from somwatch_service.ingest.entries import order
 from somwatch_service.store.alarms import Alarms
 from somwatch_service.store.baseline_records import BaselineEvent
+from somwatch_service.store.boards import decode_event
 from somwatch_service.store.errors import NotFound
 from somwatch_service.store.keys import BASELINE_EVENTS, Keys
 from somwatch_service.store.records import MAX_PAGE, Item, Page
-from somwatch_service.store.search import NameSearch
+from somwatch_service.store.search import EventNames, NameSearch
 from somwatch_service.store.server import Server, pairs
 
-decode_event = msgspec.json.Decoder(AlarmEvent).decode
 EventPosition = tuple[int, int, int]  # an entry's milliseconds and sequence number, and its stream's number
+_Entry = tuple[bytes, list[bytes]]  # its id, and its fields and values
 _Log = tuple[str, int, Callable[[bytes], Item]]  # a stream of events: its key, its number, and its decoder
 _BASELINE_LOG = BASELINE_EVENTS, 0, msgspec.json.Decoder(BaselineEvent).decode
 
@@ -35,6 +37,7 @@ _ID = r"[0-9]{1,18}-[0-9]{1,18}"
 class Events:
     def __init__(self, server: Server, streams: Callable[[], Sequence[Keys]], alarms: Alarms) -> None:
         self._server, self._streams, self._alarms = server, streams, alarms
+        self._names: defaultdict[str, EventNames] = defaultdict(EventNames)
 
     def page(self, cursor: str | None = None, limit: int = 100, **filters: Any) -> Page[AlarmEvent]:
         """Alarms' events, newest first, with the filters of `journal`."""
@@ -78,8 +81,8 @@ class Events:
         names = NameSearch(search)
         matching = (
             (place, event)
-            for place, event in self._search(logs, before, *span, wanted, limit + 1)
-            if by in (None, event.by) and _within(event, since, until) and names.finds(*_names(event))
+            for place, event in self._search(logs, before, *span, wanted, limit + 1, names)
+            if by in (None, event.by) and _within(event, since, until) and names.finds(event)
         )
         found = list(islice(matching, limit + 1))
         last = "-".join(map(str, found[limit - 1][0])) if len(found) > limit else None
@@ -144,21 +147,35 @@ class Events:
         until: datetime | None,
         wanted: dict[bytes, bytes],
         chunk: int,
+        names: NameSearch | None = None,
     ) -> Iterator[tuple[EventPosition, Item]]:
         low = max(0, int(since.timestamp() * 1000) - 1) if since else 0
         high = max(1, int((until.timestamp() + COMMIT_DELAY.total_seconds()) * 1000)) if until else 2**63
         start = f"{before[0]}-{before[1]}" if before and before[0] <= high else str(high)
 
-        def scan(log: _Log[Item]) -> Iterator[tuple[EventPosition, Item]]:
-            (key, number, decode), end, count = log, start, chunk
+        indexed = {keys.events: keys for keys in self._streams()} if names else {}
+
+        def every(key: str) -> Iterator[_Entry]:
+            end, count = start, chunk
             while entries := self._server.call(key, "XREVRANGE", key, end, low, "COUNT", count):
-                for id_, flat in entries:
-                    fields = pairs(flat)
-                    if wanted.items() <= fields.items():
-                        place = *order(id_), number
-                        if before is None or place < before:
-                            yield place, decode(fields[b"event"])
+                yield from entries
                 end, count = f"({entries[-1][0].decode()}", MAX_PAGE
+
+        def named(key: str, names: NameSearch) -> Iterator[_Entry]:
+            action = wanted[b"action"].decode() if b"action" in wanted else None
+            span = low, min(high, before[0]) if before else high
+            ids = self._names[key].entries(self._server, indexed[key], names, action, span)
+            while reads := [("XRANGE", key, id_, id_) for id_ in islice(ids, chunk)]:
+                yield from chain.from_iterable(self._server.run(key, *reads))
+
+        def scan(log: _Log[Item]) -> Iterator[tuple[EventPosition, Item]]:
+            key, number, decode = log
+            for id_, flat in named(key, names) if names and key in indexed else every(key):
+                fields = pairs(flat)
+                if wanted.items() <= fields.items():
+                    place = *order(id_), number
+                    if before is None or place < before:
+                        yield place, decode(fields[b"event"])
 
         return heapq.merge(*map(scan, logs), key=lambda found: found[0], reverse=True)
 
@@ -170,12 +187,6 @@ def read_after(
     wait = ("BLOCK", wait_ms) if wait_ms > 0 else ()
     found = server.call(key, "XREAD", "COUNT", count, *wait, "STREAMS", key, entry)
     return [(id_, pairs(flat)[b"event"]) for id_, flat in found[0][1]] if found else []
-
-
-def _names(event: AlarmEvent | BaselineEvent) -> tuple[str, ...]:
-    if isinstance(event, BaselineEvent):
-        return event.by, event.asset
-    return event.by, event.alarm.asset, event.alarm.fault, *event.alarm.sensors
 
 
 def _within(event: AlarmEvent | BaselineEvent, since: datetime | None, until: datetime | None) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from somwatch_service.store.boards import decode_event
 from somwatch_service.store.catalog import Catalog
-from somwatch_service.store.events import decode_event
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.server import Server, pairs
 

@@ -9,8 +9,8 @@ import msgspec
 
 from somwatch.alarms import Alarm, AlarmEvent
 from somwatch_service.ingest.entries import order
-from somwatch_service.store.boards import decode_alarm, decode_board
-from somwatch_service.store.events import decode_event, read_after
+from somwatch_service.store.boards import decode_alarm, decode_board, decode_event
+from somwatch_service.store.events import read_after
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.reader import StreamInfo
 from somwatch_service.store.records import MAX_PAGE, Cursor

@@ -7,7 +7,7 @@ import { ApiError, get, path } from "../page/api.js";
 import { el, keyedList, setAttribute, whenChanged } from "../page/dom.js";
 import { count } from "../page/format.js";
 import { icon } from "../page/icons.js";
-import { AWAITING, ownRevision } from "./actions.js";
+import { AWAITING, knownRevision, ownRevision } from "./actions.js";
 import { inUse } from "./attention.js";
 import { alarmCard, sentenceOf } from "./card.js";
 import { groupCard, groupTitle } from "./group.js";
@@ -17,7 +17,12 @@ const SLIGHT_PX = 24; // a line of text: too little to put another alarm's butto
 
 const isGroup = ({ members }) => members.length > 1;
 const keyOf = (row) => (isGroup(row) ? "group " : "") + row.alarm.id;
-const asRow = (item) => (item.members ? item : { alarm: item, members: [item] });
+const gist = ({ alarm }, member) => [alarm.kind, alarm.fault, member.state, member.announced_at].join();
+
+function asRow(item) {
+  const alarm = item.alarm ?? item;
+  return item.members?.length > 1 ? item : { alarm, members: [alarm] };
+}
 
 /**
  * Give `{node, show(items), restart()}`. An item is an alarm, or a group of them as `{alarm, members}`.
@@ -27,6 +32,7 @@ const asRow = (item) => (item.members ? item : { alarm: item, members: [item] })
 export function alarmList({ alone = false } = {}) {
   let [latest, shown] = [[], []];
   let [fresh, released] = [true, false];
+  let told = new Map(); // each alarm as it was when the list last moved
   const cards = new Map(); // by key, with where each last was
   const lookedUp = new Map(); // alarms that have left the list, by the revision that they were known to have
   const selection = alarmSelection({ changed: () => draw(true), acted });
@@ -77,7 +83,10 @@ export function alarmList({ alone = false } = {}) {
     );
     all.forEach((card, place) => (card.node.style.height = heights[place]));
     shown = held ? inPlace() : latest;
-    if (!held) lookedUp.clear();
+    if (!held) {
+      lookedUp.clear();
+      told = new Map(shown.flatMap((row) => row.members.map((member) => [member.id, { row, member }])));
+    }
     node.hidden = !shown.length;
     drawCards(shown.map((row) => ({ ...row, held, selected: selection.has(row) })));
     selection.show(shown);
@@ -112,11 +121,17 @@ export function alarmList({ alone = false } = {}) {
 
   function announce(held) {
     const idsOf = (rows) => rows.flatMap(({ members }) => members.map(({ id }) => id));
-    const known = new Set(held ? idsOf(shown) : []);
-    const isNew = ({ id, state }) => held && !known.has(id) && AWAITING.includes(state);
-    const arrivals = latest.map((row) => ({ ...row, members: row.members.filter(isNew), of: row }));
+    // One that is announced again, or has got worse, is news too: its card may be out of sight, or in a group.
+    function isNew(row, member) {
+      if (!held || !AWAITING.includes(member.state)) return false;
+      const before = told.get(member.id);
+      if (!before) return true;
+      const changed = member.state === "unacknowledged" && member.revision > knownRevision(before.member);
+      return changed && gist(row, member) !== gist(before.row, before.member);
+    }
+    const arrivals = latest.map((row) => ({ ...row, members: row.members.filter((m) => isNew(row, m)), of: row }));
     const worst = arrivals.find(({ members }) => members.length);
-    newsButton.hidden = !held || String(idsOf(latest)) === String(idsOf(shown));
+    newsButton.hidden = !held || (!worst && String(idsOf(latest)) === String(idsOf(shown)));
     setAttribute(newsButton, "data-tone", worst?.alarm.kind);
     if (!worst) return drawNews({});
     const heading = count(idsOf(arrivals).length, "new alarm");

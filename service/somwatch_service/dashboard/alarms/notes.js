@@ -5,7 +5,7 @@ import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
 import { moment } from "../page/format.js";
 import { needs, operatorName } from "../page/operator.js";
-import { empty, select } from "../page/parts.js";
+import { select } from "../page/parts.js";
 
 export const OUTCOMES = { real: "Real", false: "False alarm", expected: "Expected" };
 
@@ -34,5 +34,5 @@ export function noteButton(current, saved) {
 
 export function noteList(notes) {
   const item = ({ at, by, text }) => el("li", el("small", `${by}, ${moment(at)}`), el("p", text));
-  return notes.length ? el("ol.notes", notes.map(item)) : empty("Nobody has written a note.");
+  return el("ol.notes", notes.map(item));
 }

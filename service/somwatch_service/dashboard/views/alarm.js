@@ -20,7 +20,7 @@ export function alarmView(page, id) {
   ];
   const card = alarmList({ alone: true });
   const notes = el("div");
-  const drawNotes = whenChanged(notes, noteList);
+  const drawNotes = whenChanged(notes, (written) => written.length > 0 && panel("Notes", noteList(written)));
   let journalled; // the revision up to which the journal is drawn
   const picture = trendPicture(page, "Path at the time");
   const caption = el("span.quiet");
@@ -69,9 +69,9 @@ export function alarmView(page, id) {
   return [
     el("div.heading", title, links),
     card.node,
+    notes,
     el("div.heading", el("h2", "Evidence"), caption, teaching),
     picture.node,
-    panel("Notes", notes),
     panel("Journal", journal),
   ];
 }

@@ -9,6 +9,7 @@ import { count, duration, moment, number, percent } from "../page/format.js";
 import { icon } from "../page/icons.js";
 import { assetLink, empty, meter, panel, switcher, table } from "../page/parts.js";
 import { refresh } from "../page/poll.js";
+import { CONDITIONS } from "../page/states.js";
 
 const PERIODS = [
   ["12", "12 hours"],
@@ -17,6 +18,8 @@ const PERIODS = [
   ["720", "30 days"],
 ];
 const BIN_S = 600;
+const MOST_LISTED = 100; // standing alarms
+const KINDS = Object.keys(CONDITIONS);
 
 // The usual control-room targets, for one operator.
 const TARGET = { perHour: 6, peak: 10, floodShare: 0.01, standing: 5 };
@@ -26,6 +29,7 @@ export function performanceView(page) {
   const [tiles, frequent, floods, readout] = [el("div.tiles"), el("div"), el("div"), el("span.readout")];
   const standing = alarmList();
   const noneStanding = empty("No alarm has stood for more than a day.");
+  const moreStanding = el("p.quiet");
   let [rate, until] = [[], 0];
   const chart = timeChart(page, {
     label: "Alarms in each 10 minutes",
@@ -48,7 +52,9 @@ export function performanceView(page) {
     drawTiles(headlines(report));
     drawFrequent([report.frequent, report.announced]);
     drawFloods(report.floods);
-    standing.show(report.standing);
+    const worst = report.standing.toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+    standing.show(worst.slice(0, MOST_LISTED));
+    setText(moreStanding, worst.length > MOST_LISTED ? `The worst ${MOST_LISTED} of ${number(worst.length)}` : "");
     noneStanding.hidden = !standing.node.hidden;
   });
 
@@ -61,7 +67,7 @@ export function performanceView(page) {
     tiles,
     el("section.panel.tall", el("header", el("h2", "Alarms in each 10 minutes"), readout), chart.node),
     el("div.columns", panel("Most frequent", frequent), panel("Floods", floods)),
-    panel("Standing alarms", standing.node, noneStanding),
+    panel("Standing alarms", moreStanding, standing.node, noneStanding),
   ];
 }
 
