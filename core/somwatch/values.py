@@ -7,6 +7,8 @@ so that the reader of files can apply them to a whole column at once.
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
@@ -19,6 +21,7 @@ from numpy.typing import NDArray
 Numbers = TypeVar("Numbers", float, NDArray[np.float64])
 
 _LONGEST = 500  # characters. Longer text is neither a number nor a quality, and is kept out of the caches
+_LONGEST_STATE = 40
 
 # Numbers
 
@@ -89,6 +92,15 @@ SWITCH_WORDS = {
     for state, word in enumerate(pair.split())
 }
 
+States = tuple[str, ...]  # a switch's own words for 0 and 1, as `state_word` gives them; or none
+
+# What systems write in place of a value, and so is no state of a switch.
+_NO_VALUE = re.compile(
+    r"\b(?:bad|n/?a|nan|null|unavailable|unknown|undefined|invalid|unreliable|missing|stale|offline|time ?out"
+    r"|comms?|no (?:data|value|signal|result|sample)|not connected|scan off|pt created|calc failed)\b|^#"
+)
+_AT_REST = re.compile(r"(?:un|in|dis|de|not? |non)|(?:normal|ok|stop|close|idle|low|stand ?by)\b")
+
 
 class Trained(Protocol):
     """A model, as far as these rules need to know it."""
@@ -97,6 +109,8 @@ class Trained(Protocol):
     def sensors(self) -> tuple[str, ...]: ...
     @property
     def normal_sample(self) -> NDArray[np.float64]: ...
+    @property
+    def states(self) -> Mapping[str, States]: ...
 
 
 def switches(model: Trained) -> dict[str, bool]:
@@ -106,12 +120,42 @@ def switches(model: Trained) -> dict[str, bool]:
     return {sensor: {low, high} <= {0, 1} for sensor, low, high in zip(model.sensors, *ends, strict=True)}
 
 
-def switch_word(cell: object) -> float | None:
-    """1 or 0 for a word such as On or closed, or for a boolean; else None."""
-    return SWITCH_WORDS.get(str(cell).strip().lower()) if isinstance(cell, str | bool) else None
+def state_word(text: str) -> str | None:
+    """Text without its case, spacing and Unicode form, if it could name a state such as Auto."""
+    return _state_word(text) if len(text) <= _LONGEST_STATE else None
 
 
-def sensor_value(cell: object, is_switch: bool) -> float | None:
+@lru_cache(maxsize=1024)
+def _state_word(text: str) -> str | None:
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    is_name = word[:1].isalpha() or re.fullmatch(r"[01] ?[-:=(].*[^\W\d].*", word)  # or as in "1 - Auto"
+    return word if is_name and not (_NO_VALUE.search(word) or is_quality_text(word)) else None
+
+
+def two_states(texts: Mapping[str, int]) -> States:
+    """The words for 0 and 1 of a sensor that has no numbers, from how often it gave each text.
+
+    There are none if the usual words suffice, or unless two words make nineteen in twenty of all.
+    """
+    words: Counter[str] = Counter()
+    for text, count in texts.items():
+        if word := state_word(text):
+            words[word] += count
+    pair = [word for word, _ in words.most_common(2)]
+    if len(pair) < 2 or 20 * sum(words[word] for word in pair) < 19 * words.total():
+        return ()
+    if all(word in SWITCH_WORDS for word in pair) or {0, 1} <= set(map(SWITCH_WORDS.get, words)):
+        return ()
+    return tuple(sorted(pair, key=lambda word: (SWITCH_WORDS.get(word, 0.5), not _AT_REST.match(word), word)))
+
+
+def switch_word(cell: object, states: States = ()) -> float | None:
+    """1 or 0 for a switch's own word, a word such as On or closed, or a boolean; else None."""
+    word = state_word(str(cell).strip()) if isinstance(cell, str | bool) else None
+    return float(states.index(word)) if word in states else SWITCH_WORDS.get(word or "")
+
+
+def sensor_value(cell: object, is_switch: bool, states: States = ()) -> float | None:
     """A sensor's value: NaN if it is missing, and None if it is, besides, text that no rule knows.
 
     Only a switch takes switch words. From a flow meter, "Off" is a status, and must not become a zero.
@@ -121,7 +165,10 @@ def sensor_value(cell: object, is_switch: bool) -> float | None:
     value = number(cell)
     if value is not None:
         return value
-    if (state := switch_word(cell)) is not None:
+    if isinstance(cell, str) and len(cell) <= _LONGEST and (flagged := re.match(FLAGGED, cell.strip())):
+        good = quality(flagged[2]) is QualityCode.GOOD
+        return sensor_value(flagged[1], is_switch, states) if good else math.nan
+    if (state := switch_word(cell, states)) is not None:
         return state if is_switch else math.nan
     return math.nan if isinstance(cell, str) and is_quality_text(cell) else None
 
@@ -131,6 +178,11 @@ def sensor_value(cell: object, is_switch: bool) -> float | None:
 _GOOD_WORD = re.compile(r"(?:status)?good|ok|true|valid|normal|gut")
 _BAD_WORD = re.compile(r"(?:status)?(?:bad|uncertain|questionable)")
 _STATUS_CODE = re.compile(r"\(0x([0-9a-f]{1,8})\)$")  # ends the text that Telegraf and benthos-umh send
+FLAGGED = r"^([^{}]+?)\s*(\{[^{}]*\})(?:\s*@.*)?$"  # 12.5 {ok}, and perhaps who set it
+# Flags that tell of the plant or of the log, and leave the value true.
+_HARMLESS_FLAG = re.compile(
+    r"(?:un)?(?:in|acked)?alarm|overrid|manual|start|modified|interpolated|outoforder"
+)
 _OPC_DA_GOOD = range(192, 256)
 _OPC_UA_INFO_BITS = 0x400  # OPC UA has no code between 0 and this
 OPC_UA_UNCERTAIN = 0x40000000  # this and above is not good
@@ -158,6 +210,8 @@ def quality(cell: object) -> QualityCode:
     """No quality at all is good."""
     if cell is None:
         return QualityCode.GOOD
+    if isinstance(cell, dict | list):  # which as text would look like flags
+        return QualityCode.BAD
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
     return _quality(text) if len(text) <= _LONGEST else QualityCode.BAD
 
@@ -165,6 +219,8 @@ def quality(cell: object) -> QualityCode:
 @lru_cache(maxsize=1024)
 def _quality(text: str) -> QualityCode:
     text = text.strip().lower()
+    if (flags := _flags(text)) is not None:
+        return QualityCode.GOOD if _are_good(flags) else QualityCode.BAD
     if _BAD_WORD.match(text):
         return QualityCode.BAD
     if coded := _STATUS_CODE.search(text):  # the words before it can say "good" of a value that is not
@@ -180,10 +236,30 @@ def _quality(text: str) -> QualityCode:
     return QualityCode.OPC_UA_GOOD if ua_good else QualityCode.BAD
 
 
+def _flags(text: str) -> list[str] | None:
+    """The flags in text such as `{down,stale}` or `[ok]`. None if it is no list of flags."""
+    if not re.fullmatch(r"\{[\w\s,;|-]*\}|\[(?:[a-z][a-z\s,;|_-]*)?\]", text):
+        return None
+    return [flag for part in re.split("[,;|]", text[1:-1]) if (flag := re.sub(r"[\s_-]", "", part))]
+
+
+def _are_good(flags: list[str]) -> bool:
+    if len(flags) == 4 and set(flags) <= {"0", "1", "f", "t", "false", "true"}:
+        # BACnet's status flags: in alarm, fault, overridden, out of service.
+        return all(flag[0] in "0f" for flag in flags[1::2])
+    return all(_HARMLESS_FLAG.match(flag) or _GOOD_WORD.match(flag) for flag in flags)
+
+
+def is_no_value(text: str) -> bool:
+    """Whether text says that there is no value, as Offline and No Data do."""
+    return bool(_NO_VALUE.search(text.strip().lower().replace("_", " ")))
+
+
 def is_quality_text(text: str) -> bool:
     """Whether text can only be a quality. OK and Normal may be a machine's state."""
     text = text.strip().lower()
-    return bool(_BAD_WORD.match(text) or text.startswith(("good", "statusgood")) or _STATUS_CODE.search(text))
+    worded = _BAD_WORD.match(text) or text.startswith(("good", "statusgood")) or _STATUS_CODE.search(text)
+    return bool(worded) or (text.startswith("{") and _flags(text) is not None)
 
 
 # Times

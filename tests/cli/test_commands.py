@@ -61,7 +61,7 @@ def test_an_interrupted_save_leaves_the_old_model(somwatch, plant_frame, plant_m
         ("train run.csv -o .", "is a folder"),
         ("train run.csv -o m.som --settings run.csv", "run.csv is not TOML"),
         ("train run.csv -o m.som --settings typo.toml", "typo.toml: There is no setting 'sensitivty'"),
-        ("train run.csv -o m.som --events run.csv", "events need the columns start, end and label"),
+        ("train run.csv -o m.som --events run.csv", "it has no events, since 'label' never names a fault"),
         ("score run.csv run.csv", "run.csv: "),
         ("score cut.som run.csv", "cut.som: "),
         ("inspect cut.som", "cut.som: "),

@@ -82,7 +82,6 @@ def test_dates_that_a_spreadsheet_turned_into_numbers(write):
     ("row", "message"),
     [
         ("2025-01-02 06:00,soon,leak", "line 2, column 'end': 'soon' is not a time"),
-        ("2025-01-02 06:00,,leak", "line 2, column 'end'"),
         ("2025-01-02 06:00,2025-01-02 05:00,leak", "line 2: the event ends before it starts"),
         ("2025-01-02 06:00,2025-01-02 07:00,", "line 2, column 'label': it is empty"),
         ("01/02/2025 23:00,02/02/2025 01:00,leak\n01/03/2025 06:00,01/03/2025 07:00,leak", "--day-first"),

@@ -100,8 +100,9 @@ def test_machines_that_share_tags_are_not_mixed(parse):
     entries = [(60 * k, "a", k + offset, host) for k in range(3) for offset, host in ((0, "p1"), (10, "p2"))]
     content = table(entries, "time,tag,value,host")
     with pytest.raises(InputError, match="--asset-column"):
-        parse(content)
-    assert_values(parse(content, asset_column="host"), [[0], [1], [2], [10], [11], [12]])
+        parse(content, ignore=("host",))
+    for options in ({}, {"asset_column": "host"}):
+        assert_values(parse(content, **options), [[0], [1], [2], [10], [11], [12]])
 
 
 def test_a_time_column_for_each_sensor(parse):

@@ -24,7 +24,7 @@ from tests.test_values import SUCCEEDED, UNCERTAIN
 ROWS = 150  # no more than a trail holds
 MEASURED = demo_plant.SENSORS[:7]
 SENSORS = (*MEASURED, "standby_pump")
-SWITCH_WORDS = [("Off", "On"), ("closed", "OPEN"), (False, True), ("0", "1"), (0, 1.0)]
+SWITCH_WORDS = [("Off", "On"), ("closed", "OPEN"), ("Auto", "HAND"), (False, True), ("0", "1"), (0, 1.0)]
 STATUS_TEXTS = ["Bad", "I/O Timeout", "#N/A", "Off", "closed", False, "", None, "NaN", "inf"]
 QUALITIES = [  # the good ones and the bad ones of each kind of source
     (["Good", "good", "OK", ""], ["Bad", "BAD_NotConnected", "Uncertain"]),
@@ -41,7 +41,7 @@ def run(fault, rows, seed):
     whole = demo_plant.simulate(fault, rows=rows, onset=rows // 3, ramp=0, seed=seed).recording
     standby = (np.arange(rows) // 7 + seed) % 2
     values = np.column_stack([whole.values[:, : len(MEASURED)].round(2), standby])
-    return replace(whole, sensors=SENSORS, values=values)
+    return replace(whole, sensors=SENSORS, values=values, states={"standby_pump": ("auto", "hand")})
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
 from somwatch.recordings.tags import TagMap
 from somwatch.som import Map
 from somwatch.som.compiled import one_blas_thread
-from somwatch.values import switches
+from somwatch.values import States, switches
 
 REFERENCE = ""  # the asset of a model's own examples, which no real one can be called
 BATCH_CELLS = 130_000  # values judged per pass, so that the steps' arrays stay in the processor's cache
@@ -119,8 +119,9 @@ class Model:
         return Verdicts.join([self.scorer().score(recording) for recording in recordings])
 
     def read_options(self, options: "reading.ReadOptions | None" = None) -> "reading.ReadOptions":
-        """Options under which tags, and words such as On and Off, are read as this model knows them."""
-        return replace(self.settings.read_options(options), switches=self.switches)
+        """Options under which tags, units and words such as On and Off are read as this model knows them."""
+        options = self.settings.read_options(options)
+        return replace(options, switches=self.switches, states=self.states, units=self.units)
 
     @property
     def tags(self) -> TagMap:
@@ -138,6 +139,11 @@ class Model:
     def switches(self) -> Mapping[str, bool]:
         """By sensor, whether its only normal values are 0 and 1."""
         return switches(self)
+
+    @property
+    def states(self) -> Mapping[str, States]:
+        """By switch, its own words for 0 and 1, if its history had any."""
+        return self.summary.states
 
     def scorer(self) -> "Scorer":
         """For scoring one recording piece by piece."""

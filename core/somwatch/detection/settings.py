@@ -120,7 +120,8 @@ class Settings(BaseModel):
     def read_options(self, options: ReadOptions | None = None) -> ReadOptions:
         """Options that map tags as these settings do, where they do not say otherwise themselves."""
         options = options or ReadOptions()
-        return replace(options, tags=self.tags.plus(options.tags))
+        expected = options.expect_tags and bool(options.tags)
+        return replace(options, tags=self.tags.plus(options.tags), expect_tags=expected)
 
     def check_names(self, sensors: Sequence[str]) -> None:
         for name in ("ranges", "conditions", "sensors"):

@@ -22,6 +22,7 @@ from somwatch.detection.timing.run_condition import parse_condition
 from somwatch.errors import InputError
 from somwatch.recordings.labels import with_one_spelling
 from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.states import shared_states
 from somwatch.recordings.tags import TagMap
 from somwatch.som.compiled import one_blas_thread
 
@@ -101,6 +102,7 @@ def train(
         notes=(),
         warnings=(),
         upsets=settled.upsets,
+        states=shared_states(recordings, history.sensors),
     )
     model = Model(basis, detector, legend, summary, units, advice)
     notes = dict.fromkeys([*history.notes, *settled.notes, *remarks.notes(model)])

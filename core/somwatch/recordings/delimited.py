@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,9 +16,10 @@ import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
-from somwatch.recordings.header import SAMPLE_ROWS, Header, find_header
+from somwatch.recordings.header import FEWEST_SAMPLE_ROWS, SAMPLE_ROWS, Header, find_header
+from somwatch.recordings.headings import REMARKS
 from somwatch.recordings.notes import Notes
-from somwatch.recordings.patterns import CLOCK, is_number, is_time
+from somwatch.recordings.patterns import CLOCK, is_number, is_time, key
 from somwatch.recordings.table import ROW, Table, block_rows, numbered
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 BLOCK_CHARACTERS = 8_000_000
 MAX_LINE = 1_000_000  # characters
 _SAMPLE_BYTES = 1 << 18
+_SAMPLE_CHARACTERS = 60_000
 _BLANK = " "
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses, since it may be a decimal mark
 
@@ -34,7 +36,11 @@ _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses, since it may be
 def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
     file = _TextFile(path, zipped, _encoding(path, zipped, notes), notes)
     with file.open() as text:
-        lines = [line for _, line in zip(range(SAMPLE_ROWS), file.lines(text), strict=False)]
+        lines, size = [], 0
+        for line in islice(file.lines(text), SAMPLE_ROWS):
+            lines.append(line)
+            if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(lines) >= FEWEST_SAMPLE_ROWS:
+                break
     separator = _separator(lines)
     rows, line_after = [], [0]
     reader = csv.reader(_tidy(lines, separator), delimiter=separator, skipinitialspace=True)
@@ -47,7 +53,7 @@ def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
     if separator == _BLANK:
         header = _align(header, rows[-1])
     blocks = partial(file.blocks, separator, line_after[header.first_row])
-    return Table(header.names, header.units, blocks, notes)
+    return Table(header.names, header.units, blocks, notes, header.above)
 
 
 def _open(path: Path, zipped: bool) -> gzip.GzipFile | io.BufferedReader:
@@ -80,7 +86,8 @@ def _separator(lines: list[str]) -> str:
     def agreement(separator: str) -> int:
         widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
         split = [width for width in widths if width > 1]
-        return max(Counter(split).values()) if split and 2 * len(split) >= min(len(widths), 40) else 0
+        enough = split and (2 * len(split) >= min(len(widths), 40) or widths[-5:] == split[-1:] * 5)
+        return max(Counter(split).values()) if enough else 0
 
     best = max(_SEPARATORS, key=agreement)
     if not agreement(best):
@@ -155,7 +162,7 @@ class _TextFile:
         self, reader: "Reader", lines: int, first_line: int, columns: list[str]
     ) -> Iterator[pl.DataFrame]:
         """Row by row, to know each one's line. A quoted cell may run on past the block's `lines`."""
-        width = len(columns)
+        width, remarks = len(columns), bool(re.fullmatch(REMARKS, key(columns[-1])))
         rows: list[list[str]] = []
         numbers: list[int] = []
         while reader.line_num < lines:
@@ -165,7 +172,7 @@ class _TextFile:
             except csv.Error as error:
                 raise self.notes.error(f"its quotes do not pair up ({error}).", line) from None
             if len(row) != width or width == 1:
-                row = self._fit(row, width, line, reader.dialect.delimiter)
+                row = self._fit(row, width, line, reader.dialect.delimiter, remarks)
             if row:
                 rows.append(row)
                 numbers.append(line)
@@ -175,8 +182,8 @@ class _TextFile:
                 yield frame.select(pl.all().replace("", None)).hstack([pl.Series(ROW, numbers)])
                 rows, numbers = [], []
 
-    def _fit(self, row: list[str], width: int, line: int, separator: str) -> list[str]:
-        """A row of the table's width, or none for a blank line or a comment."""
+    def _fit(self, row: list[str], width: int, line: int, separator: str, remarks: bool) -> list[str]:
+        """A row of the table's width, or none for a blank line or a comment. It may lack its `remarks`."""
         if len(row) < 2 and not "".join(row).strip():
             return [""] if width == 1 else []  # in a lone column, that is how a missing value looks
         if len(row) == width:
@@ -190,7 +197,7 @@ class _TextFile:
                 "Write NaN for a missing value" if len(row) < width else "Quote cells that hold the separator"
             )
             raise self.notes.error(f"it has {len(row)} cells, but the header has {width}. {remedy}.", line)
-        if len(row) < width:
+        if len(row) < width - remarks:
             self.notes.tally("cells are lacking in {rows}; the last columns count as empty there.", [line])
         elif any(map(str.strip, row[width:])):
             self.notes.tally("text beyond the last column was left out of {rows}.", [line])

@@ -1,59 +1,260 @@
-"""Reading a table of events: start, end, label, and optionally asset and advice."""
+"""Reading a table of events: periods, or a log of the changes between them."""
 
+import math
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from somwatch.recordings.event_columns import COMES, GOES, EventColumns, find_event_columns
 from somwatch.recordings.events import EXCLUDE, Event
 from somwatch.recordings.files import open_table
 from somwatch.recordings.labels import Spellings
-from somwatch.recordings.listing import read_listing
-from somwatch.recordings.notes import quoted
+from somwatch.recordings.listing import filled_rows
+from somwatch.recordings.names import plain_name
+from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.patterns import EVENT_NAMES
-from somwatch.recordings.table import ROW
-from somwatch.recordings.times import TimeReader
+from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.table import ROW, Table, as_names, as_text
+from somwatch.recordings.time_cells import TimeColumns, period_ends
+from somwatch.recordings.times import DAY, duration_seconds
 
 MAX_EVENTS = 10_000
 
-_NEEDED = ("start", "end", "label")
 _EXCLUDING = (EXCLUDE, "excluded", "ignore")
+_HEALTHY = (
+    r"(?:(?:system|machine|turbine|unit|status|all) )?(?:is )?(?:back |return(?:ed)? )?(?:in |to )?"
+    r"(?:normal(?: operation)?|ok(?:ay)?|run(?:ning)?|operati(?:on|ng|onal)|produc(?:tion|ing)|healthy"
+    r"|good|service|online|up|cleared|no (?:faults?|errors?|alarms?)|betrieb|läuft)"
+)
+# What stands for an end that has not come yet.
+_OPEN = (
+    r"(?i)^(?:|[-\u2013\u2014?.]+|#?n/?a|na[nt]|null|none|open|ongoing|(?:still )?active|pending|in progress"
+    r"|now|present|tbd|offen|0|0000-00-00.*|0001-01-01.*|1900-01-01.*"
+    r"|1970-01-01.00:00.*|.*\b9999\b[-/ ].*|.*[./]9999)$"
+)
+_DATE_ONLY = r"^\w+[-/. ]+\w+[-/., ]+\w+$"
+_IN_TEXT = (
+    r"(?i)^(.+?)[\s:,(-]+(cleared|reset|resolved|restored|ended|gone|returned to normal|raised|started)\)?$"
+)
+
+Seconds = NDArray[np.float64]
+
+
+class _LogLine(NamedTuple):
+    number: int
+    event: Event  # with its label as written
+    status: str
+    change: str
 
 
 def read_events(path: str | PathLike[str], options: ReadOptions | None = None) -> list[Event]:
-    """Read events from any kind of file that recordings come in. Of the options, those on times apply."""
+    """Read events from any kind of file that recordings come in. Of the options, those on times apply too."""
     return read_event_file(Path(path), options or ReadOptions())[0]
 
 
-def read_event_file(path: Path, options: ReadOptions) -> tuple[list[Event], list[str]]:
-    """The events, and the notes on reading them."""
+def read_event_file(
+    path: Path, options: ReadOptions, assets: Collection[str] = ()
+) -> tuple[list[Event], list[str]]:
+    """The events, and the notes on reading them. `assets` are those that the recordings name."""
     with open_table(path, None) as table:
-        cells = read_listing(table, "events", EVENT_NAMES, _NEEDED, MAX_EVENTS, "Use a label column instead.")
-    notes = table.notes
-    # A pattern is given for an export's unusual times; a list typed by hand need not share it.
-    typed = ReadOptions(options.timezone, options.day_first)
-    # An end without a time of day includes that whole day.
-    dated = cells["end"].str.contains(r"^\w+[-/. ]+\w+[-/., ]+\w+$")
-    ends = (cells["end"] + " 23:59:59.999").zip_with(dated, cells["end"])
-    both = pl.concat([cells["start"], ends])
-    starts_at, ends_at = (
-        TimeReader(typed, notes, lambda: [both], "date").read(column, cells[ROW], cells[ROW].cast(pl.String))
-        for column in (cells["start"], ends)
+        cells = filled_rows(table, "events", MAX_EVENTS, "Use a label column instead.")
+        columns = find_event_columns(table, options, assets)
+    starts, ends = _times(table, cells, columns, options)
+    label, asset, advice, status, change = (
+        as_names(cells[name]).to_list() if name else [""] * len(cells)
+        for name in (columns.label, columns.asset, columns.advice, columns.status, columns.change)
     )
-    events, spellings = [], Spellings(notes)
-    for row, start, end in zip(
-        cells.iter_rows(named=True), starts_at.tolist(), ends_at.tolist(), strict=True
-    ):
-        for column, time in (("start", start), ("end", end)):
-            if np.isnan(time):
-                problem = f"{quoted(row[column])} is not a time. Write it as 2025-03-13 06:00."
-                raise notes.error(problem, row[ROW], column)
-        if end < start:
-            raise notes.error("the event ends before it starts. Check the order of day and month.", row[ROW])
-        label = EXCLUDE if row["label"].lower() in _EXCLUDING else spellings.label(row["label"])
+    lines = [
+        _LogLine(row, Event(start, end, label[k], asset[k] or None, advice[k]), status[k], change[k])
+        for k, (row, start, end) in enumerate(zip(cells[ROW], starts.tolist(), ends.tolist(), strict=True))
+    ]
+    labels = _Labels(table.notes, columns.label, options.events.normal)
+    by_day = not columns.has_ends and as_text(columns.start.cells(cells)).str.contains(_DATE_ONLY).all()
+    events = _periods(lines, labels) if columns.has_ends else _from_changes(lines, labels, by_day)
+    if not events:
+        raise table.notes.error(f"it has no events, since {quoted(columns.label)} never names a fault.")
+    if labels.healthy:
+        table.notes.add(f"taken to mean a healthy machine: {listed(labels.healthy)}.")
+    if open_ended := [event.label for event in events if event.end == math.inf]:
+        table.notes.add(f"without an end, so lasting to the end of the readings: {listed(open_ended)}.")
+    return events, list(table.notes.sentences())
+
+
+def _times(
+    table: Table, cells: pl.DataFrame, columns: EventColumns, options: ReadOptions
+) -> tuple[Seconds, Seconds]:
+    """Each row's start and end. An end that is not given is infinite."""
+    notes, rows, first, last = table.notes, cells[ROW], columns.start, columns.end or columns.start
+    starts, ends = as_text(first.cells(cells)), pl.repeat("", len(cells), eager=True)
+    if columns.periods:
+        starts, ends = period_ends(starts)
+    elif columns.end:
+        own = as_text(cells[last.clock if last.clock and last.name == first.name else last.name])
+        ends = as_text(last.cells(cells)).zip_with(~own.str.contains(_OPEN), ends)
+    # An end that is only a time of day is on the day of the start, or on the next if that puts it before.
+    undated = ends.str.contains(r"^[0-9]{1,2}[:.][0-9]{2}(?::[0-9]{2})? ?(?i:[ap]m)?$")
+    ends = (starts.str.replace(r"[ T][0-9]{1,2}:.*", "") + " " + ends).zip_with(undated, ends)
+    if last.name == first.name and last.clock != first.clock:
+        undated = ends != ""
+        ends = ends.str.replace(r"[ T][0-9]{1,2}:\S+(?: [AaPp][Mm])?( [0-9]{1,2}:)", "${1}")
+    # An end without a time of day includes that whole day.
+    ends = (ends + " 23:59:59.999").zip_with(ends.str.contains(_DATE_ONLY), ends)
+
+    def read(time: TimeColumns, text: pl.Series, needed: pl.Series) -> Seconds:
+        text = text.alias(time.clock or time.name)
+        # A pattern is given for an export's unusual times; a list typed by hand need not share it.
+        typed = ReadOptions(options.timezone, options.day_first)
+        reader = time.reader(table, typed, notes, lambda: [pl.concat([starts, ends])], "date")
+        times = reader.read(text, rows, rows.cast(pl.String)) if needed.any() else np.full(len(text), np.nan)
+        if (unread := needed & pl.Series(np.isnan(times))).any():
+            at = int(unread.arg_true()[0])
+            raise notes.error(
+                f"{quoted(text[at])} is not a time. Write it as 2025-03-13 06:00.", rows[at], text.name
+            )
+        return times
+
+    start, end = read(first, starts, starts.is_not_null()), read(last, ends, ends != "")
+    end = end + DAY * (undated.to_numpy() & (end < start))
+    if columns.duration:
+        end = start + _durations(table, cells, columns.duration)
+    if (end < start).any():
+        at = int(np.argmax(end < start))
+        raise notes.error("the event ends before it starts. Check the order of day and month.", rows[at])
+    return start, np.where(np.isnan(end), np.inf, end)
+
+
+def _durations(table: Table, cells: pl.DataFrame, name: str) -> Seconds:
+    found = []
+    text = as_text(cells[name])
+    for row, cell, is_open in zip(cells[ROW], text, text.str.contains(_OPEN) & (text != "0"), strict=True):
+        seconds = math.nan if is_open else duration_seconds(cell, f"{name} {table.units.get(name, '')}")
+        if seconds is None:
+            problem = (
+                f"{quoted(cell)} is no length of time. Put its unit in the heading, as in 'duration [min]'."
+            )
+            raise table.notes.error(problem, row, name)
+        found.append(seconds)
+    return np.array(found)
+
+
+class _Labels:
+    """What the texts of one table mean.
+
+    Attributes:
+        healthy: The texts, other than `normal`, that were taken to mean it.
+    """
+
+    def __init__(self, notes: Notes, column: str, normal: Collection[str]) -> None:
+        self.notes, self.column = notes, column
+        self.healthy: dict[str, None] = {}
+        self._normal = set(map(plain_name, normal))
+        self._spellings = Spellings(notes)
+
+    def is_healthy(self, text: str) -> bool:
+        plain = plain_name(text)
+        found = (
+            plain in self._normal
+            or plain == "0"
+            or bool(re.fullmatch(_HEALTHY, re.sub(r"^[\W\d]+", "", plain)))
+        )
+        if found and plain != NORMAL:
+            self.healthy[text] = None
+        return found
+
+    def of(self, line: _LogLine) -> str:
+        text = line.event.label or line.status
+        if self.is_healthy(text):
+            return NORMAL
+        label = EXCLUDE if text.lower() in _EXCLUDING else self._spellings.label(text, self.column)
         if not label:
-            raise notes.error(f"it is empty. Write a fault's name, or {EXCLUDE}.", row[ROW], "label")
-        events.append(Event(start, end, label, row.get("asset") or None, row.get("advice", "")))
-    return events, list(notes.sentences())
+            raise self.notes.error(
+                f"it is empty. Write a fault's name, or {EXCLUDE}.", line.number, self.column
+            )
+        return label
+
+
+def _periods(lines: list[_LogLine], labels: _Labels) -> list[Event]:
+    """A log's healthy periods are no events: they would undo the margins, which only `normal` may do."""
+    events, healthy_from = [], dict[str | None, float]()
+    for line in sorted(lines, key=lambda line: -line.event.start):
+        event = replace(line.event, label=labels.of(line))
+        if event.label == NORMAL:
+            healthy_from[event.asset] = event.start
+            if plain_name(line.event.label) not in (NORMAL, "0"):
+                continue
+        elif event.end == math.inf:
+            event = replace(event, end=_just_before(healthy_from.get(event.asset, math.inf), event))
+        events.append((line.number, event))
+    return [event for _, event in sorted(events, key=lambda each: each[0])]
+
+
+def _just_before(time: float, event: Event) -> float:
+    """An event includes its end, and the reading at the time of a change belongs to the new status."""
+    return max(time - 0.001, event.start)
+
+
+def _from_changes(lines: list[_LogLine], labels: _Labels, by_day: bool) -> list[Event]:
+    if lines[0].event.start > lines[-1].event.start:
+        lines = lines[::-1]
+    lines = sorted(lines, key=lambda line: line.event.start)
+    worded = [re.match(_IN_TEXT, line.event.label) for line in lines]
+    if not any(line.change for line in lines) and any(f and re.fullmatch(GOES, f[2].lower()) for f in worded):
+        lines = [
+            line._replace(event=replace(line.event, label=found[1]), change=found[2])
+            if found
+            else line._replace(change="on")
+            for line, found in zip(lines, worded, strict=True)
+        ]
+    if any(line.change for line in lines):
+        labels.notes.add("read as a journal, in which each fault lasts from when it comes until it goes.")
+        return sorted(_paired(lines, labels), key=lambda event: event.start)
+    names = [
+        NORMAL if labels.is_healthy(line.status) and line.status != "0" else labels.of(line) for line in lines
+    ]
+    if NORMAL in names:
+        labels.notes.add("read as a log of changes, in which each status lasts until the next.")
+        return sorted(_successive(lines, names), key=lambda event: event.start)
+    if by_day:
+        labels.notes.add("it gives only dates, so each event lasts its day.")
+        return [
+            replace(line.event, label=name, end=line.event.start + DAY - 0.001)
+            for line, name in zip(lines, names, strict=True)
+        ]
+    raise labels.notes.error(
+        f"its events have no ends, and none of {listed(dict.fromkeys(names))} is known to mean a healthy "
+        "machine. Name the column of ends with --event-end, or the healthy status with --event-normal."
+    )
+
+
+def _successive(lines: list[_LogLine], names: list[str]) -> Iterator[Event]:
+    current: dict[str | None, Event] = {}
+    for line, name in zip(lines, names, strict=True):
+        before = current.get(line.event.asset)
+        if before is None or before.label != name:
+            current[line.event.asset] = replace(line.event, label=name)
+            if before and before.label != NORMAL:
+                yield replace(before, end=_just_before(line.event.start, before))
+    yield from (event for event in current.values() if event.label != NORMAL)
+
+
+def _paired(lines: list[_LogLine], labels: _Labels) -> Iterator[Event]:
+    standing: dict[tuple[str | None, str], Event] = {}
+    for line in lines:
+        change, asset = plain_name(line.change), line.event.asset
+        name = labels.of(line) if line.event.label else NORMAL
+        if name != NORMAL and re.fullmatch(COMES, change):
+            standing.setdefault((asset, name), replace(line.event, label=name))
+        elif name == NORMAL or re.fullmatch(GOES, change):
+            gone = [key for key in standing if key[0] == asset and name in (NORMAL, key[1])]
+            if not gone and name != NORMAL:
+                labels.notes.tally("left out for ending a fault that had not begun: {rows}.", [line.number])
+            for event in map(standing.pop, gone):
+                yield replace(event, end=_just_before(line.event.start, event))
+    yield from standing.values()

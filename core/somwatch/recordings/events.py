@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from somwatch.errors import InputError
+from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import counted, listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL, Recording
@@ -22,7 +23,7 @@ class Event:
 
     Attributes:
         start: Seconds since the epoch.
-        end: The same.
+        end: The same; infinite if it has not ended.
         label: A fault's name, `normal`, or `exclude` for a period to leave out.
         asset: None for every asset.
         advice: What to check when this fault is named.
@@ -62,11 +63,16 @@ def events_for(
 ) -> tuple[list[Event], list[str]]:
     """The events, or those of a file, as they apply to these recordings; and the notes on the file."""
     notes: list[str] = []
+    assets = {name for r in recordings for name in ([_stem(r)] if r.assets is None else set(r.assets))}
+    spellings = {plain_name(name): name for name in sorted(assets)} | {name: name for name in assets}
     if isinstance(events, str | PathLike):
         from somwatch.recordings.event_file import read_event_file
 
-        events, notes = read_event_file(Path(events), options or ReadOptions())
-    events = list(events)
+        events, notes = read_event_file(Path(events), options or ReadOptions(), assets)
+    events = [
+        replace(e, asset=e.asset and spellings.get(e.asset, spellings.get(plain_name(e.asset), e.asset)))
+        for e in events
+    ]
     named = {event.asset for event in events if event.asset}
     if len(named) == 1 and not any(r.assets is not None or _stem(r) in named for r in recordings):
         events = [replace(event, asset=None) for event in events]  # one machine on both sides
@@ -102,7 +108,8 @@ def apply_events(recording: Recording, events: Iterable[Event], margin_s: float 
 
     near = np.zeros(len(recording), bool)
     for event in faults:
-        margin = min((event.end - event.start) / 2, _LONGEST_MARGIN) if margin_s is None else margin_s
+        end = event.end if np.isfinite(event.end) else np.nanmax(recording.times, initial=event.start)
+        margin = min((end - event.start) / 2, _LONGEST_MARGIN) if margin_s is None else margin_s
         near |= _rows(recording, event, margin)
     near &= labels == NORMAL
     labels[near] = ""

@@ -83,7 +83,7 @@ def _workbook_table(path: Path, sheet: str | None, notes: Notes) -> Table:
     top = [[(cell or "").strip() for cell in row] for row in texts.head(SAMPLE_ROWS).rows()]
     header = find_header(top, notes)
     cells = pl.DataFrame([_exact(text, numbers[text.name]) for text in texts]).slice(header.first_row)
-    return frame_table(cells, header.names, notes, header.units, header.first_row + 1)
+    return frame_table(cells, header.names, notes, header.units, header.first_row + 1, header.above)
 
 
 def _check_workbook_size(path: Path, notes: Notes) -> None:

@@ -21,16 +21,27 @@ def read_listing(
         raise table.notes.error(problem)
     if unused := [name for name in table.columns if name not in found.values() and table.sample(name)]:
         table.notes.add(f"not used: {listed(unused)}.")
-    parts = []
-    for block in table.blocks():
-        part = pl.DataFrame({role: as_text(block[name]) for role, name in found.items() if name})
-        filled = part.select(pl.any_horizontal(pl.all() != "")).to_series()
-        parts.append(part.hstack([block[ROW]]).filter(filled))
-        if sum(map(len, parts)) > most:
-            raise table.notes.error(f"it has more than {most:,} {what}. {remedy}")
+    rows = filled_rows(table, what, most, remedy)
+    parts = [
+        pl.DataFrame({role: as_text(rows[name]) for role, name in found.items() if name}).hstack([rows[ROW]])
+    ]
+    parts[0] = parts[0].filter(pl.any_horizontal(pl.exclude(ROW) != ""))
     if all(found[role] in table.units for role in needed):  # a first line such as K1,A,V looks like units
         first = {role: table.units.get(name, "") for role, name in found.items() if name}
         parts.insert(0, pl.DataFrame(first).with_columns((table.first[ROW].head(1) - 1).alias(ROW)))
+    return pl.concat(parts)
+
+
+def filled_rows(table: Table, what: str, most: int, remedy: str) -> pl.DataFrame:
+    """All of a table's rows but the empty ones, and those that repeat its header."""
+    parts = []
+    for block in table.blocks():
+        text = [as_text(block[name]) for name in table.columns if not block[name].dtype.is_nested()]
+        parts.append(
+            block.filter(pl.any_horizontal(False, *((each != "") & (each != each.name) for each in text)))
+        )
+        if sum(map(len, parts)) > most:
+            raise table.notes.error(f"it has more than {most:,} {what}. {remedy}")
     cells = pl.concat(parts)
     if cells.is_empty():
         raise table.notes.error(f"it has no {what}.")

@@ -1,25 +1,22 @@
 """Tables in which each value has its own time: a row per tag and time, or a time column per sensor."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somwatch.recordings.columns import Roles, is_ignored
+from somwatch.recordings.entries import settle
 from somwatch.recordings.header import MAX_COLUMNS
 from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import Notes, counted, listed
-from somwatch.recordings.numbers import NumberReader, count_status, switch_states
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
-from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
-from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.roles import is_ignored
+from somwatch.recordings.rows import read_assets, read_labels, time_range
 from somwatch.recordings.tag_columns import group_names, placement_notes, status_by_sensor, units_by_sensor
-from somwatch.recordings.wide_form import note_status, unit_of
-from somwatch.values import switch_word
+from somwatch.recordings.wide_form import note_status
+from somwatch.values import two_states
 
 MAX_CELLS = 500_000_000  # of the assembled table: 4 GB
 _HOLD_INTERVALS = 3  # how long a periodic tag's value stands, in its own intervals
@@ -27,20 +24,21 @@ _HOLD_INTERVALS = 3  # how long a periodic tag's value stands, in its own interv
 Floats = NDArray[np.float64]
 
 
-def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
-    """Assemble rows of all sensors. The whole table is needed, since it may be sorted by tag."""
-    notes = table.notes
-    reader = _EntryReader(table, roles, options)
-    entries = pl.concat(part for block in table.blocks() for part in reader.read(block))
-    entries = _with_switches(entries, options, reader.status)
+def read_long(
+    parts: Sequence[pl.DataFrame], label: str | None, options: ReadOptions, notes: Notes
+) -> Recording:
+    """Assemble rows of all sensors from `table_entries`, whose labels came from the column `label`."""
+    read = settle(parts, options, notes)
+    entries = read.frame
     tags = entries.group_by("tag", maintain_order=True).agg(pl.col("value").is_not_nan().any()).rows()
+    tags = [(tag, alive or bool(two_states(read.words.get(tag, {})))) for tag, alive in tags]
     if ignored := [tag for tag, _ in tags if is_ignored(tag, options)]:
         notes.add(f"left out as asked: {listed(ignored)}.")
     if dead := [tag for tag, alive in tags if not alive and not is_ignored(tag, options)]:
         notes.add(f"left out for having no good value: {listed(dead)}.")
     sensors = [tag for tag, alive in tags if alive and not is_ignored(tag, options)]
     entries = entries.filter(pl.col("tag").cast(pl.String).is_in(sensors))
-    renamed, has_assets = dict(zip(sensors, sensors, strict=True)), bool(roles.asset)
+    renamed, has_assets = dict(zip(sensors, sensors, strict=True)), (entries["asset"] != "").any()
     if options.tags and sensors:
         entries, renamed = _mapped(entries, options, notes)
         sensors = list(dict.fromkeys(renamed.values()))
@@ -59,7 +57,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
     if len(times) * len(sensors) > MAX_CELLS:
         raise notes.error(f"it makes {len(times):,} rows of {len(sensors):,} tags. Give a longer --step.")
     values = np.full((len(times), len(sensors)), np.nan)
-    labels, assets = np.empty(len(times), object), np.empty(len(times), object)
+    labels, assets = np.full(len(times), "", object), np.empty(len(times), object)
     position = {tag: k for k, tag in enumerate(sensors)}
     held: dict[str, None] = {}
     spellings = Spellings(notes)
@@ -71,13 +69,13 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
             if holds:
                 held[str(tag)] = None
         assets[rows] = own["asset"][0]
-        if roles.label:
+        if label and len(own := own.drop_nulls("label")):
             latest = np.searchsorted(own["time"].to_numpy(), kept, "right") - 1
-            labels[rows] = read_labels(own["label"].gather(latest).alias(roles.label), spellings)
+            labels[rows] = read_labels(own["label"].gather(latest.clip(0)).alias(label), spellings)
     if held:
         notes.add(f"logged less often than the rows, so held between their values: {listed(held)}.")
-    status = status_by_sensor(reader.status, renamed)
-    units, unit_notes = units_by_sensor({tag: unit for tag, unit in reader.units.items() if unit}, renamed)
+    status = status_by_sensor(read.status, renamed)
+    units, unit_notes = units_by_sensor(read.units, renamed)
     for note in unit_notes:
         notes.add(note)
     note_status(status, notes)
@@ -85,82 +83,15 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> Recording:
         tuple(sensors),
         values,
         times,
-        labels if roles.label else None,
+        labels if label else None,
         read_assets(pl.Series(assets.tolist(), dtype=pl.String)) if has_assets else None,
         notes.source,
         units,
         notes=notes.sentences(),
         status=status,
         tags=options.tags or None,
+        words=dict(read.words),
     )
-
-
-class _EntryReader:
-    """Turns blocks into entries: tag, time, value (NaN if bad), asset and label."""
-
-    def __init__(self, table: Table, roles: Roles, options: ReadOptions) -> None:
-        self.status: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.units = {name: unit_of(table, name) for name in roles.own_times}
-        self._roles = roles
-        self._notes = table.notes
-        # A column holds many tags, so switch words wait until each tag is known whole.
-        self._numbers = NumberReader(options.decimal, dict.fromkeys(roles.values, False), table.notes)
-        self._qualities = {name: QualityReader(name, table.notes) for name in roles.quality}
-        self._rows = {
-            name: RowReader(table, roles, options, name) for name in roles.own_times.values() or [roles.time]
-        }
-
-    def read(self, block: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        roles = self._roles
-        for sensor, column in roles.own_times.items():
-            rows = self._rows[column].read(block)
-            yield self._entries(rows, pl.repeat(sensor, rows.cells.height, eager=True), [sensor])
-        if roles.tag:
-            rows = self._rows[roles.time].read(block)
-            nameless = as_text(rows.cells[roles.tag]) == ""
-            self._notes.tally(
-                "left out for naming no tag: {rows}.", rows.cells[ROW].filter(nameless).to_list()
-            )
-            rows = rows.where(~nameless.to_numpy())
-            tags = as_text(rows.cells[roles.tag])
-            if roles.unit:
-                units = pl.DataFrame({"tag": tags, "unit": as_text(rows.cells[roles.unit])})
-                self.units |= dict(units.filter(pl.col("unit") != "").unique(maintain_order=True).rows())
-            yield self._entries(rows, tags, roles.values)
-
-    def _entries(self, rows: TimedRows, tags: pl.Series, columns: list[str]) -> pl.DataFrame:
-        cells = rows.cells
-        values = np.fmax.reduce(self._numbers.read(cells, columns), axis=1)  # the one that is filled
-        words = cells.select(pl.coalesce(pl.col(columns).cast(pl.String))).to_series()
-        words = as_text(words).alias("word")
-        for name, reader in self._qualities.items():
-            bad = reader.bad(cells[name])
-            values[bad] = np.nan
-            words = pl.Series("word", [BAD_QUALITY]).zip_with(pl.Series(bad), words)
-        missing = pl.DataFrame({"tag": tags, "word": words}).filter(np.isnan(values), pl.col("word") != "")
-        for (tag,), own in missing.partition_by("tag", as_dict=True).items():
-            count_status(self.status[str(tag)], own["word"])
-        switch = switch_states(words).cast(pl.Float32)
-        named = {"asset": self._roles.asset, "label": self._roles.label}
-        return pl.DataFrame(
-            {"tag": tags.cast(pl.Categorical), "time": rows.times, "value": values, "switch": switch}
-        ).with_columns(
-            (as_text(cells[column]) if column else pl.lit("")).cast(pl.Categorical).alias(name)
-            for name, column in named.items()
-        )
-
-
-def _with_switches(
-    entries: pl.DataFrame, options: ReadOptions, status: dict[str, Counter[str]]
-) -> pl.DataFrame:
-    """Read on and off as 1 and 0 for the tags that are switches. For the others they stay status texts."""
-    wordy = dict(entries.group_by("tag").agg(pl.col("value").is_nan().all()).rows())
-    switches = [tag for tag, is_switch in (wordy | options.switches_among(list(wordy))).items() if is_switch]
-    for tag in switches:
-        counts = status.get(tag, Counter())
-        status[tag] = Counter({word: n for word, n in counts.items() if switch_word(word) is None})
-    state = pl.when(pl.col("tag").is_in(switches)).then("switch")
-    return entries.with_columns(value=pl.coalesce(state, "value")).drop("switch")
 
 
 def _mapped(entries: pl.DataFrame, options: ReadOptions, notes: Notes) -> tuple[pl.DataFrame, dict[str, str]]:

@@ -11,15 +11,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.recordings.notes import Notes, listed, quoted
-from somwatch.recordings.patterns import is_unit
+from somwatch.recordings.suffixes import ColumnUnits, without_flags
 from somwatch.recordings.table import ROW, as_text
-from somwatch.values import GROUPED, NEGATIVE, SPACED, SWITCH_WORDS, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS
+from somwatch.recordings.units import scaled
+from somwatch.values import GROUPED, NEGATIVE, SPACED, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS, States, switch_word
 
 MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together
 OTHER_TEXT = "other text"
+_MOST_SPELLINGS = 1000  # of the texts in a block of one column, that are tried as switch words
 
 _FRACTION = {mark: rf"^[-+]?[0-9]*\{mark}[0-9]+(?:[eE][-+]?[0-9]+)?$" for mark in ".,"}
-_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*) ?([^0-9 .,:+-].{0,11})$"
 
 
 class NumberReader:
@@ -27,13 +28,23 @@ class NumberReader:
 
     Attributes:
         status: By column, how often each text stood in for a number.
-        units: By column, a unit that was typed beside its numbers.
+        words: By column without numbers, how often it gave each text.
+        units: The units of the columns.
     """
 
-    def __init__(self, decimal: str | None, switches: Mapping[str, bool], notes: Notes) -> None:
+    def __init__(
+        self,
+        decimal: str | None,
+        switches: Mapping[str, bool],
+        states: Mapping[str, States],
+        units: Mapping[str, str],
+        notes: Notes,
+    ) -> None:
         """`switches` says of some columns whether they take switch words. The rest do if without numbers."""
         self.status: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.units: dict[str, str] = {}
+        self.words: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.units = ColumnUnits(units, notes)
+        self._states = states
         self._decimal = decimal
         self._known_switches = switches
         self._notes = notes
@@ -52,19 +63,23 @@ class NumberReader:
         values = plain.to_numpy(order="c", writable=True)
         failed = np.subtract(plain.null_count().row(0), cells.null_count().row(0))
         text = {name for name, dtype in cells.schema.items() if dtype == pl.String}
-        odd = {k: _tidy(cells[name]) for k, name in enumerate(columns) if failed[k] and name in text}
+        factors: dict[int, NDArray[np.float64] | None] = {}
+
+        def bare(k: int) -> pl.Series:
+            column, factors[k] = self.units.take_off(without_flags(as_text(cells[columns[k]])))
+            return _tidy(column)
+
+        odd = {k: bare(k) for k, name in enumerate(columns) if failed[k] and name in text}
         self._numeric.update(np.array(columns, object)[~np.isnan(values).all(axis=0)])
 
         if self._decimal == "," or self._all_marks[","] or any(map(_may_use_commas, odd.values())):
             # Now 1.234 may be a thousand and more, so every column of text needs a second look.
-            odd = {k: odd[k] if k in odd else _tidy(cells[c]) for k, c in enumerate(columns) if c in text}
-            odd = {k: self._without_unit(column) for k, column in odd.items()}
+            odd = {k: odd[k] if k in odd else bare(k) for k, name in enumerate(columns) if name in text}
             self._weigh_marks(list(odd.values()))
-            pointed = {k: self._with_points(column, block[ROW]) for k, column in odd.items()}
-        else:
-            pointed = {k: self._without_unit(column) for k, column in odd.items()}
-        for k, column in pointed.items():
-            values[:, k] = self._convert(column, cells[columns[k]])
+            odd = {k: self._with_points(column, block[ROW]) for k, column in odd.items()}
+        for k, column in odd.items():
+            numbers, by = self._convert(column, cells[columns[k]]), factors[k]
+            values[:, k] = numbers if by is None else scaled(numbers, by)
 
         infinite = np.isinf(values)
         if infinite.any():
@@ -74,8 +89,10 @@ class NumberReader:
         return values
 
     def finish(self) -> None:
-        if self._switches:
-            self._notes.add(f"words such as on and off were read as 1 and 0 in {listed(self._switches)}.")
+        if usual := [name for name in self._switches if name not in self._states]:
+            self._notes.add(f"words such as on and off were read as 1 and 0 in {listed(usual)}.")
+        for name in self._numeric:
+            self.words.pop(name, None)
 
     def _convert(self, column: pl.Series, written: pl.Series) -> NDArray[np.float64]:
         name = column.name
@@ -84,25 +101,16 @@ class NumberReader:
         if has_numbers:
             self._numeric.add(name)
         wordy = not has_numbers and (name not in self._numeric or name in self._switches)
-        if self._known_switches.get(name, wordy) and (states := switch_states(column)).count():
+        if wordy and name not in self._known_switches:
+            count_status(self.words[name], column.filter(column != ""))
+        own = self._states.get(name, ())
+        if self._known_switches.get(name, wordy) and (states := switch_states(column, own)).count():
             self._switches[name] = None
             numbers = states.fill_null(numbers)
         words = as_text(written.filter(numbers.is_null() & (column != "")))
         if len(words):
             count_status(self.status[name], words)
         return numbers.to_numpy()
-
-    def _without_unit(self, column: pl.Series) -> pl.Series:
-        """Take off a unit that most of the cells carry."""
-        name = column.name
-        if name not in self.units and name not in self._numeric:
-            sample = column.filter(column != "").head(200)
-            ends = sample.str.extract(_WITH_UNIT, 2).to_list()
-            for unit, count in Counter(ends).most_common(1):
-                # One number and word over and over is a status with its code, unless the word is a unit.
-                if unit and 2 * count > len(ends) and (is_unit(unit) or sample.n_unique() > 5):
-                    self.units[name] = unit
-        return column.str.strip_suffix(self.units[name]).str.strip_chars() if name in self.units else column
 
     def _weigh_marks(self, columns: list[pl.Series]) -> None:
         """Count the cells that show which mark is the decimal one, in each column that has yet to show it."""
@@ -148,9 +156,11 @@ class NumberReader:
         return column.to_frame().select(ungrouped.str.replace(",", ".", literal=True)).to_series()
 
 
-def switch_states(words: pl.Series) -> pl.Series:
+def switch_states(words: pl.Series, own: States) -> pl.Series:
     """1 or 0 for each switch word, and null for the rest."""
-    return words.str.to_lowercase().replace_strict(SWITCH_WORDS, default=None, return_dtype=pl.Float64)
+    common = words.alias("word").value_counts(sort=True)["word"].head(_MOST_SPELLINGS)
+    states = {word: switch_word(word, own) for word in common}
+    return words.replace_strict(states, default=None, return_dtype=pl.Float64)
 
 
 def count_status(counts: Counter[str], words: pl.Series) -> None:
@@ -168,9 +178,8 @@ def _may_use_commas(column: pl.Series) -> bool:
     return bool(column.str.contains(r"^[-+]?[0-9.]*,[0-9]|^[-+]?[0-9]{1,3}(?:\.[0-9]{3}){2,}$").any())
 
 
-def _tidy(cells: pl.Series) -> pl.Series:
-    """Without blanks around, blanks or apostrophes between thousands, or unusual signs and digits."""
-    text = as_text(cells)
+def _tidy(text: pl.Series) -> pl.Series:
+    """Without blanks or apostrophes between thousands, or unusual signs and digits."""
     if text.str.contains(UNUSUAL_DIGITS).any():
         text = text.str.normalize("NFKC").str.replace_all(r"\u2212", "-")
     if (text.str.ends_with("-") | text.str.ends_with(")")).any():

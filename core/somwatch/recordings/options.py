@@ -2,11 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names
 from somwatch.recordings.tags import Placement, TagMap, place_tags
+
+FILES_AS = ("runs", "sensors", "assets")
+
+Known = TypeVar("Known")
+
+
+@dataclass(frozen=True)
+class EventOptions:
+    """The columns of a table of events, where neither their names nor their content give them away.
+
+    Attributes:
+        normal: Further texts that mean a healthy machine, in a log of changes of status.
+    """
+
+    start: str | None = None
+    end: str | None = None
+    label: str | None = None
+    asset: str | None = None
+    normal: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,12 +48,17 @@ class ReadOptions:
         until: Keep readings before this time (ISO 8601).
         step_s: Seconds between the rows built from a long file. None uses the tags' usual interval.
         sheet: The worksheet to read. None takes the longest.
+        files_as: What several files are: `runs`, `sensors` or `assets`. None works it out.
+        events: How to read a table of events.
+        expect_tags: Whether to remark on a source in which `tags` matches no name.
         tags: Maps names such as `GT3.TAT` to assets and sensors.
         keep_untimed: Keep a wide table's readings that have no readable time, with the time NaN.
             For scoring, which owes each reading a verdict; training and events need the times.
         switches: For each sensor of the model that the readings are for, whether words such as On and Off
             are its values, as `somwatch.values.switches` gives it. Any other sensor takes those words only
             if it has no numbers.
+        states: By sensor, its own words for 0 and 1.
+        units: By sensor, the unit to convert to, where a source's differs by a prefix.
     """
 
     timezone: str = "UTC"
@@ -53,6 +78,11 @@ class ReadOptions:
     keep_untimed: bool = False
     switches: Mapping[str, bool] = field(default_factory=dict, hash=False)
     tags: TagMap = field(default_factory=TagMap, hash=False)
+    expect_tags: bool = True
+    files_as: str | None = None
+    events: EventOptions = field(default_factory=EventOptions)
+    states: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    units: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC":
@@ -64,6 +94,8 @@ class ReadOptions:
                 ) from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.files_as not in (None, *FILES_AS):
+            raise InputError(f"Files can be read as runs, sensors or assets, not as {self.files_as!r}.")
         if self.step_s is not None and not 0.001 <= self.step_s < float("inf"):
             raise InputError(f"The step must be at least 0.001 seconds, not {self.step_s}.")
         for limit in (self.since, self.until):
@@ -76,10 +108,18 @@ class ReadOptions:
 
     def switches_among(self, names: Sequence[str]) -> dict[str, bool]:
         """`switches`, for those of a file's names that stand for one of the model's sensors."""
-        spelled = match_names(names, list(self.switches))
-        placement = self.place_tags(None, names) if self.tags and self.switches else None
-        found = [spelled, *(placement.assets.values() if placement else ())]
-        return {name: self.switches[sensor] for each in found for sensor, name in each.items()}
+        return self._among(self.switches, names)
+
+    def states_among(self, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        """`states`, in the same way."""
+        return self._among(self.states, names)
+
+    def _among(self, known: Mapping[str, Known], names: Sequence[str]) -> dict[str, Known]:
+        placement = self.place_tags(None, names) if self.tags and known else None
+        found = {name: known[sensor] for sensor, name in match_names(names, list(known)).items()}
+        for own in placement.assets.values() if placement else ():
+            found |= {own[its]: known[sensor] for sensor, its in match_names(list(own), list(known)).items()}
+        return found
 
     def place_tags(self, own: str | None, names: Sequence[str]) -> Placement | None:
         """Where these names belong, in readings of the asset `own`. None if none of them is a tag."""

@@ -23,6 +23,14 @@ COMPACT_TIME = (
     r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:[t _]?([0-2][0-9])([0-5][0-9])([0-5][0-9])?(.*))?$"
 )
 CLOCK = r"^(?:1899-12-3[01] )?([0-9]{1,2}:[0-9]{2}.*)$"  # a workbook dates a bare clock time in 1899
+_DAY, _HOUR = (re.sub(r"\?P<\w+>", "?:", part) for part in (_DATE, _CLOCK))
+_ZONED = rf"{_DAY}[t ,_-]+{_HOUR}(?:z| ?[-+][01][0-9]:?[0-9]{{2}}| \(?(?:utc|[a-z]{{2,3}}t)\)?)?"
+_UP_TO = r"\s*(?:to|until|till|bis|tot|au?|à|-+|[\u2013\u2014~\u2192/,])\s*"
+# Groups 1 and 2 are its ends, or 3 and 4 if they are dates. 06:00-07:00 is also a time with an offset.
+INTERVAL = (
+    rf"(?i)^[\[(]?(?:({_ZONED}){_UP_TO}({_ZONED}|{_HOUR}|p[t0-9][0-9a-z]+)|({_DAY}){_UP_TO}({_DAY}))"
+    r"(?: \(.*)?[\])]?$"
+)
 NUMBER = r"^[-+\u2212]?(?:[0-9][0-9.,' \xa0]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?$"
 
 # Best first. Compared with `key(name)`.
@@ -30,13 +38,6 @@ TIME_NAMES = (
     "time", "timestamp", "datetime", "tstamp", "timestring", "date", "zeit", "zeitstempel", "datum",
     "datumzeit", "epoch", "unixtime", "eventtime", "sourcetimestamp", "elapsed", "elapsedtime",
 )  # fmt: skip
-EVENT_NAMES = {
-    "start": ("start", "starttime", "startdate", "begin", "from", "started", "beginn", "von"),
-    "end": ("end", "endtime", "enddate", "stop", "to", "until", "finish", "ended", "ende", "bis"),
-    "label": ("label", "fault", "event", "failure"),
-    "asset": ("asset", "machine", "equipment"),
-    "advice": ("advice", "action"),
-}
 
 _UNIT = re.compile(
     r"[\[(].*[\])]|.{0,6}[°%µμ³²Ω].{0,6}|[a-z]{1,4}[23]?/[a-z]{1,4}[23]?|-|deg ?[cf]?|[kmu]?"
@@ -46,7 +47,10 @@ _UNIT = re.compile(
 
 def is_time(cell: str) -> bool:
     cell = cell.lower()
-    return bool(re.match(TIME, cell) or (re.match(COMPACT_TIME, cell) and not is_number(cell)))
+    if len(cell) < 5:
+        return False
+    compact = re.match(COMPACT_TIME, cell) and not is_number(cell)
+    return bool(compact or re.match(TIME, cell) or (len(cell) > 16 and re.match(INTERVAL, cell)))
 
 
 def is_number(cell: str) -> bool:

@@ -9,17 +9,24 @@ from numpy.typing import NDArray
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.patterns import key
 from somwatch.recordings.table import as_text, encode
-from somwatch.values import OPC_UA_UNCERTAIN, QualityCode, is_quality_text, number, quality
+from somwatch.values import OPC_UA_UNCERTAIN, QualityCode, is_no_value, is_quality_text, number, quality
 
 BAD_QUALITY = "bad quality"
 
 
-def is_quality(name: str, cells: list[str]) -> bool:
-    """Whether a wide table's column holds qualities. A `pump_status` of 0 and 1 is a sensor."""
+def is_quality(name: str, cells: list[str], of_one_value: bool) -> bool:
+    """Whether a wide table's column holds qualities. A `pump_status` of 0 and 1 is a sensor.
+
+    OK and Fault are a machine's states, unless the column is `of_one_value`: the status of a lone point.
+    """
     texts = {cell.lower().removesuffix(".0") for cell in cells}
     codes = {int(text) for text in texts if re.fullmatch("[0-9]{1,10}", text)}
-    words = {text for text in texts if is_quality_text(text)}
-    if not all(text in words or text in ("ok", "true", "false") or text.isdecimal() for text in texts):
+    good = {text for text in texts if not text.isdecimal() and quality(text) is QualityCode.GOOD}
+    words = {text for text in texts if is_quality_text(text) or (good and is_no_value(text))}
+    words |= {text for text in texts if text[0] + text[-1] == "[]" and good}
+    if of_one_value and good - {"true"}:
+        return True
+    if not all(text in words or text in (*good, "false") or text.isdecimal() for text in texts):
         return False
     opc_ua = max(codes, default=0) >= OPC_UA_UNCERTAIN and re.search("qual|code", key(name))
     if words or 192 in codes or opc_ua:
@@ -27,6 +34,11 @@ def is_quality(name: str, cells: list[str]) -> bool:
     # Under the very name it is enough that all codes are good ones, unless they could be a product's grades.
     all_good = all(quality(code) is not QualityCode.BAD for code in codes) and min(codes, default=0) < 256
     return "qual" in key(name) and all_good and bool(texts - {"ok"})
+
+
+def holds_flags(cells: list[str]) -> bool:
+    """Whether a column holds flags in braces, which are qualities under any name."""
+    return bool(cells) and all(cell[0] == "{" and is_quality_text(cell) for cell in cells)
 
 
 class QualityReader:

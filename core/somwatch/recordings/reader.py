@@ -8,24 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from somwatch.recordings.columns import assign_roles
+from somwatch.recordings.entries import table_entries
 from somwatch.recordings.files import open_table
 from somwatch.recordings.long_form import read_long
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.table import Table
 from somwatch.recordings.tag_columns import with_tags_mapped
+from somwatch.recordings.units import in_units
 from somwatch.recordings.wide_form import read_wide
-
-
-def read(path: str | PathLike[str], options: ReadOptions | None = None) -> Recording:
-    """Read an export: text (plain or gzipped), Parquet or a workbook, in wide or long form."""
-    return join_chunks(read_chunks(path, options))
 
 
 def read_chunks(path: str | PathLike[str], options: ReadOptions | None = None) -> Iterator[Recording]:
     """Read an export a few megabytes at a time. The last chunk carries the notes.
 
     Memory stays flat, except for a workbook, a long-form file, or one whose newest row comes first.
+    A switch's own words are read if the options give them, since only the whole file shows what they are.
     """
     options = options or ReadOptions()
     for chunk in file_chunks(Path(path), options):
@@ -43,9 +41,11 @@ def file_chunks(path: Path, options: ReadOptions) -> Iterator[Recording]:
 def table_chunks(table: Table, options: ReadOptions) -> Iterator[Recording]:
     roles = assign_roles(table, options)
     if roles.tag or roles.own_times:
-        yield read_long(table, roles, options)
+        entries = table_entries(table, roles, options, {})
+        yield in_units(read_long([entries], roles.label, options, table.notes), options.units)
     else:
-        yield from (with_tags_mapped(chunk, options) for chunk in read_wide(table, roles, options))
+        for chunk in read_wide(table, roles, options):
+            yield in_units(with_tags_mapped(chunk, options), options.units)
 
 
 def join_chunks(chunks: Iterator[Recording], progress: Callable[[str, int], None] | None = None) -> Recording:

@@ -30,6 +30,8 @@ class Recording:
         notes: What the reader decided or noticed, one sentence each, to be shown to the user.
         status: By sensor, how often each text (such as "Bad") stood in for a value.
         tags: The mapping by which its tags have become assets and sensors, if any.
+        states: By sensor, its own words for 0 and 1.
+        words: By column or tag that has no numbers, how often it gave each text.
     """
 
     sensors: tuple[str, ...]
@@ -43,6 +45,8 @@ class Recording:
     notes: tuple[str, ...] = ()
     status: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     tags: TagMap | None = None
+    states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    words: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,20 +1,20 @@
 """The time, label and asset of each row of a table."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somwatch.recordings.columns import Roles, time_unit
 from somwatch.recordings.labels import Spellings
-from somwatch.recordings.notes import quoted
+from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.patterns import CLOCK, NUMBER
+from somwatch.recordings.patterns import NUMBER
 from somwatch.recordings.recording import DEFAULT_ASSET
+from somwatch.recordings.roles import Roles
 from somwatch.recordings.table import ROW, Table, as_text, encode
-from somwatch.recordings.times import TimeReader, parse_moment
+from somwatch.recordings.time_cells import TimeColumns, are_periods, period_ends
+from somwatch.recordings.times import parse_moment
 
 # What a footer says in place of a time.
 _SUMMARY = (
@@ -38,45 +38,58 @@ class TimedRows:
         return TimedRows(self.cells.filter(keep), times, self.newest_first)
 
 
+class _TimeSource:
+    """A table's cells of time, and their reader. A period is timed by its start."""
+
+    def __init__(self, table: Table, time: TimeColumns, options: ReadOptions, notes: Notes) -> None:
+        self._time = time
+        self._periods = not options.time_format and are_periods(time.cells(table.first.head(200)))
+        self.reader = time.reader(table, options, notes, lambda: map(self.cells, table.look_ahead()))
+        if self._periods:
+            notes.add(f"{quoted(time.clock or time.name)} holds periods, so each row is timed by its start.")
+
+    def cells(self, block: pl.DataFrame) -> pl.Series:
+        cells = self._time.cells(block)
+        return period_ends(cells)[0] if self._periods else cells
+
+
+def row_times(
+    table: Table, time: TimeColumns, options: ReadOptions, notes: Notes, block: pl.DataFrame
+) -> NDArray[np.float64]:
+    """The times of one block by itself, NaN where there is none."""
+    source = _TimeSource(table, time, options, notes)
+    return source.reader.read(source.cells(block), block[ROW])
+
+
 class RowReader:
     """Times the rows of a table by one of its columns, and accounts for those that have no time."""
 
-    def __init__(self, table: Table, roles: Roles, options: ReadOptions, column: str | None) -> None:
+    def __init__(self, table: Table, roles: Roles, options: ReadOptions, time: TimeColumns | None) -> None:
         self._table = table
         self._roles = roles
-        self._column = column
+        self._column = time.name if time else None
         self._found = False
         self._keep_untimed = options.keep_untimed and not (roles.tag or roles.own_times)
-        self._reader = TimeReader(options, table.notes, self._all_cells, time_unit(table, column or ""))
+        self._source = _TimeSource(table, time, options, table.notes) if time else None
 
     def read(self, block: pl.DataFrame) -> TimedRows:
-        if self._column is None:
+        if self._source is None:
             return TimedRows(block, None)
-        cells = self._cells(block)
+        cells, reader = self._source.cells(block), self._source.reader
         owners = [as_text(block[name]) for name in (self._roles.asset, self._roles.tag) if name]
         series = owners[0] + "\0" + owners[-1] if owners else None
-        times = self._reader.read(cells, block[ROW], series)
+        times = reader.read(cells, block[ROW], series)
         timed = ~np.isnan(times)
         keep = timed.copy()
         if not timed.all():
             keep[~timed] = self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
         self._found |= bool(timed.any())
-        return TimedRows(block, times, self._reader.newest_first).where(keep)
-
-    def _cells(self, block: pl.DataFrame) -> pl.Series:
-        cells = block[str(self._column)]
-        if self._roles.clock is None:
-            return cells
-        dates = as_text(cells).str.replace(r"[ T]00:00:00[.0]*$", "")
-        return dates + " " + as_text(block[self._roles.clock]).str.replace(CLOCK, "${1}")
-
-    def _all_cells(self) -> Iterator[pl.Series]:
-        return map(self._cells, self._table.look_ahead())
+        return TimedRows(block, times, reader.newest_first).where(keep)
 
     def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> NDArray[np.bool_]:
         """Which rows to keep. The others are left out with a note; times in an unknown form are an error."""
         notes, columns = self._table.notes, self._table.columns
-        own = self._roles.own_times
+        own = {name: time.name for name, time in self._roles.own_times.items()}
         used = [name for name in columns if not own or self._column in (name, own.get(name))]
         text = pl.DataFrame([as_text(untimed[n]) for n in used if not untimed[n].dtype.is_nested()])
         filled = text.select(pl.any_horizontal(pl.all() != "")).to_series()

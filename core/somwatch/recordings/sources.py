@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, groupby
 from numbers import Number
 from os import PathLike
 from pathlib import Path
@@ -11,16 +11,27 @@ from typing import Any
 import numpy as np
 
 from somwatch.errors import InputError
+from somwatch.recordings.hints import label_hints
 from somwatch.recordings.notes import counted, listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.states import learn_states, with_states
 from somwatch.recordings.tag_columns import with_tags_mapped
+from somwatch.recordings.units import in_units
 
 # A path, folder, Recording, 2-D array, polars or pandas frame, dict of columns or list of dicts; or several.
 Source = Any
 ProgressCallback = Callable[[str, int], None]
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls")
+
+def read(path: str | PathLike[str], options: ReadOptions | None = None) -> Recording:
+    """Read an export: text (plain or gzipped), Parquet or a workbook; or a folder with a file per sensor."""
+    recording, *more = as_recordings(Path(path), options)
+    if more:
+        raise InputError(
+            f"{path}: the folder holds {len(more) + 1} runs, and one is needed here. Name a file."
+        )
+    return recording
 
 
 def as_recordings(
@@ -30,12 +41,23 @@ def as_recordings(
     sensors: Sequence[str] | None = None,
     progress: ProgressCallback | None = None,
 ) -> list[Recording]:
-    """One recording for each file, frame or array.
+    """One recording for each file, frame or array. Files that hold a sensor each make one together.
 
     `sensors` names the columns of an array. `progress` is called with a file's name and its rows so far.
     """
     options = options or ReadOptions()
-    found = list(_recordings(source, options, sensors, progress))
+    items = list(_items(source))
+    found = list(_recordings(items, options, sensors, progress))
+    # Without a model, only all the readings together show a switch's two words, and a sensor's unit.
+    if not options.switches and not all(isinstance(item, Recording) for item in items):
+        if states := learn_states(found, options) | dict(options.states):
+            found.clear()  # so that the readings are not held twice
+            again = _recordings(items, replace(options, states=states), sensors, progress)
+            found = [with_states(recording, states) for recording in again]
+        found = [_with_hints(recording) for recording in found]
+    if not options.switches and len(found) > 1:
+        units = {name: unit for recording in reversed(found) for name, unit in recording.units.items()}
+        found = [in_units(recording, units) for recording in found]
     recordings = [recording for recording in found if len(recording)]
     empty = [recording.name for recording in found if not len(recording)]
     if not recordings:
@@ -46,42 +68,61 @@ def as_recordings(
     return recordings
 
 
-def _recordings(
-    source: Source, options: ReadOptions, sensors: Sequence[str] | None, progress: ProgressCallback | None
-) -> Iterator[Recording]:
-    first = source[0] if isinstance(source, list | tuple) and source else None
-    if isinstance(source, Recording):
-        yield with_tags_mapped(_selected(source, options), options)
-    elif isinstance(source, str | PathLike):
-        yield from _from_path(Path(source), options, progress)
-    elif isinstance(source, np.ndarray) and source.dtype.names:
-        yield from _recordings({name: source[name] for name in source.dtype.names}, options, None, None)
-    elif isinstance(source, np.ndarray) or _is_number(first) or _is_row(first):
-        yield with_tags_mapped(_selected(_from_array(source, sensors), options), options)
-    elif (
-        isinstance(source, Mapping)
-        or _is_reading(first)
-        or hasattr(source, "lazy")  # polars
-        or hasattr(source, "dtypes")  # pandas
-    ):
-        from somwatch.recordings.frames import memory_table
-        from somwatch.recordings.reader import join_chunks, table_chunks
+def _with_hints(recording: Recording) -> Recording:
+    hints = (f"{recording.name}: {hint}" for hint in label_hints(recording))
+    return replace(recording, notes=tuple(dict.fromkeys([*recording.notes, *hints])))
 
-        yield join_chunks(table_chunks(memory_table(source, "readings"), options))
-    elif isinstance(source, list | tuple):
+
+def _items(source: Source) -> Iterator[Source]:
+    """The single sources in a list of them."""
+    if isinstance(source, Iterator) and not hasattr(source, "read"):  # a file's lines are not paths
+        source = list(source)
+    if isinstance(source, list | tuple) and not any(
+        test(first) for first in source[:1] for test in (_is_number, _is_row, _is_reading)
+    ):
         for item in source:
-            yield from _recordings(item, options, sensors, progress)
-    elif isinstance(source, Iterator) and not hasattr(source, "read"):  # a file's lines are not paths
-        yield from _recordings(list(source), options, sensors, progress)
+            yield from _items(item)
     else:
+        yield source
+
+
+def _recordings(
+    items: list[Source],
+    options: ReadOptions,
+    sensors: Sequence[str] | None,
+    progress: ProgressCallback | None,
+) -> Iterator[Recording]:
+    for are_paths, group in groupby(items, lambda item: isinstance(item, str | PathLike)):
+        if are_paths:
+            from somwatch.recordings.file_sets import read_files
+
+            yield from read_files(list(map(Path, group)), options, progress)
+        else:
+            yield from (_in_memory(item, options, sensors) for item in group)
+
+
+def _in_memory(source: Source, options: ReadOptions, sensors: Sequence[str] | None) -> Recording:
+    first = source[0] if isinstance(source, list | tuple) else None
+    if isinstance(source, Recording):
+        return with_tags_mapped(_selected(source, options), options)
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return _in_memory({name: source[name] for name in source.dtype.names}, options, None)
+    if isinstance(source, np.ndarray) or _is_number(first) or _is_row(first):
+        return with_tags_mapped(_selected(_from_array(source, sensors), options), options)
+    is_frame = hasattr(source, "lazy") or hasattr(source, "dtypes")  # of polars or of pandas
+    if not (isinstance(source, Mapping) or _is_reading(first) or is_frame):
         raise InputError(f"Cannot read a {type(source).__name__}. Give a path, a data frame or a 2-D array.")
+    from somwatch.recordings.frames import memory_table
+    from somwatch.recordings.reader import join_chunks, table_chunks
+
+    return join_chunks(table_chunks(memory_table(source, "readings"), options))
 
 
 def _selected(recording: Recording, options: ReadOptions) -> Recording:
     """The sensors and the period asked for, of readings that are already in memory."""
     if not (options.ignore or options.since or options.until):
         return recording
-    from somwatch.recordings.columns import is_ignored
+    from somwatch.recordings.roles import is_ignored
     from somwatch.recordings.rows import time_range
 
     if ignored := [name for name in recording.sensors if is_ignored(name, options)]:
@@ -118,29 +159,6 @@ def _is_row(item: object) -> bool:
 
 def _is_reading(item: object) -> bool:
     return isinstance(item, Mapping) and not any(np.ndim(value) for value in item.values())
-
-
-def _from_path(path: Path, options: ReadOptions, progress: ProgressCallback | None) -> Iterator[Recording]:
-    from somwatch.recordings.reader import file_chunks, join_chunks
-
-    files, others = [path], []
-    if path.is_dir():
-        shown = (
-            p
-            for p in path.rglob("*")
-            if not any(s.startswith((".", "~$")) for s in p.relative_to(path).parts)
-        )
-        inside = sorted(p for p in shown if p.is_file())
-        files = [p for p in inside if p.suffix.lower() in _SUFFIXES]
-        others = [p.name for p in inside if p.suffix.lower() not in _SUFFIXES]
-        if not files:
-            raise InputError(f"{path}: the folder has no file that ends in {', '.join(_SUFFIXES)}.")
-    for file in files:
-        recording = join_chunks(file_chunks(file, options), progress)
-        if others:
-            note = f"{path}: left out for not being tables: {listed(others)}."
-            recording = replace(recording, notes=(note, *recording.notes))
-        yield recording
 
 
 def _from_array(source: Source, sensors: Sequence[str] | None) -> Recording:

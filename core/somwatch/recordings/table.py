@@ -24,11 +24,20 @@ class Table:
         columns: Unique names.
         unnamed: The columns whose names were made up.
         units: By column, from a row of units.
+        above: The rows above the names.
         first: The first block, from which the columns' roles are judged.
     """
 
-    def __init__(self, names: Sequence[str], units: Sequence[str], reader: BlockReader, notes: Notes) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        units: Sequence[str],
+        reader: BlockReader,
+        notes: Notes,
+        above: Sequence[Sequence[str]] = (),
+    ) -> None:
         self.notes = notes
+        self.above = above
         self.columns = _unique(names, notes)
         self.unnamed = {column for column, name in zip(self.columns, names, strict=True) if not name}
         self.units = {column: unit for column, unit in zip(self.columns, units, strict=False) if unit}
@@ -60,7 +69,12 @@ class Table:
 
 
 def frame_table(
-    frame: pl.DataFrame, names: Sequence[str], notes: Notes, units: Sequence[str] = (), first_row: int = 1
+    frame: pl.DataFrame,
+    names: Sequence[str],
+    notes: Notes,
+    units: Sequence[str] = (),
+    first_row: int = 1,
+    above: Sequence[Sequence[str]] = (),
 ) -> Table:
     """A table of cells that are already in memory."""
 
@@ -68,7 +82,7 @@ def frame_table(
         named = frame.rename(dict(zip(frame.columns, columns, strict=True)))
         return numbered(named.iter_slices(block_rows(frame.width)), first_row)
 
-    return Table(names, units, reader, notes)
+    return Table(names, units, reader, notes, above)
 
 
 def block_rows(width: int) -> int:
@@ -86,9 +100,15 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars().fill_null("")
 
 
+def as_names(cells: pl.Series) -> pl.Series:
+    """As `as_text`, in one Unicode form, so that names that look the same are the same."""
+    text = as_text(cells)
+    return text if (text.str.len_bytes() == text.str.len_chars()).all() else text.str.normalize("NFC")
+
+
 def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
     """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
-    text = as_text(cells)
+    text = as_names(cells)
     names = text.unique(maintain_order=True)
     return names.to_list(), text.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy()
 

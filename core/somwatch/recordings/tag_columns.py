@@ -57,7 +57,7 @@ def of_one_asset(recording: Recording, asset: str | None) -> Recording:
 
 
 def placement_notes(placements: Sequence[Placement], options: ReadOptions, names: Sequence[str]) -> list[str]:
-    if not placements and not options.switches_among(names):
+    if not placements and options.expect_tags and not options.switches_among(names):
         return [f"the pattern or table of tags matches none of {listed(names)}."]
     notes = list(dict.fromkeys(sentence for each in placements for sentence in each.sentences()))
     assets = dict.fromkeys(asset for each in placements for asset in each.assets if asset)

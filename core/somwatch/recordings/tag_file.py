@@ -6,11 +6,14 @@ from pathlib import Path
 from somwatch.errors import InputError
 from somwatch.recordings.files import open_table
 from somwatch.recordings.listing import read_listing
-from somwatch.recordings.patterns import EVENT_NAMES
 from somwatch.recordings.table import ROW
 from somwatch.recordings.tags import MOST_LINES, TagMap, one_sensor
 
-_NAMES = {"tag": ("tag", "tagname"), "asset": EVENT_NAMES["asset"], "sensor": ("sensor", "signal")}
+_NAMES = {
+    "tag": ("tag", "tagname"),
+    "asset": ("asset", "machine", "equipment"),
+    "sensor": ("sensor", "signal"),
+}
 
 
 def read_tags(path: str | PathLike[str]) -> TagMap:

@@ -47,7 +47,8 @@ class Timeline:
                     clock_change,
                 ),
                 (
-                    "the time steps back at {rows}; late readings are judged apart.",
+                    "the time steps back at {rows}; late readings are judged apart. If the file holds "
+                    "several machines or tags, give --asset-column or --tag-column.",
                     (steps < 0) & ~clock_change,
                 ),
             ):

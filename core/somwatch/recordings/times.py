@@ -10,12 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
+from somwatch.recordings.headings import words
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import COMPACT_TIME, TIME, is_number
 from somwatch.recordings.table import as_text
-from somwatch.recordings.zones import LocalClock
-from somwatch.values import epoch_seconds, is_moment
+from somwatch.recordings.zones import LocalClock, StatedZone
+from somwatch.values import epoch_seconds, is_moment, number
 
 Seconds = NDArray[np.float64]
 _Scale = tuple[Callable[[Seconds], Seconds], bool]  # from numbers to seconds, and whether those are UTC
@@ -57,6 +58,7 @@ class TimeReader:
         notes: Notes,
         everything: Callable[[], Iterable[pl.Series]],
         unit: str = "",
+        stated: StatedZone | None = None,
     ) -> None:
         """`everything` gives the whole column, should the first dates not show which part is the day."""
         self.newest_first = False
@@ -65,7 +67,8 @@ class TimeReader:
         self._everything = everything
         self._unit = unit
         self._day_first = options.day_first
-        self._clock = LocalClock(options.timezone, notes)
+        self._clock = LocalClock(options.timezone, stated, notes)
+        self._zone_known = options.timezone != "UTC" or bool(stated and stated.zone is not None)
         self._started = False
         self._scale: _Scale | None = None
 
@@ -145,7 +148,7 @@ class TimeReader:
             pl.when(sign == "-").then(-east).when(sign == "+").then(east).otherwise(universal)
         )
         unknown = parts["zone"].is_not_null() & offset.to_series().is_null()
-        if self._options.timezone == "UTC" and unknown.any():
+        if not self._zone_known and unknown.any():
             at = int(unknown.arg_true()[0])
             problem = f"{quoted(text[at])} abbreviates its zone. Name the zone with --timezone."
             raise self._notes.error(problem, rows[at], text.name)
@@ -198,6 +201,21 @@ def parse_moment(text: str, timezone: str) -> float:
         raise InputError(
             f"{quoted(text)} is not a time. Write it as 2025-03-13 or 2025-03-13T06:00."
         ) from None
+
+
+def duration_seconds(text: str, heading: str) -> float | None:
+    """A length of time such as 1:30:00 or 1h 30min. A bare number takes its unit from the heading."""
+    text = text.lower().replace(",", ".").removeprefix("1899-12-31 ")
+    if found := re.fullmatch(r"(?:([0-9]+)(?:\.| ?d[ays.]* ))?([0-9]+):([0-9]{2})(?::([0-9.]+))?", text):
+        days, hours, minutes, seconds = (number(part) or 0 for part in found.groups("0"))
+        return days * DAY + hours * 3600 + minutes * 60 + seconds
+    unit = r"(d|h|m|s)(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)?"
+    if number(text) is not None and (found := re.search(rf"(?<![a-z]){unit}(?![a-z])", words(heading))):
+        text += found[1]
+    part = rf"([0-9]+(?:\.[0-9]+)?) ?{unit}"
+    if not re.fullmatch(rf"p?(?:t?{part} ?)+", text):
+        return None
+    return sum(float(count) * _SECONDS_IN[size.replace("m", "min")] for count, size in re.findall(part, text))
 
 
 def _seconds(micros: pl.Series) -> Seconds:

@@ -1,5 +1,6 @@
 """Tables with a column per sensor, read a block at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,33 +8,34 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from somwatch.recordings.columns import Roles
 from somwatch.recordings.labels import Spellings
-from somwatch.recordings.notes import Notes, counted, listed, quoted
+from somwatch.recordings.notes import Notes, counted, listed
 from somwatch.recordings.numbers import NumberReader
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import bracketed, is_unit
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import Recording
+from somwatch.recordings.roles import Roles
 from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
-from somwatch.recordings.table import ROW, Table
+from somwatch.recordings.table import ROW, Table, as_text
 from somwatch.recordings.timeline import Timeline
 
 
 def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Recording]:
     """The table in chunks, oldest first. The last carries the notes and the status counts of them all."""
     notes, sensors = table.notes, roles.values
-    numbers = NumberReader(options.decimal, options.switches_among(sensors), notes)
+    units = {name: unit for name in sensors if (unit := unit_of(table, name))}
+    switches, states = options.switches_among(sensors), options.states_among(sensors)
+    numbers = NumberReader(options.decimal, switches, states, units, notes)
     qualities = {name: QualityReader(name, notes) for name in roles.quality}
     position = {name: k for k, name in enumerate(sensors)}
-    units = {name: unit for name in sensors if (unit := unit_of(table, name))}
     timeline, spellings = Timeline(notes), Spellings(notes)
     has_values = np.zeros(len(sensors), bool)
     chunk = Recording(tuple(sensors), np.empty((0, len(sensors))), name=notes.source)
     for rows in _wanted_rows(table, roles, options):
         if len(chunk):
             yield chunk
-        cells = rows.cells
+        cells = with_units_joined(rows.cells, roles)
         values = numbers.read(cells, sensors)
         for name, reader in qualities.items():
             bad = reader.bad(cells[name])
@@ -48,22 +50,30 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
             owners = None if assets is None else assets[timed]
             timeline.check(rows.times[timed], owners, cells[ROW].to_numpy()[timed])
         chunk = Recording(
-            chunk.sensors, values, rows.times, labels, assets, chunk.name, numbers.units | units
+            chunk.sensors, values, rows.times, labels, assets, chunk.name, dict(numbers.units.found)
         )
     numbers.finish()
     if len(chunk) and not has_values.all():
         wordy = [sensors[k] for k in np.flatnonzero(~has_values)]
         notes.add(f"there are no numbers in {listed(wordy)}.")
-        for name in () if roles.label else wordy:
-            if NORMAL in map(str.lower, numbers.status.get(name, ())):
-                notes.add(f"{quoted(name)} looks like labels. To use them, name it with --label-column.")
     note_status(numbers.status, notes)
-    yield replace(chunk, notes=notes.sentences(), status=dict(numbers.status))
+    yield replace(chunk, notes=notes.sentences(), status=dict(numbers.status), words=dict(numbers.words))
+
+
+def with_units_joined(cells: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+    """Numbers with their units beside them, where those have columns of their own."""
+    for name, column in roles.units.items():
+        text = as_text(cells[name])
+        cells = cells.with_columns(
+            (text + " " + as_text(cells[column])).zip_with(text.str.contains("[0-9]$"), text)
+        )
+    return cells
 
 
 def unit_of(table: Table, column: str) -> str:
-    """From the row of units, or else from brackets in the name."""
-    in_name = bracketed(column)
+    """From the row of units, or else from the end of the name: in brackets, or after a comma."""
+    after_comma = re.search(r", ([^\s,]+)(?: \(.*\))?$", column)
+    in_name = after_comma[1] if after_comma and is_unit(after_comma[1]) else bracketed(column)
     return table.units.get(column) or (in_name if is_unit(in_name) else "")
 
 

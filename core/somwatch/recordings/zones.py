@@ -1,19 +1,76 @@
 """A local clock's times to UTC, through the hour that it repeats and the hour that it skips."""
 
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somwatch.recordings.notes import Notes
+from somwatch.recordings.notes import Notes, quoted
+from somwatch.recordings.table import Table
 
 _HOUR = 3600
+_NAME = r"[A-Z][A-Za-z]+(?:/[A-Z][\w+-]+){1,2}"
+_OFFSET = r"(?i:(?:utc|gmt) ?|(?<![\w:]))([-+\u2212]) ?([01]?[0-9])(?::?([0-5][0-9])|(\.[0-9]+))?(?![\w:])"
+_UNIVERSAL = r"(?i)(?<![a-z])(?:utc|gmt|zulu)(?![a-z])|(?-i:UTC)|\(z\)"
+_ABBREVIATED = (
+    r"(?<![A-Za-z])(?:(?!DST)[A-Z][SD]T|[CEW]ES?T|(?:A[CEKW]|NZ|SA)[SD]T|MES?Z|MSK|HKT|SGT|BRT)(?![A-Za-z])"
+    r"|(?:Standard|Daylight|Eastern|Central|Mountain|Pacific) Time"
+)
+_ABOUT_ZONE = r"(?i)time[ _]?zone|zeitzone|\btz\b|(?:utc|gmt)[ _]?offset|\btimes?(?:tamps)? (?:are )?in\b"
+
+
+@dataclass(frozen=True)
+class StatedZone:
+    """The zone that a table states, in the words `text`.
+
+    Attributes:
+        zone: An IANA name, or seconds east of UTC. None if the words do not settle the summer's offset.
+    """
+
+    text: str
+    zone: str | float | None
+
+
+def stated_zone(table: Table, *columns: str | None) -> StatedZone | None:
+    """From the headings of a time's columns, or else from the details above the table."""
+    texts = [f"{name} {table.units.get(name, '')}".strip() for name in columns if name]
+    for row, below in pairwise([*table.above, ()]):
+        for k, cell in enumerate(row):
+            if found := re.search(_ABOUT_ZONE, cell):
+                beside = " ".join([cell[found.end() :], *row[k + 1 : k + 3]]).strip(" :=")
+                # Under such a name, a bare number is hours.
+                texts += [re.sub(r"^(?=[0-9][0-9.:]*$)", "+", text) for text in (beside, *below[k : k + 1])]
+    return next(filter(None, map(zone_in, texts)), None)
+
+
+def zone_in(text: str) -> StatedZone | None:
+    for name in re.findall(_NAME, text):
+        with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            return StatedZone(text, ZoneInfo(name).key)
+    # Windows names a zone by its winter offset and its cities.
+    if re.search(r"\((?:UTC|GMT)[-+0-9:]*\) (?!Coordinated)[A-Z]", text):
+        return StatedZone(text, None)
+    if found := re.search(_OFFSET, text):
+        sign, hours, minutes, fraction = found.groups("0")
+        east = (int(hours) + float(fraction)) * _HOUR + int(minutes) * 60
+        return StatedZone(text, east if sign == "+" else -east)
+    if re.search(_ABBREVIATED, text):
+        return StatedZone(text, None)
+    return StatedZone(text, 0.0) if re.search(_UNIVERSAL, text) else None
 
 
 class LocalClock:
     """Converts one column's times, block after block."""
 
-    def __init__(self, zone: str, notes: Notes) -> None:
-        self._zone = zone
+    def __init__(self, zone: str, stated: StatedZone | None, notes: Notes) -> None:
+        """What the table states comes before `zone`, which is the user's."""
+        self._zone = stated.zone if stated and isinstance(stated.zone, str) else zone
+        self._stated = stated
         self._notes = notes
         # By series: the last time seen inside a repeated hour, and whether that was the hour's second pass.
         self._last: dict[object, tuple[float, bool]] = {}
@@ -22,10 +79,22 @@ class LocalClock:
         self, shown: NDArray[np.float64], rows: pl.Series, series: pl.Series | None, newest_first: bool
     ) -> NDArray[np.float64]:
         """`shown` is the clock's reading in seconds. `series` names each row's asset or tag."""
-        if self._zone == "UTC":
+        stated = self._stated
+        if stated and stated.zone is not None:
+            if stated.zone:
+                self._notes.add(f"times were read in the zone that it states: {quoted(stated.text)}.")
+            if isinstance(stated.zone, float):
+                return shown - stated.zone
+        elif self._zone != "UTC":
+            self._notes.add_general(f"Times without a zone were read as {self._zone}, and are shown in UTC.")
+        elif stated:
+            problem = (
+                f"{quoted(stated.text)} does not settle the offset from UTC. Name the zone with --timezone."
+            )
+            raise self._notes.error(problem)
+        else:
             self._notes.add_general("Times without a zone were read as UTC. --timezone names another.")
             return shown
-        self._notes.add_general(f"Times without a zone were read as {self._zone}, and are shown in UTC.")
         early, late = self._convert(shown, "earliest"), self._convert(shown, "latest")
 
         skipped = np.flatnonzero(np.isnan(early))

@@ -5,12 +5,13 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from somwatch.recordings.options import ReadOptions
+from somwatch.recordings.options import EventOptions, ReadOptions
 from somwatch.recordings.tags import TagMap
 
 _SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
@@ -25,7 +26,7 @@ def _seconds(text: str) -> float:
 
 EventsOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A table of start, end, label, and optionally asset and advice."),
+    typer.Option(metavar="FILE", help="Fault periods, work orders or a log of status changes."),
 ]
 MarginOption = Annotated[
     float | None,
@@ -90,6 +91,9 @@ def _from_command_line(
         ),
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Worksheet of a workbook.")] = None,
+    files_as: Annotated[
+        str | None, typer.Option(metavar="KIND", help="What several files are: runs, sensors or assets.")
+    ] = None,
 ) -> ReadOptions:
     return ReadOptions(
         timezone=timezone,
@@ -107,19 +111,39 @@ def _from_command_line(
         until=until,
         step_s=step_s,
         sheet=sheet,
+        files_as=files_as,
     )
 
 
+def _event_options(
+    event_start: Annotated[str | None, typer.Option(metavar="NAME", help="Column of events' starts.")] = None,
+    event_end: Annotated[str | None, typer.Option(metavar="NAME", help="Column of events' ends.")] = None,
+    event_label: Annotated[str | None, typer.Option(metavar="NAME", help="Column of events' names.")] = None,
+    event_asset: Annotated[str | None, typer.Option(metavar="NAME", help="Column of events' assets.")] = None,
+    event_normal: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A status that means healthy. Repeatable.")
+    ] = None,
+) -> EventOptions:
+    return EventOptions(event_start, event_end, event_label, event_asset, tuple(event_normal or ()))
+
+
 def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options. It receives them in its parameter `options: ReadOptions`."""
+    """Give a command the reading options. It receives them in its parameter `options: ReadOptions`.
+
+    One that takes `events` also gets the options for reading those.
+    """
     shared = inspect.signature(_from_command_line).parameters
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    on_events = (
+        inspect.signature(_event_options).parameters.values() if "events" in (p.name for p in own) else ()
+    )
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *on_events, *shared.values())]
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
         options = _from_command_line(**{name: given.pop(name) for name in shared})
-        command(**given, options=options)
+        events = _event_options(**{p.name: given.pop(p.name) for p in on_events})
+        command(**given, options=replace(options, events=events))
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}

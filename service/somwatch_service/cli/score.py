@@ -21,12 +21,14 @@ def register(app: typer.Typer) -> None:
 @reads_recordings
 def score(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The readings to judge.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The readings, or a folder with a file per sensor.")
+    ],
     options: ReadOptions,
 ) -> None:
     """Print a verdict on each reading, as CSV."""
     from somwatch import load
-    from somwatch.recordings import read_chunks
+    from somwatch.recordings import read, read_chunks
     from somwatch.reports.coverage import CoverageTally
     from somwatch_service.cli.verdict_table import verdict_table
 
@@ -34,7 +36,8 @@ def score(
     scorer, options = trained.scorer(), replace(trained.read_options(options), keep_untimed=True)
     notes: dict[str, None] = {}
     tally = CoverageTally()
-    for index, chunk in enumerate(_read_ahead(read_chunks(file, options))):
+    chunks = iter([read(file, options)]) if file.is_dir() else read_chunks(file, options)
+    for index, chunk in enumerate(_read_ahead(chunks)):
         verdicts = scorer.score(chunk)
         sys.stdout.buffer.write(
             verdict_table(verdicts, chunk.assets).write_csv(include_header=not index).encode()

@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.values import sensor_value
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.ingest.json_readings import NOT_PLAIN
 from somwatch_service.ingest.readings import TAG_FIELDS, Sensors, field_roles
@@ -51,10 +50,8 @@ class EntryTable:
             table[:, :width] = np.fromiter(numbers, np.float64, len(cells)).reshape(rows, width)
         else:  # so that one dead sensor slows only its own column
             for sensor, name in named.items():
-                texts, is_switch = self.column(name), sensor in sensors.switches
-                read: Iterator[Any] = (
-                    sensor_value(text.decode(errors="replace"), is_switch) for text in texts
-                )
+                texts = self.column(name)
+                read: Iterator[Any] = (sensors.value(sensor, text.decode(errors="replace")) for text in texts)
                 table[:, self.columns[name]] = _plain_numbers(texts) or list(read)  # None becomes NaN
         return table.take(chosen, axis=1)
 

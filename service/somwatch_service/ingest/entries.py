@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from somwatch.errors import InputError
-from somwatch.values import is_moment, sensor_value
+from somwatch.values import is_moment, sensor_value, state_word
 from somwatch_service.ingest.frames import MAX_NAMES_BYTES, Frame, unpack
 from somwatch_service.ingest.json_readings import parse_json
 from somwatch_service.ingest.readings import JSON_FIELDS, TAG_FIELDS, check_size, parse_time
@@ -37,7 +37,7 @@ def parse_entry(entry: Entry) -> Message | Frame:
     }
     for name in JSON_FIELDS:
         if name in fields:
-            if not _is_bare_value(fields[name]):
+            if not _is_bare_value(fields[name], any(tag in fields for tag in TAG_FIELDS)):
                 fields = _json_object(raw[name.encode()]) | fields
             break
     check_size("list of names", sum(map(len, fields)), MAX_NAMES_BYTES)
@@ -76,9 +76,11 @@ def json_entry(reading: Mapping[str, Any]) -> tuple[str, bytes]:
     return asset, data
 
 
-def _is_bare_value(payload: str) -> bool:
-    """Whether a body is one tag's value instead of an object."""
-    return not payload.startswith("{") and sensor_value(payload, is_switch=True) is not None
+def _is_bare_value(payload: str, tagged: bool) -> bool:
+    """Whether a body is one tag's value instead of an object. Any word may be a state of a tag."""
+    if payload.startswith("{"):
+        return False
+    return sensor_value(payload, is_switch=True) is not None or (tagged and bool(state_word(payload)))
 
 
 def _json_object(payload: bytes) -> dict[str, Any]:

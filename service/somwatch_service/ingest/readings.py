@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names
-from somwatch.values import QualityCode, Trained, moment, quality, sensor_value, switches
+from somwatch.values import QualityCode, States, Trained, moment, quality, sensor_value, switches
 
 JSON_FIELDS = ("data", "body")
 TAG_FIELDS = ("tag", "opcua_tag_name")
@@ -18,14 +18,22 @@ _RESERVED = frozenset({"asset", "time", "partial", *JSON_FIELDS, *QUALITY_FIELDS
 
 @dataclass(frozen=True)
 class Sensors:
-    """A model's sensors in order, and those of them that take switch words."""
+    """A model's sensors in order, those of them that take switch words, and their own words."""
 
     names: tuple[str, ...]
     switches: frozenset[str]
+    states: Mapping[str, States] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, model: Trained) -> "Sensors":
-        return cls(model.sensors, frozenset(name for name, is_switch in switches(model).items() if is_switch))
+        names = frozenset(name for name, is_switch in switches(model).items() if is_switch)
+        return cls(model.sensors, names, model.states)
+
+    def value(self, sensor: str, cell: object) -> float | None:
+        """As `sensor_value` reads this sensor's cell."""
+        if sensor in self.switches:
+            return sensor_value(cell, True, self.states.get(sensor, ()))
+        return sensor_value(cell, False)
 
 
 class FieldRoles(NamedTuple):
@@ -72,11 +80,8 @@ class Reading:
         """
         if not self.roles.sensors:
             return self._tagged_value(), True
-        fields, switches = self.fields, self.sensors.switches
-        values = {
-            sensor: sensor_value(fields[name], sensor in switches)
-            for sensor, name in self.roles.sensors.items()
-        }
+        fields, read = self.fields, self.sensors.value
+        values = {sensor: read(sensor, fields[name]) for sensor, name in self.roles.sensors.items()}
         if all(value is None for value in values.values()):
             sensor, name = next(iter(self.roles.sensors.items()))
             raise InputError(f"No sensor has a number: {sensor} is {self.fields[name]!r:.40}.")
@@ -92,7 +97,7 @@ class Reading:
             if not (named := field_roles((str(tag),), names).sensors):
                 raise no_sensor([str(tag)], names)
             (tag,) = named
-        value = sensor_value(fields.get("value", fields.get("body")), tag in self.sensors.switches)
+        value = self.sensors.value(tag, fields.get("value", fields.get("body")))
         return {tag: math.nan if value is None else value}
 
 

@@ -48,8 +48,10 @@ def as_recording(readings: Sequence[Reading], assets: Sequence[str], columns: tu
                 for name, old, new in zip(columns, row, cells, strict=True)
             )
     firsts = [index for index, _ in rows.values()]
-    switches = cycle([name in readings[0].sensors.switches for name in columns])
-    values = map(sensor_value, chain.from_iterable(row for _, row in rows.values()), switches)
+    sensors = readings[0].sensors
+    switches = cycle([name in sensors.switches for name in columns])
+    states = cycle([sensors.states.get(name, ()) for name in columns])
+    values = map(sensor_value, chain.from_iterable(row for _, row in rows.values()), switches, states)
     return Recording(
         columns,
         np.fromiter(values, np.float64).reshape(len(rows), len(columns)),  # None becomes NaN

@@ -6,7 +6,7 @@ from typing import Any
 
 from somwatch.errors import InputError
 from somwatch.recordings.notes import listed, quoted
-from somwatch.values import sensor_value
+from somwatch.values import sensor_value, state_word
 from somwatch_service.bridges.sources_file import MqttSource
 from somwatch_service.ingest.entries import MAX_JSON_BYTES
 from somwatch_service.ingest.json_readings import parse_json, parse_request
@@ -93,7 +93,7 @@ def _tag_field(reading: dict[str, Any]) -> str | None:
 def _one_value(tag: str, payload: bytes) -> dict[str, Any]:
     text = _text(payload)
     if not text.startswith("{"):
-        if sensor_value(value := text.strip('"'), is_switch=True) is None:
+        if sensor_value(value := text.strip('"'), is_switch=True) is None and not state_word(value):
             raise InputError(f"{quoted(text)} is not a number, a switch word or a quality.")
         return {"tag": tag, "value": value}
     content: dict[str, Any] = parse_json(text, "The payload is not JSON")

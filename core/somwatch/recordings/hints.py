@@ -1,0 +1,38 @@
+"""Sensors that may be the answers. A model that learns one finds every labelled fault, and nothing later."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from somwatch.recordings.headings import marks_faults
+from somwatch.recordings.notes import listed, quoted
+from somwatch.recordings.recording import NORMAL, Recording
+
+_READINGS_PER_CHANGE = 20  # a switch that holds still for longer than this, on average, may mark episodes
+
+
+def label_hints(recording: Recording) -> Iterator[str]:
+    unlabelled = recording.labels is None
+    for name, words in recording.words.items():
+        if unlabelled and NORMAL in map(str.lower, words):
+            yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
+    named, others = [], []
+    start = recording.values[:50]
+    for k in np.flatnonzero(~(start % 1 > 0).any(axis=0)).tolist():
+        name, column = recording.sensors[k], recording.values[:, k]
+        column = column[~np.isnan(column)]
+        if not len(column) or (column % 1).any() or name in recording.states:
+            continue
+        changes, binary = np.count_nonzero(np.diff(column)), column.min() >= 0 and column.max() <= 1
+        rare = changes <= max(2, len(column) / _READINGS_PER_CHANGE)
+        if marks_faults(name) and (binary or (rare and column.min() == 0)):
+            named.append(name)
+        elif unlabelled and binary and changes and rare and name not in recording.words:
+            others.append(name)
+    if named:
+        yield (
+            f"read as sensors, though they seem to mark faults: {listed(named)}. "
+            "Name the labels with --label-column, and leave the rest out with --ignore."
+        )
+    elif others:
+        yield f"read as switches: {listed(others)}. If one marks the faults, name it with --label-column."
