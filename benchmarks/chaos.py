@@ -164,7 +164,7 @@ class Plant:
         alarms = every(lambda cursor: store.alarms.page(AlarmFilter(all=True), cursor, 1000))
         events = every(lambda cursor: store.events.page(cursor, 1000))
         trails = {alarm.id: store.alarms.evidence(alarm.id).trail for alarm in alarms}
-        by_the_clock = {"created_at": None, "updated_at": None}
+        by_the_clock = {"created_at": None, "updated_at": None, "announced_at": None}
         return {
             "alarms": {alarm.id: asdict(alarm) | by_the_clock for alarm in alarms},
             "events": sorted((event.id, event.action, event.alarm.state, event.announce) for event in events),
