@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.alarms.alarm import PROCESS_KINDS
-from somwatch.alarms.replay import replay_alarms
+from somwatch.alarms.alarm import PROCESS_KINDS, Kind
+from somwatch.alarms.replay import replay_events
 from somwatch.detection.history import asset_of
 from somwatch.detection.matching import align
 from somwatch.detection.model import BATCH_CELLS, Model
@@ -32,6 +32,7 @@ TRIES = 2, 20  # of each change on each sensor: the least, for which sensors are
 SHORTEST_ROWS = 50  # twice the on-delay; a shorter stretch would test little but that
 FASTEST_FEED = 20  # times the model's rate; stretches of a faster one grow no longer
 SAMPLE_CELLS = 2_000_000  # values from which the usual variation is taken
+EARLY_ROWS = 40  # within which a plain change has outlasted the on-delay
 SEED = 0
 
 
@@ -155,8 +156,8 @@ class _Rerun:
     def try_on(self, rows: Indices, trials: Sequence[_Trial]) -> Iterator[_Outcome]:
         self._advance_to(int(rows[0]))
         times, values = self._times[rows], self._values[rows]
-        unchanged = self._judge(times, values)
-        standing = {(alarm.kind, alarm.rows.start) for alarm in replay_alarms(unchanged)}
+        unchanged = self._judge(self._state.copy(), times, values)
+        standing = set(_raised(unchanged))
         if any(kind in PROCESS_KINDS for kind, _ in standing):  # quiet only with the stops between its rows
             return
         baseline_quiet = ~self._baseline_alarms(values)
@@ -165,8 +166,7 @@ class _Rerun:
         for trial in (trial for trial in trials if readable[trial.sensor]):
             change, size = CHANGES[trial.change], stated[trial.sensor] or 0
             changed = values + trial.sign * self._variation.offsets(change, trial.sensor, size, len(rows))
-            raised = ((alarm.kind, alarm.rows.start) for alarm in replay_alarms(self._judge(times, changed)))
-            row = next((row for kind, row in raised if (kind, row) not in standing), None)
+            row = self._first_alarm(times, changed, standing)
             delay_s = None if row is None or np.isnan(times[0]) else float(times[row] - times[0])
             yield _Outcome(trial, row, delay_s, bool((self._baseline_alarms(changed) & baseline_quiet).any()))
 
@@ -178,11 +178,26 @@ class _Rerun:
             self._model.advance(self._state, slots, self._times[part], self._values[part])
         self._row = row
 
-    def _judge(self, times: Floats, values: Floats) -> Verdicts:
-        return self._model.advance(self._state.copy(), np.zeros(len(times), np.int64), times, values)
+    def _first_alarm(self, times: Floats, values: Floats, standing: set[tuple[Kind, int]]) -> int | None:
+        """The row of the first that is not `standing`. Most come early, and the rest is then not judged."""
+        state, parts = self._state.copy(), []
+        for rows in (slice(EARLY_ROWS), slice(EARLY_ROWS, None))[: 1 + (len(times) > EARLY_ROWS)]:
+            parts.append(self._judge(state, times[rows], values[rows]))
+            if parts[-1].alarms.any() or parts[-1].past_alarm.any():
+                raised = _raised(Verdicts.join(parts) if parts[1:] else parts[0])
+                if new := next((alarm for alarm in raised if alarm not in standing), None):
+                    return new[1]
+        return None
+
+    def _judge(self, state: Floats, times: Floats, values: Floats) -> Verdicts:
+        return self._model.advance(state, np.zeros(len(times), np.int64), times, values)
 
     def _baseline_alarms(self, values: Floats) -> NDArray[np.bool_]:
         return self._baseline.alarms(values, np.ones(len(values), np.bool_))
+
+
+def _raised(verdicts: Verdicts) -> Iterator[tuple[Kind, int]]:
+    return ((event.alarm.kind, row) for row, event in replay_events(verdicts) if event.action == "raised")
 
 
 def _tallies(outcomes: Sequence[_Outcome]) -> dict[str, Tally]:
