@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 
-SPEED_BENCHMARKS = ("maps", "detector", "stream", "bridges", "rest", "offline", "dashboard")
+SPEED_BENCHMARKS = ("maps", "detector", "stream", "bridges", "rest", "offline", "dashboard", "report")
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ def test_every_route_needs_the_role_that_is_documented(locked):
     }
     operating = {"/v1/readings", "/v1/alarms/{id}/{action}", "/v1/alarms/{id}/teach"}
     operating |= {"/v1/alarms/{action}", "/v1/alarms/{id}/notes", "/v1/alarms/{id}/outcome"}
-    operating |= {"/v1/receivers/{name}/resend", "/v1/dead-letters/retry"}
+    operating |= {"/v1/receivers/{name}/resend", "/v1/dead-letters/retry", "/v1/assets/{asset}/teach"}
     for (method, path), role in found.items():
         if path in ("/healthz", "/readyz"):
             assert role is None

@@ -88,6 +88,7 @@ def test_dead_letters_are_retried_once_a_model_is_assigned_and_the_rest_dismisse
 
     page.goto(f"{site.url}#/models")
     expect(assignment).to_contain_text("1 asset")
+    wait_for(lambda: site.store.asset("Oven 1").silent)  # a live one is not left with a model that misfits
     button(assignment, "Remove…").click()
     confirm(page, "Remove")
     expect(assignment).to_have_count(0)
@@ -113,6 +114,30 @@ def test_long_names_leave_room_on_a_phone_and_going_back_finds_the_place(site, p
     page.go_back()
     expect(link).to_be_in_viewport()
     expect(link).to_be_focused()
+
+
+def test_a_report_is_downloaded_or_opened_with_its_style_and_a_refusal_is_shown(site, page, excuse):
+    site.publish(simulate(rows=60).recording, "Mill <b>1</b>")
+    scored(site.store, "Mill <b>1</b>", 60)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{site.url}#/report")
+    assert len({link.bounding_box()["y"] for link in page.locator(".bar nav a").all()}) == 1
+    page.get_by_label("Assets").fill("Kiln*")
+    button(page, "Download").click()
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("No asset matches 'Kiln*'")
+    page.get_by_label("Assets").fill("Mill*")
+    page.get_by_label("Period").select_option("dates")
+    for day in ("First day", "Last day"):
+        page.get_by_label(day).fill("2025-03-01")
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert "<h1>Plant health, 1 Mar 2025</h1>" in download.value.path().read_text()
+
+    page.goto(page.get_by_role("link", name="Open in a new tab").evaluate("link => link.href"))
+    expect(page.locator(".assets td").first).to_have_text("Mill <b>1</b>")
+    expect(page.locator(".tiles")).to_have_css("display", "grid")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    excuse("422")
 
 
 def test_with_no_worker_and_then_no_service_the_fleet_stays_and_ages(site, page, excuse):

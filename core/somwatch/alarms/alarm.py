@@ -140,7 +140,8 @@ class Alarm(AlarmCondition):
     asset: str
     state: AlarmState
     active: bool  # whether the condition holds
-    raised_at: datetime  # these two are the readings' times
+    raised_at: datetime  # these three are the readings' times
+    fault_at: datetime | None = None  # when it was first named as a taught fault
     returned_at: datetime | None = None
     created_at: datetime  # these four are by the clock
     updated_at: datetime
@@ -153,6 +154,7 @@ class Alarm(AlarmCondition):
     outcome: Outcome | None = None
     notes: tuple[AlarmNote, ...] = ()  # oldest first
     seen: tuple[str, ...] = ()  # subjects that have been acknowledged
+    first_kind: Kind | None = None  # as it was raised
     was_fault: bool = False  # it has been announced as a taught fault
     revision: int = 0  # rises with each event, even a refused action
     change: LastChange | None = None

@@ -88,6 +88,8 @@ def _follow(
     earlier = sum(alarm.occurrences for alarm in replaced)
 
     if current and not held and _continues(current, condition, worse):
+        if condition.kind is Kind.FAULT and not current.was_fault:
+            current = replace(current, fault_at=observation.time)
         event = _update(replace(current, occurrences=current.occurrences + earlier), condition, worse, now)
     else:
         if current:
@@ -147,7 +149,9 @@ def _raise(
         created_at=now,
         updated_at=now,
         occurrences=occurrences,
+        first_kind=condition.kind,
         was_fault=condition.kind is Kind.FAULT,
+        fault_at=observation.time if condition.kind is Kind.FAULT else None,
         **_details(condition),
     )
     return record("raised", None, alarm, now)

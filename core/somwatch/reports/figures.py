@@ -33,7 +33,7 @@ _COLUMNS = 600  # about one per point of a plot's width
 _TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _FIRST_TICKS = ["%Y", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 _dates: Any = dates  # matplotlib has no type hints for this module
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "somwatch",  # so that the same backtest gives the same file
     "text.parse_math": False,  # a $ in a sensor's name is text
@@ -80,32 +80,37 @@ class _TimeAxis:
     def label(self, axes: Axes) -> None:
         axes.set_xlim(self.x[0], self.x[-1] + self.step)
         if self.timed:
-            locator = _dates.AutoDateLocator(self.zone, minticks=4, maxticks=13)
-            formats = {"formats": _TICKS, "zero_formats": _FIRST_TICKS, "show_offset": False}
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator, self.zone, **formats))
+            label_dates(axes, self.zone)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.set_xlabel("Reading")
 
 
+def label_dates(axes: Axes, zone: ZoneInfo) -> None:
+    """For an axis in days since the epoch."""
+    locator = _dates.AutoDateLocator(zone, minticks=4, maxticks=13)
+    formats = {"formats": _TICKS, "zero_formats": _FIRST_TICKS, "show_offset": False}
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator, zone, **formats))
+
+
 def timeline(trace: Trace, timezone: str) -> str:
     """The score over a whole recording, above lanes of events and alarms."""
     axis = _TimeAxis(trace, slice(None), timezone)
-    with mpl.rc_context(_STYLE):
-        figure, (above, below) = _stack([1.9, 1.0])
+    with mpl.rc_context(STYLE):
+        figure, (above, below) = stack([1.9, 1.0])
         _draw_score(above, axis, trace)
         _draw_lanes(below, axis, trace)
         _finish(figure, axis, trace, [])
-        return _svg(figure)
+        return as_svg(figure)
 
 
 def episode(excerpt: Excerpt, blamed: Sequence[Blame], timezone: str) -> str:
     """The blamed sensors against their expected values, then the score and the alarms."""
     trace = excerpt.trace
     axis = _TimeAxis(trace, excerpt.rows, timezone)
-    with mpl.rc_context(_STYLE):
-        figure, panels = _stack([0.9] * len(blamed) + [0.9, 0.8])
+    with mpl.rc_context(STYLE):
+        figure, panels = stack([0.9] * len(blamed) + [0.9, 0.8])
         for column, (sensor, axes) in enumerate(zip(blamed, panels, strict=False)):
             axis.line(axes, excerpt.expected[:, column], color=BLUE, linewidth=1.1, linestyle="--")
             axis.line(axes, excerpt.actual[:, column], color=INK, linewidth=1.1)
@@ -118,7 +123,7 @@ def episode(excerpt: Excerpt, blamed: Sequence[Blame], timezone: str) -> str:
             Line2D([], [], color=BLUE, linestyle="--", label="Expected"),
         ]
         _finish(figure, axis, trace, keys if blamed else [])
-        return _svg(figure)
+        return as_svg(figure)
 
 
 def landings(result: Backtest) -> str:
@@ -133,7 +138,7 @@ def landings(result: Backtest) -> str:
         regions = tuple(f"normal, mode {cluster:2}" for cluster in result.model.unit_clusters)
     points = plots.centres(som.lattice)
     cell = 210 / (np.ptp(points, axis=0).max() + 1)  # a little under a cell's width, in points
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(STYLE):
         figure = Figure(figsize=(_WIDTH, 4))
         figure.subplots_adjust(left=0, right=0.78, top=0.92, bottom=0.02, wspace=0.05)
         panels = figure.subplots(1, 2 if result.events else 1, squeeze=False)[0]
@@ -144,10 +149,10 @@ def landings(result: Backtest) -> str:
             axes.set_title(title if result.events else "All readings")
             if axes is not panels[-1]:
                 axes.get_legend().remove()
-        return _svg(figure)
+        return as_svg(figure)
 
 
-def _stack(heights: list[float]) -> tuple[Figure, list[Axes]]:
+def stack(heights: list[float]) -> tuple[Figure, list[Axes]]:
     """Panels of these heights in inches. Margins are fixed, since automatic layout draws twice."""
     top, gap, bottom = 0.55, 0.32, 0.45
     total = top + sum(heights) + gap * (len(heights) - 1) + bottom
@@ -206,7 +211,7 @@ def _finish(figure: Figure, axis: _TimeAxis, trace: Trace, keys: list[Line2D]) -
     figure.legend(handles=[*keys, *patches], loc="upper right", ncols=6, frameon=False, borderpad=0)
 
 
-def _svg(figure: Figure) -> str:
+def as_svg(figure: Figure) -> str:
     drawn = io.StringIO()
     figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
     return drawn.getvalue()

@@ -1,16 +1,13 @@
-"""A backtest as one HTML file, with no script and nothing to fetch, so that it can be mailed or printed."""
+"""A backtest as one HTML file."""
 
-from base64 import b64encode
-from collections.abc import Iterable, Iterator
-from html import escape
-from importlib.resources import files
+from collections.abc import Iterator
 
 from somwatch.reports import sight, wording
+from somwatch.reports.document import bullets, document, figure, folded, grid, table, tag
 from somwatch.reports.results import Backtest, EventResult, FalseAlarm
 
 # The tables list every event. Pictures are limited, since each takes time to draw and to read.
 _TIMELINES, _EVENT_PICTURES, _FALSE_ALARM_PICTURES = 6, 10, 3
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _METHOD = (
     "The recorded readings were fed in order to the detector that runs live, with the same alarm delays. "
     "It was not told when the events were.",
@@ -29,25 +26,18 @@ _METHOD = (
 
 def to_html(result: Backtest) -> str:
     """The report as a complete page."""
-    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
-    body = "\n".join(part for section in _SECTIONS for part in section(result))
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>somwatch backtest</title>\n<style>\n{style}</style>\n<main>\n{body}\n</main>\n</html>\n"
-    )
+    return document("somwatch backtest", (part for section in _SECTIONS for part in section(result)))
 
 
 def _summary(result: Backtest) -> Iterator[str]:
-    yield _tag("h1", "What somwatch would have said")
+    yield tag("h1", "What somwatch would have said")
     source = result.traces[0].source if len(result.traces) == 1 else f"{len(result.traces):,} recordings"
-    yield _tag("p", f"Backtest of {source}: {wording.scope(result)}", "note")
-    yield from (_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings)
-    yield _tag("p", wording.headline(result), "finding")
-    yield _tag("p", wording.baseline_line(result))
-    yield from _table(wording.overview(result))
-    yield from _table(sight.added_changes(result))
+    yield tag("p", f"Backtest of {source}: {wording.scope(result)}", "note")
+    yield from (tag("p", f"Warning: {warning}", "warning") for warning in result.warnings)
+    yield tag("p", wording.headline(result), "finding")
+    yield tag("p", wording.baseline_line(result))
+    yield from table(wording.overview(result))
+    yield from table(sight.added_changes(result))
 
 
 def _timelines(result: Backtest) -> Iterator[str]:
@@ -57,24 +47,24 @@ def _timelines(result: Backtest) -> Iterator[str]:
     troubled = {alarm.source for alarm in result.false_alarms}
     troubled |= {event.source for event in result.events if not event.somwatch.caught}
     traces = sorted(result.traces, key=lambda trace: trace.source not in troubled)[:_TIMELINES]
-    yield _tag("h2", "Over time")
+    yield tag("h2", "Over time")
     yield from _shown(len(traces), len(result.traces), "recordings, those with a miss or a false alarm first")
     for trace in traces:
-        heading = [_tag("h3", trace.source)] if len(result.traces) > 1 else []
+        heading = [tag("h3", trace.source)] if len(result.traces) > 1 else []
         picture = figures.timeline(trace, result.timezone)
-        yield _figure(heading, picture, f"The score and the alarms over time for {trace.source}")
+        yield figure(heading, picture, f"The score and the alarms over time for {trace.source}")
 
 
 def _sight(result: Backtest) -> Iterator[str]:
     shown, whole = sight.sensors(result, sight.LISTED_SENSORS), sight.sensors(result)
-    yield from _table(shown)
+    yield from table(shown)
     if len(shown.rows) < len(whole.rows):
-        yield f"<details>{_tag('summary', f'All {len(whole.rows):,} sensors')}{_grid(whole)}</details>"
+        yield folded(f"All {len(whole.rows):,} sensors", grid(whole.header, whole.rows))
 
 
 def _events(result: Backtest) -> Iterator[str]:
-    yield from _table(wording.events(result))
-    yield from _table(wording.gap_events(result))
+    yield from table(wording.events(result))
+    yield from table(wording.gap_events(result))
     events = sorted(result.events, key=lambda event: (event.somwatch.caught, event.named_right))
     yield from _shown(_EVENT_PICTURES, len(events), "events, those missed or misnamed first")
     for event in events[:_EVENT_PICTURES]:
@@ -82,7 +72,7 @@ def _events(result: Backtest) -> Iterator[str]:
 
 
 def _false_alarms(result: Backtest) -> Iterator[str]:
-    yield from _table(wording.false_alarms(result))
+    yield from table(wording.false_alarms(result))
     yield from _shown(_FALSE_ALARM_PICTURES, len(result.false_alarms), "false alarms, the longest")
     for index in wording.longest(result.false_alarms, _FALSE_ALARM_PICTURES):
         alarm = result.false_alarms[index]
@@ -94,20 +84,20 @@ def _false_alarms(result: Backtest) -> Iterator[str]:
 def _details(result: Backtest) -> Iterator[str]:
     from somwatch.reports import figures
 
-    yield from _table(wording.sensor_alarms(result))
-    yield from _table(wording.confusion(result))
+    yield from table(wording.sensor_alarms(result))
+    yield from table(wording.confusion(result))
     caption = (
         "Each cell stands for one kind of behaviour in the training history, and neighbouring cells are "
         "alike. Every reading lands on the cell nearest to it; larger circles mean more readings. A fault "
         "that was never taught has no cells of its own, and shows in the distance from normal instead."
     )
-    lead = [_tag("h2", "The map"), _tag("p", caption)]
-    yield _figure(lead, figures.landings(result), "The map's regions, and where the readings landed")
-    yield _tag("h2", "How this was measured")
-    yield _list([wording.model_line(result), *_METHOD])
+    lead = [tag("h2", "The map"), tag("p", caption)]
+    yield figure(lead, figures.landings(result), "The map's regions, and where the readings landed")
+    yield tag("h2", "How this was measured")
+    yield bullets([wording.model_line(result), *_METHOD])
     if notes := [n for n in (*result.model.summary.warnings, *result.notes) if n not in result.warnings]:
-        yield _tag("h2", "Notes on the data")
-        yield _list(notes)
+        yield tag("h2", "Notes on the data")
+        yield bullets(notes)
 
 
 _SECTIONS = (_summary, _timelines, _events, _sight, _false_alarms, _details)
@@ -117,42 +107,13 @@ def _episode(result: Backtest, episode: EventResult | FalseAlarm, title: str, st
     from somwatch.reports import figures
 
     where = f" in {episode.source}" if len(result.traces) > 1 else ""
-    lead = [_tag("h3", f"{title}{where}, {wording.when(episode.start, result.timezone)}"), _tag("p", story)]
+    lead = [tag("h3", f"{title}{where}, {wording.when(episode.start, result.timezone)}"), tag("p", story)]
     if episode.blamed:
-        lead.append(_tag("p", f"Most out of line: {'; '.join(map(wording.blame, episode.blamed))}."))
+        lead.append(tag("p", f"Most out of line: {'; '.join(map(wording.blame, episode.blamed))}."))
     picture = figures.episode(episode.excerpt, episode.blamed, result.timezone)
-    return _figure(lead, picture, "Actual against expected values of the blamed sensors, and the alarms")
-
-
-def _tag(name: str, text: str, style: str = "") -> str:
-    """The one way in which text enters the page."""
-    opening = f'{name} class="{style}"' if style else name
-    return f"<{opening}>{escape(text)}</{name}>"
-
-
-def _list(items: Iterable[str]) -> str:
-    return f"<ul>{''.join(_tag('li', item) for item in items)}</ul>"
+    return figure(lead, picture, "Actual against expected values of the blamed sensors, and the alarms")
 
 
 def _shown(shown: int, total: int, what: str) -> Iterator[str]:
     if shown < total:
-        yield _tag("p", f"Pictured: {shown} of {total:,} {what}.", "note")
-
-
-def _table(table: wording.ReportTable) -> Iterator[str]:
-    if table.rows:
-        yield _tag("h2", table.title)
-        yield _grid(table)
-        yield _tag("p", table.note, "note")
-
-
-def _grid(table: wording.ReportTable) -> str:
-    header = "".join(_tag("th", cell) for cell in table.header)
-    rows = "\n".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
-    return f'<div class="wide"><table><thead><tr>{header}</tr></thead>\n{rows}</table></div>'
-
-
-def _figure(lead: list[str], svg: str, description: str) -> str:
-    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-    image = f'<img alt="{escape(description)}" src="{source}">'
-    return f'<section>{"".join(lead)}<div class="wide">{image}</div></section>'
+        yield tag("p", f"Pictured: {shown} of {total:,} {what}.", "note")

@@ -23,6 +23,7 @@ from somwatch_service.api import (
     models,
     readings,
     receivers,
+    report,
     trends,
 )
 from somwatch_service.api.admission import Admission
@@ -94,6 +95,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         alarms,
         alarm_actions,
         history,
+        report,
         receivers,
     ):
         app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)

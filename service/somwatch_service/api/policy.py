@@ -24,6 +24,7 @@ class Lane(Enum):
     LISTENERS = "event listeners"
     UPLOADS = "uploads, activations and baselines"
     TEACHING = "models being taught or compared"
+    REPORTS = "reports being made"
     READINGS = "large requests with readings"
     CLASSIFYING = "large requests to classify"
 

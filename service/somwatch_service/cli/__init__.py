@@ -26,6 +26,7 @@ _MODULES = [
     "replay",
     "models",
     "alarms",
+    "report",
     "notify",
     "demo",
     "sample",

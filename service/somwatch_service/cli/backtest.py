@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from somwatch.errors import InputError
 from somwatch.recordings.options import ReadOptions
 from somwatch_service.cli.reading import (
     EventsOption,
@@ -15,6 +14,7 @@ from somwatch_service.cli.reading import (
     show_notes,
     show_warnings,
 )
+from somwatch_service.cli.report import check_report_path
 
 if TYPE_CHECKING:
     from somwatch.reports.wording import ReportTable
@@ -41,11 +41,8 @@ def backtest(
     from somwatch.files import write_atomically
     from somwatch.reports import sight, wording
 
-    # Otherwise `--report *.csv`, with the report's name forgotten, would overwrite a recording.
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report's name must end in .html, and {report} does not.")
-    if report and not report.parent.is_dir():
-        raise InputError(f"{report.parent}: there is no such folder for the report.")
+    if report:
+        check_report_path(report)
     result = reports.backtest(load(model), files, options=options, events=events, margin_s=margin)
     show_notes(result.notes)
     if as_json:

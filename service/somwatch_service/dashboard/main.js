@@ -11,6 +11,7 @@ import { modelView } from "./views/model.js";
 import { modelsView } from "./views/models.js";
 import { performanceView } from "./views/performance.js";
 import { receiversView } from "./views/receivers.js";
+import { reportView } from "./views/report.js";
 import { sourcesView } from "./views/sources.js";
 
 startTheme(document.getElementById("theme"));
@@ -24,6 +25,7 @@ startRouter([
   { path: ["alarms", "receivers"], section: "alarms", view: receiversView },
   { path: ["alarms", "*"], section: "alarms", view: alarmView },
   { path: ["performance"], section: "performance", view: performanceView },
+  { path: ["report"], section: "report", view: reportView },
   { path: ["models"], section: "models", view: modelsView },
   { path: ["models", "*", "*"], section: "models", view: modelView },
   { path: ["sources"], section: "sources", view: sourcesView },

@@ -24,7 +24,7 @@ from somwatch_service.store.errors import NotFound, Unavailable
 from somwatch_service.store.events import POLL_S, Events
 from somwatch_service.store.health import ServiceHealth, as_of_now, examine
 from somwatch_service.store.inlet import Inlet
-from somwatch_service.store.journal_span import complete_since
+from somwatch_service.store.journal_span import alarms_complete_since, complete_since
 from somwatch_service.store.keys import DEFAULT_STREAM, REGISTRY, Keys
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.models import ModelRegistry
@@ -185,11 +185,15 @@ class Store:
         if not 0.01 <= hours <= MAX_PERFORMANCE_HOURS:
             raise InputError(f"The span must be from 0.01 to {MAX_PERFORMANCE_HOURS} hours, not {hours}.")
         until = self.now()
-        first = complete_since(
-            self._server, self._streams(), self.models.catalog(), self._retention.events, until
-        )
+        first = complete_since(self._server, self._streams(), self.models.catalog(), until)
         since = max(first, until - timedelta(hours=hours))
         return measure_performance(self.events.between(since, until), self.alarms.open(), since, until)
+
+    def history_since(self) -> tuple[datetime, datetime]:
+        """How far back the journal is complete, and how far the closed alarms are."""
+        server, streams = self._server, self._streams()
+        journal = complete_since(server, streams, self.models.catalog(), self.now())
+        return journal, alarms_complete_since(server, streams, self._retention.alarms)
 
     def health(self) -> ServiceHealth:
         """Never raises: a failure to find out is itself the finding."""

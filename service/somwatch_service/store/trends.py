@@ -1,7 +1,7 @@
 """Reading assets' long trends. The latest readings, which no bucket has yet, come from the trail."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -65,6 +65,16 @@ class AssetTrend:
     kept: Kept
 
 
+@dataclass(frozen=True)
+class KeptHealth:
+    """`first` and `last` bound all that is kept, in any period. It is `whole` if none has been dropped."""
+
+    series: TrendSeries
+    first: float
+    last: float
+    whole: bool
+
+
 class Trends:
     def __init__(
         self,
@@ -123,18 +133,27 @@ class Trends:
 
     def health(
         self, assets: Sequence[Asset], since: datetime, until: datetime, points: int = POINTS
-    ) -> dict[str, TrendSeries]:
-        """Many assets, by name, without sensors. It can lack the readings since the last checkpoint."""
+    ) -> Iterator[KeptHealth]:
+        """Many assets in turn, without sensors. It can lack the readings since the last checkpoint."""
         start, stop = _period(since, until, 0, points)
-        deadline, found = time.monotonic() + WAIT_S, {}
+        deadline, none = time.monotonic() + WAIT_S, TrendTable.join(TrendPart.SENSORS, [])
+        streams = {name: Keys(name) for name in {asset.stream for asset in assets}}
         for asset in assets:
-            keys = Keys(asset.stream)
-            while asset.watched and self._far_behind(keys, asset) and time.monotonic() < deadline:
+            keys, name = streams[asset.stream], asset.asset
+            while asset.watched and time.monotonic() < deadline and self._far_behind(keys, asset):
                 time.sleep(POLL_S)
-            tables = read_tables(self._server, keys, asset.asset, TrendPart.HEALTH)
-            health, none = TrendTable.join(TrendPart.HEALTH, tables), TrendTable.join(TrendPart.SENSORS, [])
-            found[asset.asset] = series(health.records, none, start, stop, points, model_number(asset.model))
-        return found
+            lists = keys.trend_heads, keys.trend(name, TrendPart.HEALTH)
+            stored, items = self._server.call(keys.head, "EVAL", _SNAPSHOT, 2, *lists, name)
+            tables = tables_of(self._server, keys, TrendPart.HEALTH, items)
+            records, head = TrendTable.join(TrendPart.HEALTH, tables).records, stored and decode_head(stored)
+            # Before its first checkpoint, an asset has dropped nothing.
+            taken = head.readings + head.past if head else asset.readings * (asset.readings > UNFOLDED_ROWS)
+            yield KeptHealth(
+                series(records, none, start, stop, points, model_number(asset.model)),
+                first=float(records["since"].min(initial=np.inf)),
+                last=float(records["last"].max(initial=-np.inf)),
+                whole=bool(records["readings"].sum() >= taken),
+            )
 
     def kept(self, asset: Asset) -> Kept:
         keys, version = Keys(asset.stream), self._models.catalog().resolve(asset.asset)
