@@ -6,7 +6,17 @@ import platform
 import subprocess
 import sys
 
-SPEED_BENCHMARKS = ("maps", "detector", "stream", "bridges", "rest", "offline", "dashboard", "report")
+SPEED_BENCHMARKS = (
+    "maps",
+    "detector",
+    "stream",
+    "trends",
+    "bridges",
+    "rest",
+    "offline",
+    "dashboard",
+    "report",
+)
 
 
 def main() -> None:

@@ -175,8 +175,20 @@ class Plant:
             "dead letters": sorted(
                 (letter.entry, letter.reason) for letter in store.dead_letters.newest(1000)
             ),
+            "trends": {asset.asset: self._trend(asset.asset) for asset in store.assets()},
             "evidence": {id_: (trail.values.tobytes(), trail.bmu.tolist()) for id_, trail in trails.items()},
         }
+
+    def _trend(self, asset: str) -> list[bytes]:
+        """By the hour, which is as wide as a new bucket gets. Means are rounded as their parts fall."""
+        hours = self.store.trends.of(asset, sensors=["*"], points=25).series
+        assert hours.readings.sum(), f"{asset} has no trend"
+        bands = hours.score, hours.drift, *hours.sensors.values()
+        extremes = (each for band in bands for each in (band.min, band.max))
+        return [
+            np.nan_to_num(each).astype(np.float32).tobytes()
+            for each in (hours.readings, hours.state, *extremes)
+        ]
 
     def _start_redis(self) -> str:
         durable = "--appendonly", "yes", "--appendfsync", "always"

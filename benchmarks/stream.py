@@ -166,7 +166,7 @@ class Bench:
         return np.array([at - sent[row_of[asset, cause.timestamp()]] for at, asset, cause in causes])
 
     def memory(self, assets: int) -> tuple[float, float]:
-        """Bytes for each asset with a full trail: in the worker, and in Redis."""
+        """Bytes for each asset after 200 readings: in the worker, and in Redis."""
         self.client.flushall()
         names, times, values = readings(200 * assets, assets, faults=0)
         with self.workers([[STREAM]]) as (store, (pid,)):
@@ -174,7 +174,7 @@ class Bench:
             Publisher(store).send(names, NAMES, values, times)
             wait_for(lambda: store.health().streams[0].length == 0, timeout=PATIENCE_S)
             trails = [f"somwatch:{{{STREAM}}}:trail:{name}" for name in names[:assets]]
-            wait_for(lambda: time.sleep(1) or min(map(self.client.llen, trails)) == 200, timeout=PATIENCE_S)
+            wait_for(lambda: time.sleep(1) or min(map(self.client.llen, trails)) >= 100, timeout=PATIENCE_S)
             after = resident(pid), self.client.info("memory")["used_memory"]
         return (after[0] - before[0]) / assets, (after[1] - before[1]) / assets
 

@@ -5,10 +5,14 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+import redis
 
-from somwatch.detection.verdicts import iso_time
+import somwatch
+from somwatch.detection.verdicts import STATE_NAMES, iso_time
 from somwatch_service import demo_plant
-from tests.store.plant import scored, send
+from somwatch_service.store.keys import DEFAULT_STREAM, Keys
+from tests.servers import wait_for
+from tests.store.plant import scored, send, serving
 
 DAY = 86_400
 START = 1_500_000_000 // DAY * DAY  # long ago
@@ -79,3 +83,69 @@ def test_a_month_of_recorded_readings_is_shown_at_every_zoom(client, store, work
     assert_shows(month, run)
     assert sum(month["seconds"]["not_watched"]) <= 60
     assert sum(trend(client, "site/pump", late.times[0], late.times[0] + 1)["readings"]) == 1
+
+
+@pytest.mark.parametrize("step_s", [1, 3600])
+def test_a_fast_or_slow_feed_has_its_detail_and_no_false_gap(client, store, worker, step_s):
+    run = pump(600, step_s)
+    run = replace(run, times=run.times + step_s * np.random.default_rng(0).uniform(-0.02, 0.02, 600))
+    send(store, "pump", run, slice(597))
+    scored(store, "pump", 597)
+    trend(client, "pump", START, START + 1)
+    send(store, "pump", run, slice(597, None))  # which only the trail has
+    scored(store, "pump", 600)
+    for first, width in ((0, max(5, step_s)), (500, step_s)):
+        found = trend(client, "pump", START + first * step_s, run.times[-1] + 1e-5, sensor="vibration")
+        assert found["step_s"] == width
+        assert None not in found["state"][1:] + found["sensors"]["vibration"]["expected"][1:]
+        assert sum(found["seconds"]["not_watched"]) < 0.1
+        assert_shows(found, run)
+
+
+def test_stops_and_alarms_are_marked_and_timed(client, store, worker):
+    model = somwatch.train(
+        pump(1500, seed=8), settings={"run_condition": "flow > 1", "map": {"shape": [4, 4]}}
+    )
+    serving(store, store.models.add("default", model.to_bytes(), activate=True))
+    run = pump(1200, fault="cavitation", onset=900)
+    run.values[300:420] = 0
+    run.values[600, run.sensors.index("flow")] = np.inf
+    run.values[601, run.sensors.index("flow")] = 1e300
+    send(store, "pump", run)
+    scored(store, "pump", 1200)
+    found = trend(client, "pump", START, START + DAY, sensor="*")
+    states = np.array(list(map(STATE_NAMES.__getitem__, model.score(run).state)))
+    for state in ("stopped", "unknown"):
+        assert sum(found["seconds"][state]) == pytest.approx(60 * np.sum(states == state), abs=0.1)
+    stop, *_, alarm = found["marks"]
+    stopped = run.times[states == "stopped"]
+    assert (stop["kind"], seconds(stop["start"]), seconds(stop["end"])) == (
+        "stop",
+        stopped[0] - 60,
+        stopped[-1],
+    )
+    assert (alarm["alarm"], alarm["end"]) == (store.alarms.open()[0].id, None)
+    assert None not in found["sensors"]["flow"]["mean"][:240]
+    assert alarm in trend(client, "pump", run.times[-5], run.times[-1])["marks"]
+
+
+def test_odd_names_bad_requests_and_retirement(client, store, worker, redis_url):
+    for name, rows in (("a", 30), ("a/trend", 40)):
+        send(store, name, pump(rows))
+        scored(store, name, rows)
+    assert client.get("/v1/assets/a/trend").json()["asset"] == "a/trend"
+    assert [sum(trend(client, name, START, START + DAY)["readings"]) for name in ("a", "a/trend")] == [30, 40]
+    assert trend(client, "a", 0, 1, sensor="")["sensors"] == {}
+    for query, status, cause in (
+        ({"sensor": "nothing"}, 404, "no sensor 'nothing'"),
+        ({"since": "2020-01-02T00:00", "until": "2020-01-01T00:00"}, 422, "must end after"),
+        ({"since": "0001-01-01T00:00"}, 422, "years 1000 to 9000"),
+        ({"points": 0}, 422, "oints"),
+    ):
+        reply = client.get("/v1/assets/a/trend/trend", params=query)
+        assert (reply.status_code, cause in reply.text) == (status, True), reply.text
+    for name in ("a/trend", "a"):
+        client.delete(f"/v1/assets/{name}").raise_for_status()
+    wait_for(lambda: not store.assets())
+    with redis.from_url(redis_url) as raw:
+        assert raw.keys("*trend-*") == [Keys(DEFAULT_STREAM).trend_columns.encode()]

@@ -223,10 +223,12 @@ class KernelTally:
     def take(self, columns, now, stale_s):
         """Each row at which the kernel pauses, with whether its conditions changed."""
         rows, row = tally.JudgedRows(**columns), -1
-        ring = (self.ring[name] for name in tally.SlotArrays._fields[2:])
-        arrays = tally.SlotArrays(self.counts, self.heard, *ring)
+        whole = tally.WholeRings(*(self.ring[name] for name in tally.WholeRings._fields))
+        by_slot = (np.zeros((0, 1, 1), kind) for kind in (np.float32, np.float32, np.uint16))
+        unused = tally.CompactRings(*np.zeros((3, 0)), np.zeros((0, 1)), *by_slot)
+        arrays = tally.SlotArrays(self.counts, self.heard), whole, unused
         while True:
-            row, changed = tally.tally_rows(rows, row + 1, now, stale_s, arrays)
+            row, changed = tally.tally_rows(rows, row + 1, now, stale_s, *arrays)
             if row == len(rows.slots):
                 return
             yield row, changed

@@ -10,8 +10,10 @@ from somwatch_service.store import DEFAULT_STREAM, Full, NotFound, Unavailable
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.lease import Commit
 from somwatch_service.store.memory import Holdings, Tier
+from somwatch_service.trends.thinning import Kept, TrendRoom
 from somwatch_service.worker import Worker, WorkerOptions, checkpoints, pressure
 from somwatch_service.worker.budget import ASSET_BYTES, CRITICAL, HIGH, SHARES, Budget
+from somwatch_service.worker.trend_writer import OVERHEAD
 from tests.servers import redis_server, wait_for
 from tests.store.plant import history, run_of, scored, send, status
 
@@ -153,11 +155,26 @@ def budget(first, assets=0, **held):
         (budget(40, trails=8, open_evidence=10, history=20), []),
         (budget(60, trails=8, open_evidence=10, history=20), [Tier.TRAILS, Tier.OPEN_EVIDENCE]),
         (budget(90, history=20), []),
+        (budget(30, trends=25, history=30), [Tier.TRENDS]),
+        (budget(90, trends=5), []),
+        (budget(80, assets=80, trends=5), [Tier.TRENDS]),
         (budget(70, assets=70, history=20), [Tier.HISTORY]),
     ],
 )
 def test_tiers_give_way_in_order_and_the_history_last(situation, giving):
     assert list(situation.to_free()) == giving
+
+
+@pytest.mark.parametrize("others", [0.05, 0.55, 0.85])
+def test_a_hundred_assets_keep_their_month_and_year_whatever_else_is_stored(others):
+    def kept(assets):
+        whole = Budget(1 << 30, others * (1 << 30), dict.fromkeys(SHARES, 0.0), (assets,), 30_000)
+        return TrendRoom(int(whole.for_trends() / OVERHEAD / assets), 52).kept()
+
+    assert sum(SHARES.values()) <= HIGH
+    assert kept(100) == Kept(sensors_s=31 * 86_400, health_s=366 * 86_400)
+    assert kept(2000).health_s > 0
+    assert kept(2000).sensors_s < kept(100).sensors_s
 
 
 def test_a_crash_between_the_parts_of_a_checkpoint_changes_nothing(store, plant_model, monkeypatch):
@@ -182,3 +199,4 @@ def test_a_crash_between_the_parts_of_a_checkpoint_changes_nothing(store, plant_
             asset = scored(store, name, 400)
             assert (asset.verdict, asset.skipped) == (plant_model.score(run)[-1], 0)
             assert len(history(store, asset=name, action="raised")) == 1
+            assert store.trends.of(name).series.readings.sum() == 400

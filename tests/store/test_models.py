@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import somwatch
@@ -99,3 +100,12 @@ def test_assets_use_the_model_assigned_to_them(store, plant_model, narrow):
         send(store, "pump", run, slice(300, None))
         assert scored(store, "pump", 400).model == "fans:1"
     assert same(store.trail("pump").values, run.values[200:, :5])
+    kept, dropped = run.sensors[0], run.sensors[-1]
+    trend = store.trends.of("pump", sensors=[kept, dropped])
+    later = trend.series.times >= run.times[300]
+    assert np.isfinite(trend.series.sensors[kept].mean).sum() == np.count_nonzero(trend.series.readings)
+    assert same(np.isfinite(trend.series.sensors[dropped].mean), (trend.series.readings > 0) & ~later)
+    assert same(trend.series.bmu >= 0, later)
+    assert [(mark.label, mark.start.timestamp()) for mark in trend.marks] == [
+        ("Model fans:1", run.times[300])
+    ]

@@ -70,7 +70,7 @@ class StreamStatus:
                 "See its dead letters, under Sources."
             )
         if self.trails_cut_at and now - self.trails_cut_at < MEMORY_NEWS_SHOWN:
-            found.append(f"{_SHORT}trends are kept up only for assets that are being looked at.")
+            found.append(f"{_SHORT}the latest readings are kept only for assets that are being looked at.")
         if self.evidence_cut_at and now - self.evidence_cut_at < LOSS_SHOWN:
             found.append(f"{_SHORT}some open alarms have little or no evidence.")
         return found

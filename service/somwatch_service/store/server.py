@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+import hiredis
 import redis
 from redis.exceptions import (
     MovedError,
@@ -125,7 +126,7 @@ class PendingReplies:
         self._server, self._pool, self._count = server, pool, len(commands)
         self._connection = pool.get_connection()
         try:
-            self._connection.send_packed_command(self._connection.pack_commands(commands))
+            self._connection.send_packed_command([b"".join(map(_pack, commands))])
         except BaseException:
             self.abandon()
             raise
@@ -143,6 +144,12 @@ class PendingReplies:
     def abandon(self) -> None:
         self._connection.disconnect()
         self._pool.release(self._connection)
+
+
+def _pack(command: Command) -> bytes:
+    """The client would spend a microsecond of Python on each argument, and a commit has thousands."""
+    packed: bytes = hiredis.pack_command(tuple(command))  # type: ignore[arg-type]
+    return packed
 
 
 def clock(reply: Sequence[bytes]) -> datetime:

@@ -213,9 +213,9 @@ class Trends:
 
     def _clock(self, trail: Trail, head: TrendHead | None) -> float:
         """The time of the latest reading."""
-        if len(trail.times) and (not head or trail.readings[-1] > head.readings):
+        if len(trail.times) and (not head or trail.readings[-1] >= head.readings):
             return float(trail.times[-1])
-        return head.clock if head and head.readings else time.time()
+        return head.clock if head and np.isfinite(head.clock) else time.time()
 
     def _chosen(
         self,

@@ -28,6 +28,8 @@ LARGEST = 1e30  # of a value, so that sums stay finite in single precision
 GAP_STEPS = 3  # a longer step than this many of the feed's, and of the model's, is a gap
 RUN_ROWS = 20  # successive readings that are sampled together, since a model learns from their order
 
+# By a single's exponent: the largest power of ten whose reciprocal is no finer than its last bit.
+_DECIMALS = 10.0 ** np.clip(np.floor((150 - np.arange(256)) * np.log10(2)), 0, 22)
 _BUCKET = [("start", "<f8"), ("width", "<f4"), ("readings", "<u4")]
 HEALTH = np.dtype(
     [
@@ -132,16 +134,11 @@ def origins_of(centre: NDArray[np.float64], scale: NDArray[np.float64]) -> NDArr
 
 
 def widened(singles: NDArray[np.float32], origins: NDArray[np.float64] | float = 0.0) -> NDArray[np.float64]:
-    """Doubles without the digits that single precision made up, so that 20.1 comes back as it was sent."""
+    """Doubles, in which a value of up to seven digits, such as 20.1, comes back as it was sent."""
+    factor, doubles = _DECIMALS.take(singles.view(np.int32) >> 23 & 0xFF), singles.astype(np.float64)
     with np.errstate(all="ignore"):
-        places = -np.ceil(np.log10(np.spacing(np.abs(singles)).astype(np.float64)))
-        factor, doubles = 10.0 ** np.clip(np.nan_to_num(places), 0, 22), singles.astype(np.float64)
-        short = np.round(doubles * factor) / factor
-        # Where the shortest form is another single, one more digit is needed.
-        factor *= np.where(short.astype(np.float32) == singles, 1, 10)
-        return np.where(
-            np.abs(doubles) < 1e-12, doubles + origins, np.round((doubles + origins) * factor) / factor
-        )
+        short = np.rint(doubles * factor) / factor
+        return np.where(short.astype(np.float32) == singles, short, doubles) + origins
 
 
 def merged(buckets: Records, starts: NDArray[np.float64], widths: NDArray[Any]) -> Records:

@@ -122,7 +122,7 @@ def stops(health: Records) -> list[tuple[float, float]]:
         lasted = min(float(stopped[row]), last - since)
         if found and since <= found[-1][1] + 1e-3:
             found[-1] = found[-1][0], max(found[-1][1], since + lasted)
-        elif row + 1 < len(stopped) and stopped[row + 1]:
+        elif row + 1 == len(stopped) or stopped[row + 1]:
             found.append((last - lasted, last))
         else:
             found.append(((since + last - lasted) / 2, (since + last + lasted) / 2))

@@ -81,10 +81,12 @@ class Budget:
         need = (self.level - HIGH + STEP) * self.part if self.level > HIGH else 0.0
         offers = [(tier, self.excess(tier)) for tier in SHARES]
         if self.level > CRITICAL:
-            shares = ((tier, min(self.held[tier], share * self.part)) for tier, share in SHARES.items())
-            # The history makes way for assets, but not for what another program puts in this Redis.
-            spared = (CRITICAL - sum(self.assets) * self.asset_bytes / self.limit) * self.part
-            offers += [(tier, size - spared if tier is Tier.HISTORY else size) for tier, size in shares]
+            shares = {tier: min(self.held[tier], share * self.part) for tier, share in SHARES.items()}
+            # The records of the past make way for assets, but not for a flood or for another program.
+            spared = max(0.0, CRITICAL - sum(self.assets) * self.asset_bytes / self.limit) * self.part
+            for tier in (Tier.HISTORY, Tier.TRENDS):
+                shares[tier], spared = shares[tier] - spared, max(0.0, spared - shares[tier])
+            offers += shares.items()
         freed: dict[Tier, float] = {}
         for tier, size in offers:
             if (taken := min(need, size)) > 0:
@@ -97,7 +99,7 @@ class Budget:
         if freed := self.to_free().get(Tier.TRENDS):
             return held - freed
         free = (HIGH - STEP - self.level) * self.part
-        return min(MOST_TRENDS * self.part, held + free if free > 0 else max(held, share))
+        return min(MOST_TRENDS * self.part, max(share, held + max(0.0, free)))
 
     def keeps_trails(self) -> bool:
         return self.level < BULK or (self.level < CRITICAL and self.excess(Tier.TRAILS) < 0)

@@ -19,7 +19,7 @@ class Clip:
 
 
 class Clips:
-    """Those that are running. `ring` is how many rows each asset keeps."""
+    """Those that are running. `ring` is the length of a trail, of which the worker has at least half."""
 
     def __init__(self, fleet: TrackedAssets, ring: int) -> None:
         self.fleet, self.ring = fleet, ring
@@ -59,5 +59,5 @@ class Clips:
 
     def _schedule(self, asset: str) -> None:
         tracker, slot = self.fleet.locate(asset)
-        due = (min(clip.until, clip.taken + self.ring) for clip in self._running.get(asset, ()))
+        due = (min(clip.until, clip.taken + self.ring // 2) for clip in self._running.get(asset, ()))
         tracker.stop_at(slot, min(due, default=0))

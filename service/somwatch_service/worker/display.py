@@ -46,17 +46,13 @@ class Display:
 
     def trails(self, fleet: TrackedAssets, watched: Iterable[str], share: Share) -> dict[str, TrailRows]:
         """New rows for the trails that someone is looking at, and for as many others as the share allows."""
-        now = time.monotonic()
-        located = ((name, *fleet.locate(name)) for name in watched if name in fleet.places)
-        trails = {name: rows for name, tracker, slot in located if len(rows := tracker.trail(slot, now))}
-        if share is Share.NONE:
-            return trails
+        now, trails = time.monotonic(), dict[str, TrailRows]()
+        located = [fleet.locate(name) for name in watched if name in fleet.places]
         quota, allowance = (None, LAST_TRAIL_BYTES) if share is Share.ALL else (TRAILS, TRAIL_BYTES)
         for tracker in fleet.trackers:
-            budget = allowance * len(tracker.names) / max(1, len(fleet.places))
-            for slot in tracker.longest_behind("trailed", quota).tolist():
-                rows = trails[tracker.names[slot]] = tracker.trail(slot, now)
-                budget -= rows.nbytes
-                if budget < 0:
-                    break
+            if slots := [slot for owner, slot in located if owner is tracker]:
+                trails |= tracker.trails(np.array(slots), now)
+            if share is not Share.NONE:
+                size = allowance * len(tracker.names) / max(1, len(fleet.places))
+                trails |= tracker.trails(tracker.longest_behind("trailed", quota), now, size)
         return trails

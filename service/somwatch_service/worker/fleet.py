@@ -66,6 +66,7 @@ class TrackedAssets:
         trends: Mapping[str, TrendHead],
     ) -> None:
         self.active, self._options = active, options
+        self._trends = trends  # a replay can admit an asset whose trend was stored before its state
         self.now, self.detail = 0.0, FINEST
         self.fitting = math.inf  # how many assets Redis has room for
         maps = (active.models[version.digest].tags for version in active.routing.by_precedence())
@@ -78,7 +79,7 @@ class TrackedAssets:
         }
         self._numbers: dict[str, int] = {}  # of trackers, by model name
         for name, asset in saved.items():
-            self._place(name, asset, stored, trends.get(name))
+            self._place(name, asset, stored)
 
     def layout_of(self, asset: str) -> int:
         if asset in self.places:
@@ -158,9 +159,11 @@ class TrackedAssets:
                 saved[name] = tracker.save(slot, _copy(self.intakes.get(name)))
         return saved
 
-    def _place(self, name: str, saved: SavedAsset, stored: bool, trend: TrendHead | None = None) -> None:
+    def _place(self, name: str, saved: SavedAsset, stored: bool) -> None:
         number = self.layout_of(name)
-        slot = self.trackers[number].add(name, saved, stored, self.active.baselines.get(name), trend)
+        slot = self.trackers[number].add(
+            name, saved, stored, self.active.baselines.get(name), self._trends.get(name)
+        )
         self.places[name] = number << SLOT_BITS | slot
 
 

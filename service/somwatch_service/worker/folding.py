@@ -127,7 +127,8 @@ def fold_rows(
 
         at = np.int64(memory[slot, OPEN + line])
         if at < 0 or not 0 <= time - buckets[at, START] < buckets[at, WIDTH]:
-            least = min(WIDEST_S, 0.9 * detail.readings * min(memory[slot, INTERVAL] or period_s, SLOWEST_S))
+            interval = memory[slot, INTERVAL] or line * period_s  # a first reading's bucket is the narrowest
+            least = min(WIDEST_S, 0.9 * detail.readings * min(interval, SLOWEST_S))
             rung = 0
             while widths[rung] < least:
                 rung += 1

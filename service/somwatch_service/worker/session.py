@@ -20,7 +20,7 @@ from somwatch_service.ingest.decoder import decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
-from somwatch_service.store.reader import BATCH_ROWS, Batch, Reader
+from somwatch_service.store.reader import Batch, Reader
 from somwatch_service.store.records import Cursor
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.checkpoints import Checkpoints
@@ -35,6 +35,7 @@ from somwatch_service.worker.tracker import NotableRow
 from somwatch_service.worker_options import WorkerOptions
 
 ROUND_S = 0.1
+BACKLOG_ROWS, BACKLOG_ROUNDS = 20_000, 5  # with more unread, verdicts are shown in one round of this many
 SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long, instead of spinning
 RECONNECT_S = 30.0  # after an outage, producers get this long to come back before silence counts
 
@@ -65,12 +66,17 @@ class Session:
         self._notices: list[ConditionChange] = []
         self._rejected: list[tuple[Entry, str]] = []
         self._checkpoints, self._backlog_rows = Checkpoints(state), 0.0
+        self._rounds = 0
         self._clips = Clips(state.fleet, options.trail_rows)
         self._recorder = Recorder(self._clips, lease, stored.clips)
         self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
         self._collector = Collector(self._clips, stored.collections)
         self._followed: ActiveModels | None = None
         self._opened = self._committed = self._round = time.monotonic()
+
+    @property
+    def _behind(self) -> bool:
+        return self._backlog_rows > BACKLOG_ROWS
 
     def begin(self) -> None:
         """Commit the recovered state, and mark the stream as the one that it belongs to."""
@@ -167,8 +173,11 @@ class Session:
         if due := self._checkpoints.is_due(self._pressure.tight):
             self._checkpoints.start()
         self._state.trends.collect_urgent(self._state.fleet, pending.watched)
+        self._rounds += 1
+        resting = self._behind and self._rounds % BACKLOG_ROUNDS and not due
+        share = Share.NONE if resting else Share.ROUND
         # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        self._commit(self._gather(pending, Share.ALL if due else Share.ROUND, Share.ROUND), self._next_part())
+        self._commit(self._gather(pending, Share.ALL if due else share, share), self._next_part())
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)
@@ -202,7 +211,7 @@ class Session:
             self._commit(Update([], {}, [], {}), self._checkpoints.next_part(hurry=True))
 
     def _next_part(self) -> Callable[[Commit], None] | None:
-        hurry = self._backlog_rows > BATCH_ROWS or self._pressure.tight
+        hurry = self._behind or self._pressure.tight
         return self._checkpoints.next_part(hurry) if self._checkpoints.busy else None
 
     def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:

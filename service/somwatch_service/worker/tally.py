@@ -30,66 +30,110 @@ class JudgedRows(NamedTuple):
 
 
 class SlotArrays(NamedTuple):
-    """By slot: the tally, when the asset was last heard, and the fields of its ring of recent rows."""
+    """By slot: the tally, and when the asset was last heard."""
 
     tally: NDArray[np.int64]
     heard: NDArray[np.float64]
+
+
+class WholeRings(NamedTuple):
+    """By slot, the fields of its ring of recent rows. They are in use while the compact ones are empty."""
+
     reading: NDArray[np.int64]
     figures: NDArray[np.float64]
     values: NDArray[np.float64]
     expected: NDArray[np.float32]
 
 
+class CompactRings(NamedTuple):
+    """The first three are by sensor, and the rest by slot and place in its ring."""
+
+    origins: NDArray[np.float64]
+    centre: NDArray[np.float64]
+    per_scale: NDArray[np.float64]
+    times: NDArray[np.float64]
+    figures: NDArray[np.float32]  # the others
+    values: NDArray[np.float32]  # less their origins
+    expected: NDArray[np.uint16]  # scaled, as the bits of half precision
+
+
 @jit
 def tally_rows(
-    rows: JudgedRows, start: int, now: float, stale_s: float, arrays: SlotArrays
+    rows: JudgedRows,
+    start: int,
+    now: float,
+    stale_s: float,
+    arrays: SlotArrays,
+    whole: WholeRings,
+    compact: CompactRings,
 ) -> tuple[int, bool]:
     """Take in rows from `start`, up to one whose asset's conditions changed, or that was DUE.
 
     Gives that row and whether they changed, or the number of rows when there is no such row.
 
-    Past rows stay out of the ring, and so out of trends, evidence and baselines. One is shown as the latest
+    Past rows stay out of the ring, and so out of trails and evidence. One is shown as the latest
     only for a past alarm, or once no live row has come for `stale_s`, as after a clock is set back.
     """
-    for row in range(start, len(rows.slots)):
-        slot, reason = rows.slots[row], rows.reason[row]
-        tally = arrays.tally[slot]
+    # Indexed in place: a slice, or a field of a tuple, would be counted as a reference at every row.
+    slots, reasons, alarms, faults, stages, failed, past, past_alarms, figures, values, expected = rows
+    tally, heard = arrays
+    own_reading, own_figures, own_values, own_expected = whole
+    origins, centre, per_scale, packed_times, packed_figures, packed_values, packed_expected = compact
+    sensors = values.shape[1]
+    scaled = np.empty(sensors, np.float32)
+    bits = scaled.view(np.int32)
+    for row in range(start, len(slots)):
+        slot, reason = slots[row], reasons[row]
         if np.int64(reason) in SKIPPED_REASONS:
-            tally[SKIPPED] += 1  # and not heard: a gateway that repeats itself is as blind as a silent one
+            # Not heard: a gateway that repeats itself is as blind as a silent one.
+            tally[slot, SKIPPED] += 1
             continue
         if reason != Reason.NO_USABLE_SENSOR.value:
-            arrays.heard[slot], tally[SILENT] = now, 0
-        changed = rows.past_alarm[row] != tally[PAST_STANDING] and not tally[SILENT]
+            heard[slot], tally[slot, SILENT] = now, 0
+        changed = past_alarms[row] != tally[slot, PAST_STANDING] and not tally[slot, SILENT]
         if changed:
-            tally[PAST_STANDING] = rows.past_alarm[row]
-        if rows.past[row]:
-            tally[SKIPPED] += 1
-            tally[PAST] += 1
-            if changed or rows.past_alarm[row] or now - tally[LIVE_AT] > stale_s:
-                tally[LAST_ROW] = row
+            tally[slot, PAST_STANDING] = past_alarms[row]
+        if past[row]:
+            tally[slot, SKIPPED] += 1
+            tally[slot, PAST] += 1
+            if changed or past_alarms[row] or now - tally[slot, LIVE_AT] > stale_s:
+                tally[slot, LAST_ROW] = row
             if changed:
                 return row, True
             continue
 
-        tally[READINGS] += 1
-        tally[LAST_ROW], tally[LIVE_AT] = row, np.ceil(now)
-        at = tally[READINGS] % arrays.reading.shape[1]
-        arrays.reading[slot, at] = tally[READINGS]
-        for column in range(rows.figures.shape[0]):
-            arrays.figures[slot, at, column] = rows.figures[column, row]
-        for sensor in range(rows.values.shape[1]):
-            arrays.values[slot, at, sensor] = rows.values[row, sensor]
-            arrays.expected[slot, at, sensor] = rows.expected[row, sensor]
+        reading = tally[slot, READINGS] = tally[slot, READINGS] + 1
+        tally[slot, LAST_ROW], tally[slot, LIVE_AT] = row, np.ceil(now)
+        if not len(packed_times):
+            at = reading % own_reading.shape[1]
+            own_reading[slot, at] = reading
+            for column in range(len(figures)):
+                own_figures[slot, at, column] = figures[column, row]
+            for j in range(sensors):
+                own_values[slot, at, j], own_expected[slot, at, j] = values[row, j], expected[row, j]
+        else:
+            at = reading % packed_times.shape[1]
+            packed_times[slot, at] = figures[0, row]
+            for column in range(1, len(figures)):
+                packed_figures[slot, at, column - 1] = figures[column, row]
+            for j in range(sensors):
+                packed_values[slot, at, j] = values[row, j] - origins[j]
+            for j in range(sensors):
+                scaled[j] = (expected[row, j] - centre[j]) * per_scale[j]
+            for j in range(sensors):  # numba has no half precision
+                size = bits[j] & 0x7FFFFFFF
+                half = min(max(((size + 0x1000) >> 13) - (112 << 10), 0), 0x7BFF) | (bits[j] >> 16 & 0x8000)
+                packed_expected[slot, at, j] = 0x7E00 if size >= 0x7F800000 else half
 
-        standing = np.int64(rows.alarms[row])
+        standing = np.int64(alarms[row])
         if standing:
-            standing += ((rows.alarm_fault[row] + 2) << 8) + ((rows.alarm_stage[row] & 0xFFFF) << 16)
+            standing += ((faults[row] + 2) << 8) + ((stages[row] & 0xFFFF) << 16)
         if standing & Condition.SENSOR.value:
-            for sensor in range(rows.failed.shape[1]):
-                if rows.failed[row, sensor]:
-                    standing = (standing * 1_000_003 + sensor + 1) % 8_796_093_022_151  # a hash of the set
-        if standing != tally[STANDING] and not tally[SILENT]:
-            changed, tally[STANDING] = True, standing
-        if changed or tally[READINGS] == tally[DUE]:
+            for j in range(sensors):
+                if failed[row, j]:
+                    standing = (standing * 1_000_003 + j + 1) % 8_796_093_022_151  # a hash of the set
+        if standing != tally[slot, STANDING] and not tally[slot, SILENT]:
+            changed, tally[slot, STANDING] = True, standing
+        if changed or reading == tally[slot, DUE]:
             return row, changed
-    return len(rows.slots), False
+    return len(slots), False

@@ -1,5 +1,6 @@
 """The assets that one model serves on one stream, held as arrays with a slot for each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -17,10 +18,11 @@ from somwatch_service.ingest.readings import Sensors
 from somwatch_service.store import Asset, ModelVersion
 from somwatch_service.store.baseline_records import baseline_id
 from somwatch_service.store.records import SavedAsset
-from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows, as_bytes, row_type
+from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows
 from somwatch_service.store.trend_lists import TrendHead
 from somwatch_service.worker.arrays import grown
 from somwatch_service.worker.folding import Detail
+from somwatch_service.worker.recent_rows import RecentRows
 from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
 from somwatch_service.worker.tally import (
     DUE,
@@ -84,13 +86,13 @@ class Tracker:
         self.names: list[str] = []
         self._ignored: list[tuple[str, ...]] = []
         self._baseline_ids: list[str | None] = []
-        self._tag = RowLayout(version.label, version.digest, model.sensors).tag
         self._states = model.new_states(0)
         self._tally = np.zeros((0, TALLY_SIZE), np.int64)
         self._heard, self._rhythm = np.zeros(0), np.zeros(0, RHYTHM)
         self._copies = np.zeros(0, _COPIES)
-        self._ring = np.zeros((0, options.trail_rows), row_type(len(model.sensors)))
-        self.row_bytes = self._ring.itemsize
+        tag = RowLayout(version.label, version.digest, model.sensors).tag
+        self._recent = RecentRows(model, tag, options.trail_rows)
+        self.row_bytes = self._recent.type.itemsize
         blank = np.full((1, len(model.sensors)), np.nan)
         self._latest = model.advance(model.new_states(1), np.zeros(1, np.int64), np.zeros(1), blank)
         self._columns = [
@@ -123,6 +125,7 @@ class Tracker:
         self._rhythm[slot] = saved.heard, *(saved.rhythm or (saved.heard, 0))
         rows = saved.readings + saved.skipped if stored else -1
         self._copies[slot] = rows, rows, saved.readings, 0, 0
+        self._recent.add(slot, self._tally[:, READINGS])
         self.trends.add(slot, saved, trend)
         return slot
 
@@ -165,9 +168,9 @@ class Tracker:
         judged = JudgedRows(
             slots, *conditions, verdicts.past, verdicts.past_alarm, figures, values, verdicts.expected
         )
-        row = -1
+        row, arrays = -1, (SlotArrays(self._tally, self._heard), self._recent.whole, self._recent.compact)
         while True:
-            row, changed = tally_rows(judged, row + 1, now, self.silent_after_s, self._arrays)
+            row, changed = tally_rows(judged, row + 1, now, self.silent_after_s, *arrays)
             if row == len(slots):
                 break
             yield NotableRow(self.names[slots[row]], verdicts, row, changed)
@@ -211,13 +214,7 @@ class Tracker:
 
     def rows(self, slot: int, after: int) -> TrailRows:
         """A copy of the slot's recent rows that are later than reading number `after`."""
-        last, size = self.readings(slot), self._ring.shape[1]
-        wanted = np.arange(max(after, last - size, 0) + 1, last + 1)
-        places = wanted % size
-        present = places[self._arrays.reading[slot, places] == wanted]  # not those from before this tracker
-        rows: TrailRows = as_bytes(self._ring[slot])[present].view(self._ring.dtype)
-        rows["tag"] = self._tag
-        return rows
+        return self._recent.rows(np.array([slot]), np.array([after]), self._tally[[slot], READINGS])[0]
 
     def behind(self, copy: str) -> Slots:
         """The slots whose `saved`, `shown` or `trailed` copy in Redis is out of date."""
@@ -292,11 +289,16 @@ class Tracker:
             )
         return assets
 
-    def trail(self, slot: int, at: float) -> TrailRows:
-        """The rows that the slot's trail in Redis lacks."""
-        rows = self.rows(slot, int(self._copies["trailed"][slot]))
-        self._copies["trailed"][slot], self._copies["trailed_at"][slot] = self.readings(slot), at
-        return rows
+    def trails(self, slots: Slots, at: float, size: float = math.inf) -> dict[str, TrailRows]:
+        """The rows that these slots' trails in Redis lack, for as many of them as have about `size` bytes."""
+        lasts, afters = self._tally[slots, READINGS], self._copies["trailed"][slots]
+        lacking = self.row_bytes * np.minimum(lasts - afters, self._recent.size)
+        chosen = (lacking > 0) & (np.cumsum(lacking) - lacking <= size)
+        if not len(slots := slots[chosen]):
+            return {}
+        self._copies["trailed"][slots], self._copies["trailed_at"][slots] = lasts[chosen], at
+        rows = self._recent.rows(slots, afters[chosen], lasts[chosen])
+        return dict(zip(map(self.names.__getitem__, slots.tolist()), rows, strict=True))
 
     def trend_parcels(self, slots: Sequence[int] | None) -> Iterator[tuple[str, TrendParcel]]:
         return ((self.names[slot], parcel) for slot, parcel in self.trends.take(self._baseline_ids, slots))
@@ -315,8 +317,6 @@ class Tracker:
         self.model.give_baseline(self._states[slot], self.names[slot], own, key)
 
     def _grow(self, size: int) -> None:
-        for name in ("_states", "_tally", "_heard", "_copies", "_ring", "_judged", "_rhythm"):
+        for name in ("_states", "_tally", "_heard", "_copies", "_judged", "_rhythm"):
             setattr(self, name, grown(getattr(self, name), size))
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
-        ring = self._ring
-        self._arrays = SlotArrays(self._tally, self._heard, *(ring[name] for name in SlotArrays._fields[2:]))

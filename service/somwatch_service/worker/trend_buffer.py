@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from somwatch import Model
 from somwatch.detection.verdicts import State, Verdicts
-from somwatch.som.compiled import Trusted
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trend_lists import TrendHead
 from somwatch_service.trends.latest import UNFOLDED_ROWS, model_number
@@ -51,7 +50,7 @@ class TrendBuffer:
         self._columns = TrendColumns(model.sensors, tuple(self.origins.tolist()))
         self._memory = np.zeros((0, f.MEMORY_SIZE))
         self._taken = np.zeros((0, 2))  # FOLDED, as of each asset's last parcel
-        self._waiting, self._call = self._room(), Trusted()
+        self._waiting = self._room()
 
     def add(self, slot: int, saved: SavedAsset, head: TrendHead | None) -> None:
         if slot == len(self._memory):
@@ -74,7 +73,7 @@ class TrendBuffer:
         figures = v.bmu, v.score, v.drift_progress, v.actual, v.expected
         rows = f.FoldedRows(slots, v.time, v.reason, v.past, v.state, alarms, *figures)
         given = self._rules, detail, self._memory
-        while (row := self._call(f.fold_rows, rows, row, *given, self._waiting)) < len(slots):
+        while (row := f.fold_rows(rows, row, *given, self._waiting)) < len(slots):
             used, arrays = self._waiting.used, list[Any](self._waiting[1:])
             filled = [used[0]] * 3 + [used[1]] * 2
             larger: Any = (
