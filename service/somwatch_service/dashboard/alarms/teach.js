@@ -1,5 +1,6 @@
-// Teaching an alarm's episode to the model, as a fault or as normal operation.
+// Teaching an alarm's episode or a marked period to the model, as a fault or as normal operation.
 
+import { during, spanText } from "../charts/period.js";
 import { LONG_TIMEOUT_MS, path, post } from "../page/api.js";
 import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
@@ -14,9 +15,21 @@ const OR_BASELINE = "If only this machine has changed, choose Use as baseline in
 
 /** `lasting` says that the alarm still stands, so that it may be a change of the machine itself. */
 export function teachButtons(id, faults, lasting) {
+  return buttons(path`alarms/${id}/teach`, () => ({ faults, lasting }));
+}
+
+/** `marked()` gives the period as a span, and `faults()` the names that the model knows. */
+export function teachPeriodButtons(asset, marked, faults) {
+  return buttons(path`assets/${asset}/teach`, () => ({ faults: faults(), lasting: true, span: marked() }));
+}
+
+function buttons(route, lesson) {
+  const text = ({ span }) => (span ? `The readings of ${spanText(span)}. ` : "") + OUTCOME;
+
   async function submit({ label = "normal", advice }) {
-    const body = { label, advice, by: operatorName() };
-    const { candidate, notes, lessons } = await post(path`alarms/${id}/teach`, body, { timeout: LONG_TIMEOUT_MS });
+    const { span } = lesson();
+    const body = { label, advice, by: operatorName(), ...(span && during(span)) };
+    const { candidate, notes, lessons } = await post(route, body, { timeout: LONG_TIMEOUT_MS });
     location.hash = path`#/models/${candidate.name}/${candidate.version}`;
     // The candidate's page makes the offer of a baseline itself.
     toast(notes.slice(Number(lessons.at(-1).suits_baseline)).join(" "));
@@ -29,16 +42,16 @@ export function teachButtons(id, faults, lasting) {
       el(
         "datalist",
         { id: "known-faults" },
-        faults.map((fault) => el("option", { value: words(fault) })),
+        lesson().faults.map((fault) => el("option", { value: words(fault) })),
       ),
       field("What to check (optional)", el("input", { name: "advice" }), "Shown with this fault's alarms."),
     ];
-    ask({ title: "Teach as a fault", text: OUTCOME, confirm: "Teach", fields, submit });
+    ask({ title: "Teach as a fault", text: text(lesson()), confirm: "Teach", fields, submit });
   }
 
   function asNormal() {
-    const fields = el("p", FOR_ALL, lasting && ` ${OR_BASELINE}`);
-    ask({ title: "Teach as normal", text: OUTCOME, confirm: "Teach", fields, submit });
+    const fields = el("p", FOR_ALL, lesson().lasting && ` ${OR_BASELINE}`);
+    ask({ title: "Teach as normal", text: text(lesson()), confirm: "Teach", fields, submit });
   }
 
   return [

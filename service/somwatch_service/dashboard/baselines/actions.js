@@ -1,5 +1,6 @@
 // Giving an asset a baseline of its own, and taking it back. Each change asks first.
 
+import { during, spanText, timeField } from "../charts/period.js";
 import { LONG_TIMEOUT_MS, path, post, remove, upload } from "../page/api.js";
 import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
@@ -61,36 +62,41 @@ export function newBaselineButton(spec, label, asset, recent) {
 function sourceFields({ readings, t }) {
   // The oldest readings of a full trend will be gone by the time that the form is sent.
   const since = t[readings > t.length ? Math.floor(t.length / 4) : 0];
-  const time = (name, more) => el("input", { type: "datetime-local", step: 1, name, ...more });
   const kept = t.length ? `${count(t.length, "reading")} are kept, from ${moment(t[0])}.` : "None are kept.";
   const next = el("input", { type: "number", name: "next", value: COLLECTED, min: 20, max: 2000, required: true });
   const file = el("input", { type: "file", name: "file", required: true });
   return {
     recent: el(
       "fieldset",
-      field("From", time("since", { value: since && localTime(since), required: true }), kept),
-      field("Until (optional)", time("until"), "Empty for the latest reading."),
+      timeField("From", "since", since, { required: true, hint: kept }),
+      timeField("Until (optional)", "until", null, { hint: "Empty for the latest reading." }),
     ),
     next: el("fieldset", field("How many", next, "Readings of a stopped machine do not count.")),
     file: el("fieldset", field("File of readings", file, "An export such as training takes, up to 16 MiB.")),
   };
 }
 
-/** Epoch seconds as a datetime-local field holds them. */
-function localTime(seconds) {
-  const date = new Date(1000 * seconds);
-  return new Date(date - 60_000 * date.getTimezoneOffset()).toISOString().slice(0, 19);
+export function alarmBaselineButton(spec, asset, alarm) {
+  const text = () => "For a healthy machine that reads differently, as after an overhaul.";
+  const done = () => (location.hash = path`#/assets/${asset}`);
+  return useButton(spec, asset, text, () => ({ alarm }), done);
 }
 
-export function alarmBaselineButton(spec, asset, alarm) {
+/** `marked()` gives the period as a span. */
+export function periodBaselineButton(asset, marked, done) {
+  const text = () => `The machine must have been healthy from ${spanText(marked())}.`;
+  return useButton("button", asset, text, () => during(marked()), done);
+}
+
+function useButton(spec, asset, text, source, done) {
   async function submit(form) {
-    await mark(asset, { alarm }, form);
-    location.hash = path`#/assets/${asset}`;
+    await mark(asset, source(), form);
+    done();
     toast(`${asset} has a new baseline.`);
   }
   const dialog = () => ({
     title: `Make this the baseline of ${asset}?`,
-    text: `For a healthy machine that reads differently, as after an overhaul. ${EFFECT}`,
+    text: `${text()} ${EFFECT}`,
     confirm: "Set baseline",
     override: OVERRIDE,
     fields: reasonField(),

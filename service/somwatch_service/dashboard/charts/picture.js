@@ -1,44 +1,98 @@
-// Recent or recorded readings of one asset: the path on the map, and the charts beside it.
+// One asset over a period: its path on the map, and the charts beside it, with one cursor for all.
 
 import { mapPanel } from "../map/panel.js";
-import { get } from "../page/api.js";
-import { el, whenChanged } from "../page/dom.js";
-import { words } from "../page/format.js";
-import { empty, select } from "../page/parts.js";
-import { refresh } from "../page/poll.js";
-import { driftChart, scoreChart, sensorCharts, sensorKey } from "./trends.js";
+import { mapReplay } from "../map/replay.js";
+import { el, setText } from "../page/dom.js";
+import { moment } from "../page/format.js";
+import { icon } from "../page/icons.js";
+import { allFigures, sensorKey, withForecast } from "./figures.js";
+import { followGestures, KEYS } from "./gestures.js";
+import { markViews } from "./marks.js";
+import { panned, spanText, zoomed } from "./period.js";
+import { newTimeline } from "./timeline.js";
 
-const SENSORS_SHOWN = 3;
-const HOLD_MS = 10_000;
+/** `period` is a `chosenPeriod`, which zooming changes. `picker` chooses a sensor, and `note` goes below. */
+export function chartsAndMap(page, period, picker, note) {
+  const timeline = newTimeline();
+  const map = mapPanel(page, true);
+  const replay = mapReplay(page, timeline, map);
+  const [figures, marks] = [allFigures(page, timeline), markViews(timeline)];
+  const [when, spoken] = [el("span.when"), el("p.spoken", { role: "status" })];
+  let shown; // the arguments of the last `show`
 
-/** `fetch(route)` gets a reply that has a trend, with the sensors to chart, and `show` draws that trend. */
-export function trendPicture(page, pathName) {
-  const map = mapPanel(page, pathName);
-  const [score, drift, charts] = [scoreChart(page), driftChart(page), sensorCharts(page)];
-  const picker = el("div.tools");
-  const side = el(
-    "div.stack",
-    el("section.panel.figures", score.node, drift.node),
-    el("section.panel", el("header", el("h2", "Sensors"), sensorKey(), picker), charts.node),
+  const view = {
+    show: (span) => period.fix(zoomed(span, 1, span[0], shown.bounds)),
+    zoom(factor, about) {
+      const { span } = timeline;
+      period.fix(zoomed(span, factor, Math.min(about ?? (span[0] + span[1]) / 2, span[1]), shown.bounds));
+    },
+    pan: (share) => period.fix(panned(timeline.span, share, shown.bounds)),
+    reset: period.reset,
+  };
+  const tool = (name, label, onclick) => el("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
+  const reset = el("button.plain", { onclick: view.reset }, "Reset zoom");
+  const zoom = el(
+    "div.zoom",
+    reset,
+    tool("earlier", "Earlier", () => view.pan(-0.5)),
+    tool("zoom_out", "Zoom out", () => view.zoom(2, timeline.cursor())),
+    tool("zoom_in", "Zoom in", () => view.zoom(0.5, timeline.cursor())),
+    tool("later", "Later", () => view.pan(0.5)),
   );
+  const plots = el(
+    "div.plots",
+    { tabindex: 0, role: "application", "aria-label": `Charts. ${KEYS}` },
+    marks.strip,
+    figures.health,
+    el("header", el("h2", "Sensors"), sensorKey(), picker),
+    figures.sensors,
+  );
+  const footer = el("footer", marks.list, el("p.chart-note", note));
+  const charts = el("section.panel.chart-panel", el("header", when, zoom), plots, footer, spoken);
   const noMap = el("p.quiet", "The version that judged these readings is no longer stored, so there is no map.");
-  const grid = el("div.picture", { hidden: true }, map.node, noMap, side);
-  const nothing = empty("There are no readings to draw.");
-  let [known, charted] = [[], []];
-  let heldUntil = 0;
-  let drawn, removed;
-
-  const drawPicker = whenChanged(picker, (sensors) => {
-    const options = [["", "Most suspect"], ...sensors.map((sensor) => [sensor, words(sensor)])];
-    return select({ "aria-label": "Sensor to chart first", onchange: pick }, options, page.query.sensor);
+  map.node.append(replay.node);
+  followGestures(plots, timeline, view);
+  timeline.listen(drawCursor);
+  plots.addEventListener("keyup", () => {
+    const readouts = [...plots.querySelectorAll("figure:not([hidden]) :is(h3, .readout)")];
+    setText(spoken, [when, ...readouts].map((node) => node.textContent).join(". "));
   });
 
-  function pick({ target }) {
-    page.setQuery({ sensor: target.value });
-    refresh();
+  function drawCursor() {
+    const { series, span, dragged, marked, marking, rows } = timeline;
+    const [time, row] = [timeline.cursor(), timeline.row()];
+    const [band, half] = [dragged ?? marked, series.step / 2];
+    const set = (name, at) => plots.style.setProperty(name, at == null ? "-10%" : timeline.across(at));
+    set("--cursor", time === null || row === null ? time : timeline.timeOf(row));
+    set("--from", band?.[0]);
+    set("--to", band?.[1]);
+    plots.classList.toggle("marking", marking);
+    figures.point(row);
+    if (dragged || time === null) setText(when, (rows.length ? "" : "No readings from ") + spanText(dragged ?? span));
+    else if (row !== null && half) setText(when, spanText([series.t[row] - half, series.t[row] + half]));
+    else setText(when, moment(row === null ? time : series.t[row]));
+  }
+
+  /**
+   * Draw `series` over `span`. Zooming stays within `bounds`. `model` is what `map.load` gave, or null.
+   * `status` has the `condition`, `fault`, `blame` and any forecasting `verdict` at the series's end.
+   * `marks` are the trend route's, and `alarmed` is a span to shade.
+   */
+  function show(content) {
+    shown = content;
+    const { series, span, model, status, alarmed } = content;
+    [map.node.hidden, noMap.hidden, reset.hidden] = [!model, Boolean(model), !period.fixed() || content.paused];
+    plots.classList.toggle("banded", series.step > 0);
+    replay.prepare(model && series, status);
+    timeline.move({ series, span, axis: withForecast(span, status.verdict) });
+    const washes = [...marks.show(content.marks ?? []), ...(alarmed ? [[alarmed, "alarm-wash"]] : [])];
+    const gutter = figures.draw({ ...status, drifts: model?.faults.length !== 0 }, washes, () => show(shown));
+    charts.style.setProperty("--gutter", `${gutter}px`);
+    timeline.change({});
   }
 
   // Readings outlive the version that judged them, and only the map needs it.
+  let removed;
   async function load(reference) {
     try {
       return reference === removed ? null : await map.load(reference);
@@ -49,62 +103,5 @@ export function trendPicture(page, pathName) {
     }
   }
 
-  const firstFew = (names) => [...new Set(names.filter(Boolean))].slice(0, SENSORS_SHOWN);
-
-  // Blame shifts from reading to reading, and a chart has to stay put for long enough to be read.
-  function chart(wanted) {
-    const news = wanted[0] !== charted[0] || wanted.some((name) => !charted.includes(name));
-    if (news && performance.now() > heldUntil) [charted, heldUntil] = [wanted, performance.now() + HOLD_MS];
-  }
-
-  return {
-    node: el("div", nothing, grid),
-
-    /** The service picks the first sensors. After that they change only for `alarms`, so charts keep still. */
-    async fetch(route, alarms) {
-      const blamed = alarms.flatMap(({ sensors, blame }) => [
-        ...sensors,
-        ...blame.map(({ sensor }) => sensor),
-      ]);
-      chart(firstFew([...blamed.filter((name) => known.includes(name)), ...charted]));
-      const sensor = known.length
-        ? firstFew([known.includes(page.query.sensor) && page.query.sensor, ...charted])
-        : [];
-      try {
-        return await get(route, { sensor });
-      } catch (error) {
-        if (error.status !== 404 || !sensor.length) throw error;
-        [known, charted] = [[], []]; // a new model, with other sensors
-        return get(route);
-      }
-    },
-
-    /** Gives the model that judged the readings, if there are any and it is still stored. */
-    async show(trend, { condition, fault, verdict, blame }) {
-      const model = trend.t.length ? await load(trend.model) : null;
-      if (page.signal.aborted) return model;
-      [nothing.hidden, grid.hidden] = [trend.t.length > 0, !trend.t.length];
-      [map.node.hidden, noMap.hidden] = [!model, Boolean(model)];
-      if (!trend.t.length) return null;
-      const offered = trend.sensors.map(({ sensor }) => sensor);
-      known = model?.sensors ?? [...new Set([...known, ...offered])];
-      if (!charted.length) charted = firstFew(offered);
-      drawPicker(known);
-
-      // Most polls bring no new reading, and a wall display should not spend its time redrawing.
-      const sensors = trend.sensors.slice(0, SENSORS_SHOWN).map((charting) => {
-        return { ...charting, symptom: blame.find(({ sensor }) => sensor === charting.sensor)?.symptom };
-      });
-      const content = [trend.model, trend.t.length, trend.t.at(-1), verdict?.time, condition, fault];
-      const key = JSON.stringify([content, sensors.map(({ sensor, symptom }) => [sensor, symptom])]);
-      if (key === drawn) return model;
-      drawn = key;
-      if (model) map.follow(trend.bmu, condition, fault);
-      score.update(trend);
-      drift.node.hidden = model?.faults.length === 0;
-      drift.update(trend, fault, condition === "drift" ? verdict : undefined);
-      charts.update(trend, sensors);
-      return model;
-    },
-  };
+  return { node: el("div.picture.over-time", map.node, noMap, charts), timeline, view, load, show };
 }

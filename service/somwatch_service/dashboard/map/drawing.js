@@ -1,8 +1,9 @@
 // The picture of one model's map: cells, borders, names, an asset's path, and a pointer.
 
-import { el, fill, setAttribute, svg } from "../page/dom.js";
-import { capital, words } from "../page/format.js";
+import { el, fill, setAttribute, setText, svg } from "../page/dom.js";
+import { capital, percent, words } from "../page/format.js";
 import { borders, labelPlaces, layOut, line, outline } from "./geometry.js";
+import { mapPlaces } from "./places.js";
 import { unitCards } from "./unit-card.js";
 
 const PATH_MOVES = 16;
@@ -19,7 +20,9 @@ export function mapDrawing(model) {
       class: labels[unit] === "normal" ? "healthy" : "faulty",
     });
   });
-  const trail = svg("g.trail");
+  const { placesOf, routeTo } = mapPlaces(layout, labels);
+  const [footprints, route, trail] = [svg("path.footprints"), svg("path.route"), svg("g.trail")];
+  const figure = el("span.drift-figure", { hidden: true });
   const marker = svg(
     "g.marker",
     { visibility: "hidden" },
@@ -33,23 +36,27 @@ export function mapDrawing(model) {
     svg("g.cells", cells),
     svg("path.cluster-borders", { d: borders(layout, clusters) }),
     svg("path.region-borders", { d: borders(layout, labels) }),
+    footprints,
+    route,
     trail,
     marker,
     pointer,
   );
-  const share = (unit) => [(centres[unit][0] - box.x) / box.width, (centres[unit][1] - box.y) / box.height];
+  const shareOf = ([x, y]) => [(x - box.x) / box.width, (y - box.y) / box.height];
+  const share = (unit) => shareOf(centres[unit]);
   const names = labelPlaces(layout, labels).map(({ label, units }) => {
     const node = placed(el("span.region-name", capital(words(label))), share(units[0]));
     return { label, units, at: units[0], node };
   });
   const card = el("div.unit-card", { hidden: true, role: "status" });
-  const label = "Map of operating states. Arrow keys move from unit to unit.";
+  const label = "Map of operating states. Arrow keys move from cell to cell.";
   const node = el("div.map", { tabindex: 0, role: "application", "aria-label": label });
   node.style.setProperty("--aspect", box.width / box.height);
   fill(
     node,
     picture,
     names.map((name) => name.node),
+    figure,
     card,
   );
 
@@ -76,6 +83,7 @@ export function mapDrawing(model) {
     setAttribute(pointer, "d", unit !== null && outline(sides[unit]));
     if (unit === null) return;
     fill(card, cardOf(unit));
+    card.dataset.of = unit;
     card.dataset.side = share(unit)[1] < 0.5 ? "below" : "above";
     placed(card, share(unit));
   }
@@ -107,35 +115,43 @@ export function mapDrawing(model) {
       );
     },
 
-    /** Draw the path through `units`, oldest first, and light up the region of `fault`. */
-    follow(units, condition, fault) {
-      const visited = units.filter((unit) => centres[unit]);
-      const moves = visited.filter((unit, index) => unit !== visited[index - 1]).slice(-PATH_MOVES - 1);
-      fill(trail, fading(moves, centres));
-      current = moves.at(-1) ?? null;
-      setAttribute(marker, "visibility", current === null && "hidden");
+    placesOf,
+
+    /** Draw the dot `here`, the `path` to it and all that was `visited`, and light up the region of `fault`. */
+    follow({ visited, path, here, condition, fault }) {
+      const moves = path.filter(({ unit }, index) => unit !== path[index + 1]?.unit).slice(-PATH_MOVES - 1);
+      const drifting = here?.share != null;
+      fill(trail, fading(moves));
+      const spots = new Map(visited.map(({ unit, point }) => [unit, line([point, point])]));
+      setAttribute(footprints, "d", [...spots.values()].join(""));
+      setAttribute(route, "d", drifting && line(routeTo(here.fault)));
+      current = here?.unit ?? null;
+      setAttribute(marker, "visibility", !here && "hidden");
       setAttribute(marker, "data-at", current);
-      if (current !== null) marker.style.translate = centres[current].map((place) => `${place}px`).join(" ");
+      if (here) marker.style.translate = here.point.map((place) => `${place}px`).join(" ");
+      figure.hidden = !drifting;
+      if (drifting) setText(placed(figure, shareOf(here.point)), percent(here.share));
       setAttribute(node, "data-tone", condition);
       cells.forEach((cell, unit) => cell.classList.toggle("lit", labels[unit] === fault));
+      const crossed = moves.map(({ unit }) => unit);
       for (const name of names) {
         name.node.classList.toggle("lit", name.label === fault);
-        if (current !== null) makeWay(name, moves);
+        if (here) makeWay(name, crossed);
       }
     },
   };
 }
 
 /** A line with a dot for each move, fainter with age. A move made again is drawn only as its latest. */
-function fading(moves, centres) {
+function fading(moves) {
   const latest = new Map();
   moves.slice(1).forEach((to, index) => {
     const [from, recency] = [moves[index], (index + 1) / (moves.length - 1)];
-    latest.set([from, to].sort().join(), { from, to, opacity: 0.12 + 0.78 * recency ** 2 });
+    latest.set([from.unit, to.unit].sort().join(), { from, to, opacity: 0.12 + 0.78 * recency ** 2 });
   });
   return [...latest.values()].map(({ from, to, opacity }) => {
-    const dot = svg("circle", { cx: centres[from][0], cy: centres[from][1], r: 0.07 });
-    return svg("g", { opacity }, svg("path", { d: line([centres[from], centres[to]]) }), dot);
+    const dot = svg("circle", { cx: from.point[0], cy: from.point[1], r: 0.07 });
+    return svg("g", { opacity }, svg("path", { d: line([from.point, to.point]) }), dot);
   });
 }
 

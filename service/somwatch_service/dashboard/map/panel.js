@@ -1,27 +1,25 @@
 // The map with its controls and its key.
 
 import { get, path } from "../page/api.js";
-import { el, fill } from "../page/dom.js";
-import { modelReference, words } from "../page/format.js";
+import { el, fill, setText } from "../page/dom.js";
+import { modelReference, percent, words } from "../page/format.js";
 import { select, switcher } from "../page/parts.js";
 import { mapDrawing } from "./drawing.js";
-import { layerOf, SENSOR_LAYER } from "./layers.js";
+import { layerOf, LAYERS, REGIONS, SENSOR_LAYER } from "./layers.js";
 
-const LAYERS = [
-  ["", "Regions"],
-  ["u-matrix", "U-matrix"],
-  ["hits", "Hits"],
-];
+/** What the dot means, given what `follow` was told. */
+function dotSentence({ here, condition }) {
+  if (!here) return "There is no dot, because no reading of this time has a place on this map.";
+  if (here.share != null) return `The dot is ${percent(here.share)} of the way from normal to ${words(here.fault)}.`;
+  if (condition === "unknown") return "These readings are like no cell, so the dot is only the nearest one.";
+  return "The dot is how this machine runs, and the line is where it came from.";
+}
 
-/** `load("name:version")` shows a model's map and gives the model; `follow` then draws a path on it. */
-export function mapPanel(page, markerName) {
+/** `load("name:version")` shows a model's map and gives the model. With `dotted`, `follow` draws a path on it. */
+export function mapPanel(page, dotted) {
   const [tools, body, key] = [el("div.tools"), el("div.map-frame"), el("div.key")];
-  const caveat = el(
-    "p.key",
-    { hidden: true },
-    "These readings are like no unit. The dot is only the nearest.",
-  );
-  const node = el("section.panel.map-panel", el("header", el("h2", "Map"), tools), body, caveat, key);
+  const [meaning, dot] = [el("p.map-meaning"), dotted && el("p.map-dot")];
+  const node = el("section.panel.map-panel", el("header", el("h2", "Map"), tools), meaning, body, key, dot);
   let model, drawing;
 
   function build() {
@@ -41,7 +39,8 @@ export function mapPanel(page, markerName) {
       buttons.press(layer ? name : "");
       plane.value = layer && name.startsWith(SENSOR_LAYER) ? name : "";
       drawing.shade(layer);
-      fill(key, layer ? scaleKey(layer) : regionKey(), markerName && swatch("path", markerName));
+      fill(key, layer ? scaleKey(layer) : regionKey());
+      setText(meaning, layer?.sentence ?? REGIONS);
     }
 
     function choose(name) {
@@ -56,9 +55,10 @@ export function mapPanel(page, markerName) {
 
   return {
     node,
-    follow(units, condition, fault) {
-      caveat.hidden = condition !== "unknown";
-      drawing.follow(units, condition, fault);
+    placesOf: (series, fault) => drawing.placesOf(series, fault),
+    follow(moment) {
+      setText(dot, dotSentence(moment));
+      drawing.follow(moment);
     },
     async load(reference) {
       if (!model || modelReference(model) !== reference) {
@@ -74,9 +74,9 @@ export function mapPanel(page, markerName) {
 const swatch = (kind, label) => el("span", el(`i.swatch.${kind}`), label);
 
 function regionKey() {
-  return [swatch("healthy", "Normal"), swatch("faulty", "Taught fault"), swatch("border", "Cluster border")];
+  return [swatch("healthy", "Normal"), swatch("faulty", "Taught fault"), swatch("border", "Variants within one")];
 }
 
-function scaleKey({ caption, ends: [low, high] }) {
-  return [el("span", caption), el("span", low, el("i.swatch.scale"), high)];
+function scaleKey({ ends: [low, high] }) {
+  return el("span", low, el("i.swatch.scale"), high);
 }

@@ -5,6 +5,11 @@ import { capital, count, decimalsFor, number, quantity, words } from "../page/fo
 
 const MOST_SENSORS = 6;
 
+function experience(hits) {
+  if (!hits) return "No reading in training was like this, so these values are estimates.";
+  return `${count(hits, "reading")} in training looked like this.`;
+}
+
 /** Give `card(unit)`: the unit's region, and the sensors that are farthest from their normal values. */
 export function unitCards({ map, sensors, units }) {
   const healthy = map.values.filter((_, unit) => map.labels[unit] === "normal");
@@ -38,10 +43,7 @@ export function unitCards({ map, sensors, units }) {
     };
     return [
       el("strong", capital(words(map.labels[unit]))),
-      el(
-        "p.quiet",
-        `Unit ${unit} · cluster ${map.clusters[unit]} · ${count(map.hits[unit], "training reading")}`,
-      ),
+      el("p.quiet", experience(map.hits[unit])),
       el("table", el("tr.quiet", el("td"), el("td", "here"), el("td", "normal")), rows.map(row)),
     ];
   };

@@ -21,6 +21,11 @@ const ICONS = {
   person: { line: "M8 2.5a2.7 2.7 0 1 0 0 5.4a2.7 2.7 0 0 0 0-5.4zM2.8 13.8c.6-4.4 9.8-4.4 10.4 0" },
   sound: { line: "M2 6h2.5L8 3v10l-3.5-3H2zM10.5 6q1.5 2 0 4M12.5 4q3 4 0 8" },
   silent: { line: "M2 6h2.5L8 3v10l-3.5-3H2zM11 6.2l3.6 3.6M14.6 6.2L11 9.8" },
+  earlier: { line: "M10 3.5L5.5 8l4.5 4.5" },
+  later: { line: "M6 3.5L10.5 8 6 12.5" },
+  zoom_in: { line: "M3.5 8h9M8 3.5v9" },
+  zoom_out: { line: "M3.5 8h9" },
+  play: { solid: "M4.5 2.5L13.5 8l-9 5.5z" },
   dark: { line: "M13.5 9.6A5.8 5.8 0 1 1 6.4 2.5a4.8 4.8 0 0 0 7.1 7.1z" },
   light: {
     line: `M8 5.3a2.7 2.7 0 1 0 0 5.4a2.7 2.7 0 0 0 0-5.4zM8 1v1.5M8 13.5V15M1 8h1.5M13.5 8H15

@@ -5,7 +5,7 @@ import { alarmList } from "../alarms/list.js";
 import { noteList } from "../alarms/notes.js";
 import { teachButtons } from "../alarms/teach.js";
 import { alarmBaselineButton } from "../baselines/actions.js";
-import { trendPicture } from "../charts/picture.js";
+import { evidencePicture } from "../charts/evidence.js";
 import { get, path } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
 import { setHeading } from "../page/liveness.js";
@@ -22,7 +22,7 @@ export function alarmView(page, id) {
   const notes = el("div");
   const drawNotes = whenChanged(notes, (written) => written.length > 0 && panel("Notes", noteList(written)));
   let journalled; // the revision up to which the journal is drawn
-  const picture = trendPicture(page, "Path at the time");
+  const picture = evidencePicture(page);
   const caption = el("span.quiet");
   const drawJournal = whenChanged(journal, journalTable);
   const drawTeaching = whenChanged(teaching, ([faults, asset]) => [
@@ -37,10 +37,8 @@ export function alarmView(page, id) {
   // Evidence may be gone while the alarm is still on record.
   async function showEvidence(alarm) {
     try {
-      const { trend, during } = await picture.fetch(path`alarms/${id}/evidence`, [alarm]);
-      trend.alarmedSince = trend.t[during.indexOf(true)];
-      const { kind, fault, blame, active, asset } = alarm;
-      const model = await picture.show(trend, { condition: kind, fault, blame });
+      const { kind, active, asset } = alarm;
+      const model = await picture.show(alarm);
       const lasting = active && kind !== "no_data" && kind !== "sensor";
       drawTeaching([kind !== "no_data" && (model?.faults ?? []), lasting && asset]);
       setText(caption, "The readings before the alarm and, shaded, from its start");

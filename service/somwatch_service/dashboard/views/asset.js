@@ -1,9 +1,9 @@
-// One asset, live.
+// One asset: how it is now, and its trend.
 
 import { alarmList } from "../alarms/card.js";
 import { newBaselineButton } from "../baselines/actions.js";
 import { baselinePanel } from "../baselines/panel.js";
-import { trendPicture } from "../charts/picture.js";
+import { assetTrend } from "../charts/trend.js";
 import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
 import { age, capital, count, duration, moment, number, percent, words } from "../page/format.js";
@@ -23,7 +23,7 @@ export function assetView(page, name) {
   const [silence, notes] = [el("p.silence", { role: "alert" }), el("p.quiet")];
   const history = el("a", { href: `#/alarms/history${queryString({ asset: name })}` }, "Alarm history");
   const alarms = alarmList();
-  const picture = trendPicture(page, "Recent path");
+  const trend = assetTrend(page, name);
   const drawState = whenChanged(state, ({ condition, fault }) => {
     return badge(condition, CONDITIONS[condition] + (fault ? `: ${words(fault)}` : ""));
   });
@@ -37,7 +37,7 @@ export function assetView(page, name) {
   let recent, given;
 
   page.poll(300, async () => {
-    const asset = await picture.fetch(path`assets/${name}`, open);
+    const asset = await trend.fetch(open);
     if (!given || polls++ % BASELINE_EVERY === 0) given = await get(path`baselines/${name}`);
     const { verdict } = asset;
     recent = { readings: asset.readings, t: asset.trend.t };
@@ -58,13 +58,13 @@ export function assetView(page, name) {
     baseline.show(given, verdict?.baseline);
     drawOffFromNew(needsBaseline(asset) && !(given.collection && !given.collection.problem));
     drawUnfamiliar(!BLIND.includes(status.condition) && verdict.unfamiliar);
-    picture.node.classList.toggle("outdated", BLIND.includes(status.condition));
-    await picture.show(asset.trend, { ...status, verdict, blame: open.flatMap(({ blame }) => blame) });
+    const blame = open.flatMap((alarm) => alarm.blame);
+    await trend.show(asset, { ...status, blame }, BLIND.includes(status.condition));
   });
 
   return [
     el(
-      "div.heading",
+      "div.heading.asset-heading",
       el("h1", name),
       state,
       diagnosis,
@@ -76,7 +76,7 @@ export function assetView(page, name) {
     offFromNew,
     baseline.collecting,
     unfamiliar,
-    picture.node,
+    trend.node,
     baseline.node,
     notes,
   ];

@@ -1,0 +1,82 @@
+// What the charts and the map draw, in one form for single readings and for the trend's buckets.
+//
+// A series has a row for each time `t` that has data. `score`, `drift` and each of `sensors` have `mean`,
+// and for buckets also `min` and `max`. `step` is a bucket's length in seconds, and 0 for readings. Rows
+// that are more than `gap` seconds apart are not joined.
+
+const GAP_INTERVALS = 5; // usual intervals between readings, past which some are plainly missing
+
+export const seconds = (time) => Date.parse(time) / 1000;
+
+export const isoTime = (time) => new Date(Math.round(1000 * time)).toISOString();
+
+/** From the `trend` of an asset or of evidence. */
+export function fromReadings({ model, t, bmu, state, score, drift_progress: drift, sensors }) {
+  // Back-filled readings arrive out of order.
+  const order = [...t.keys()].sort((a, b) => t[a] - t[b]);
+  const pick = (column) => order.map((row) => column[row]);
+  const times = pick(t);
+  const intervals = times.slice(1).map((time, row) => time - times[row]);
+  const sorted = intervals.filter(Boolean).sort((a, b) => a - b);
+  return {
+    model,
+    t: times,
+    step: 0,
+    gap: GAP_INTERVALS * (sorted[(sorted.length - 1) >> 1] ?? 0),
+    bmu: pick(bmu),
+    state: pick(state),
+    score: { mean: pick(score) },
+    drift: { mean: pick(drift) },
+    sensors: sensors.map(({ sensor, unit, actual, expected }) => {
+      return { sensor, unit, mean: pick(actual), expected: pick(expected) };
+    }),
+  };
+}
+
+/** From the trend route. `recent` is the series of the asset's latest readings, which knows their pace. */
+export function fromBuckets({ time, step_s: step, bmu, state, score, drift, sensors }, recent) {
+  const filled = [...time.keys()].filter((row) => state[row] != null);
+  const pick = (column) => filled.map((row) => column[row]);
+  const spread = ({ min, mean, max }) => ({ min: pick(min), mean: pick(mean), max: pick(max) });
+  return {
+    model: recent.model,
+    t: pick(time).map((start) => seconds(start) + step / 2),
+    step,
+    gap: Math.max(1.5 * step, recent.gap),
+    bmu: pick(bmu),
+    state: pick(state),
+    score: spread(score),
+    drift: spread(drift),
+    sensors: Object.entries(sensors).map(([sensor, values]) => {
+      return { sensor, unit: values.unit, ...spread(values), expected: pick(values.expected) };
+    }),
+  };
+}
+
+/** From the first row to the last. A single row gets a minute around it. */
+export function spanOf({ t }) {
+  return t.at(-1) > t[0] ? [t[0], t.at(-1)] : [t[0] - 30, t[0] + 30];
+}
+
+export const followsGap = ({ t, gap }, row) => t[row] - t[row - 1] > gap;
+
+/** The rows that lie between two times. */
+export function rowsIn({ t, step }, [from, to]) {
+  return [...t.keys()].filter((row) => t[row] + step / 2 >= from && t[row] - step / 2 <= to);
+}
+
+/** Of `rows`, the one nearest to a time, or null if the time is in a gap by more than `slack` seconds. */
+export function rowAt({ t, gap }, rows, time, slack) {
+  const away = (row) => Math.abs(t[row] - time);
+  const nearest = rows.reduce((best, row) => (away(row) < away(best) ? row : best), rows[0]);
+  return away(nearest) <= Math.max(gap / 2, slack) ? nearest : null;
+}
+
+/** The times and some lines as a chart takes them, with an empty row in each gap. */
+export function withGaps(series, lines) {
+  const { t } = series;
+  const broken = (line, filler) => {
+    return line.flatMap((value, row) => (followsGap(series, row) ? [filler(row), value] : [value]));
+  };
+  return [broken(t, (row) => (t[row - 1] + t[row]) / 2), ...lines.map((line) => broken(line, () => null))];
+}
