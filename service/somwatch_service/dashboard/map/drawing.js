@@ -64,15 +64,15 @@ export function mapDrawing(model) {
   let pointed = null;
   let current = null;
 
-  // A name moves only when the marker is on top of it, and then as far as it can out of the path's way.
-  function makeWay(name, moves) {
+  // A name moves only when the marker or its route is on top of it, and then out of the path's way if it can.
+  function makeWay(name, taken, crossed) {
     const covers = (place) => (unit) => {
       const [[x, y], [ux, uy]] = [share(place), share(unit)];
       return Math.abs(x - ux) < NAME_REACH.x && Math.abs(y - uy) < NAME_REACH.y;
     };
-    if (!covers(name.at)(current)) return;
+    if (!taken.some(covers(name.at))) return;
     const clearOf = (units) => name.units.find((place) => !units.some(covers(place)));
-    name.at = clearOf(moves) ?? clearOf([current]) ?? name.at;
+    name.at = clearOf([...taken, ...crossed]) ?? clearOf(taken) ?? name.at;
     placed(name.node, share(name.at));
   }
 
@@ -124,7 +124,7 @@ export function mapDrawing(model) {
       fill(trail, fading(moves));
       const spots = new Map(visited.map(({ unit, point }) => [unit, line([point, point])]));
       setAttribute(footprints, "d", [...spots.values()].join(""));
-      setAttribute(route, "d", drifting && line(routeTo(here.fault)));
+      setAttribute(route, "d", drifting && line(routeTo(here.fault).points));
       current = here?.unit ?? null;
       setAttribute(marker, "visibility", !here && "hidden");
       setAttribute(marker, "data-at", current);
@@ -134,9 +134,10 @@ export function mapDrawing(model) {
       setAttribute(node, "data-tone", condition);
       cells.forEach((cell, unit) => cell.classList.toggle("lit", labels[unit] === fault));
       const crossed = moves.map(({ unit }) => unit);
+      const taken = drifting ? routeTo(here.fault).units : [current];
       for (const name of names) {
         name.node.classList.toggle("lit", name.label === fault);
-        if (here) makeWay(name, crossed);
+        if (here) makeWay(name, taken, crossed);
       }
     },
   };

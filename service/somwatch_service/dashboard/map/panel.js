@@ -74,7 +74,7 @@ export function mapPanel(page, dotted) {
 const swatch = (kind, label) => el("span", el(`i.swatch.${kind}`), label);
 
 function regionKey() {
-  return [swatch("healthy", "Normal"), swatch("faulty", "Taught fault"), swatch("border", "Variants within one")];
+  return [swatch("healthy", "Normal"), swatch("faulty", "Taught fault"), swatch("border", "Border between variants")];
 }
 
 function scaleKey({ ends: [low, high] }) {

@@ -13,7 +13,7 @@ const STRAIGHTNESS = 0.2; // the cost of a cell's distance from the straight lin
  * Gives `placesOf(series, fault)`: for each row, null or `{point, unit, fault, share}`.
  *
  * `share` is the drift figure of a row on the route to `fault`. The argument `fault` is the one that the last
- * row drifts toward, if that is known. Also gives `routeTo(fault)`, as points.
+ * row drifts toward, if that is known. `routeTo(fault)` gives that route's `units` and `points`.
  */
 export function mapPlaces(layout, labels) {
   const { centres } = layout;
@@ -40,7 +40,7 @@ export function mapPlaces(layout, labels) {
     });
   }
 
-  return { placesOf, routeTo: (fault) => route(fault).points };
+  return { placesOf, routeTo: route };
 }
 
 /** The fault that each drifting row is bound for. A stretch of them takes the region that it matched most. */
