@@ -1,4 +1,4 @@
-"""How soon a reading is on the screen, and how the fleet view copes with many assets.
+"""How soon a reading and a month of them are on the screen, and how the fleet view copes with many assets.
 
 Needs Chromium and a Redis server on PATH. There is no peer, so each figure stands beside its limit.
 """
@@ -16,14 +16,24 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.rest import model_file, plant
 from tests.dashboard.site import CHROMIUM, Site, running_site
 from tests.servers import require
+from tests.store.plant import scored
 
 Row = tuple[str, float, float]  # the work, its time and its limit in ms
 
 SCREEN_LIMIT_MS = 1000
+MONTH_LIMIT_MS = 200
 RESPONSE_LIMIT_MS = 100  # below this a response feels immediate
 FRAME_LIMIT_MS = 50  # what browsers count as a long frame
 
 _SHOWS = "text => document.querySelector('main').textContent.includes(text)"
+_CHOOSE_RANGE = """async (label) => {
+    const [note, start] = [document.querySelector(".chart-note"), performance.now()];
+    const before = note.textContent; // it says how long a point is, which differs for each range
+    [...document.querySelectorAll(".trend-tools button")].find((one) => one.textContent === label).click();
+    while (note.textContent === before) await new Promise(requestAnimationFrame);
+    await new Promise((painted) => setTimeout(painted));
+    return performance.now() - start;
+}"""
 _SEARCH = """async (text) => {
     const [box, start] = [document.querySelector("input[type=search]"), performance.now()];
     box.value = text;
@@ -63,9 +73,23 @@ def reading_to_screen(site: Site, page: Page, sensors: int, readings: int) -> It
     yield f"Reading to screen, worst of {readings}", max(delays), SCREEN_LIMIT_MS
 
 
+def month_to_screen(site: Site, page: Page, sensors: int, days: int, repeats: int) -> Iterator[Row]:
+    run = plant(sensors, days * 1440, seed=1)
+    for start in range(0, len(run), 1440):
+        site.publish(run.take(slice(start, start + 1440)), "Fan")
+        scored(site.store, "Fan", start + 1440)
+    page.goto(f"{site.url}#/assets/Fan")
+    until_shown(page, "Each point is one reading", 0)
+    times = []
+    for _ in range(repeats):
+        times.append(page.evaluate(_CHOOSE_RANGE, "30 d"))
+        page.evaluate(_CHOOSE_RANGE, "Live")
+    yield f"Show a month, from the click: median of {repeats}", float(np.median(times)), MONTH_LIMIT_MS
+
+
 def large_fleet(site: Site, page: Page, sensors: int, assets: int, frames: int) -> Iterator[Row]:
-    # With the pump of the other measurement, these make up the number.
-    names = np.array([f"Unit {number}" for number in range(1, assets)], dtype=object)
+    # With the pump and the fan of the other measurements, these make up the number.
+    names = np.array([f"Unit {number}" for number in range(2, assets)], dtype=object)
     run = plant(sensors, 10, seed=1)
     for values, when in zip(run.values, run.times, strict=True):
         site.publisher.send(names, run.sensors, np.tile(values, (len(names), 1)), np.full(len(names), when))
@@ -86,7 +110,7 @@ def large_fleet(site: Site, page: Page, sensors: int, assets: int, frames: int) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    readings, assets, frames = (3, 120, 20) if parser.parse_args().quick else (25, 1000, 600)
+    readings, days, assets, frames = (3, 1, 120, 20) if parser.parse_args().quick else (25, 30, 1000, 600)
 
     print("| Work | Sensors | somwatch | Limit |\n|---|---|---|---|")
     for sensors in (8, 52, 300):
@@ -97,6 +121,7 @@ def main() -> None:
                 page = playwright.chromium.launch(executable_path=require(*CHROMIUM)).new_page()
                 rows = [
                     *reading_to_screen(site, page, sensors, readings),
+                    *month_to_screen(site, page, sensors, days, readings),
                     *large_fleet(site, page, sensors, assets, frames),
                 ]
         for work, taken_ms, limit_ms in rows:

@@ -114,13 +114,13 @@ def test_the_map_has_layers_in_the_url_and_explains_a_unit(site, page, plant_mod
     expect(page.locator(".region-name")).to_have_count(len(names))
     assert set(page.locator(".region-name").all_text_contents()) == names
 
-    for layer, caption in (("U-matrix", "Distance to neighbouring"), ("Hits", "Training readings")):
+    for layer, caption in (("Differences", "a sharp change"), ("Experience", "most often in training")):
         button(page, layer).click()
-        expect(page.locator(".map-panel div.key")).to_contain_text(caption)
+        expect(page.locator(".map-meaning")).to_contain_text(caption)
     page.get_by_label("Shade by one sensor").select_option(label="vibration")
     page.get_by_label("Sensor to chart first").select_option(label="tank level")
     page.reload()
-    expect(page.locator(".map-panel div.key")).to_contain_text(re.compile("Typical vibration.*mm/s"))
+    expect(page.locator(".map-panel")).to_contain_text(re.compile("in which vibration is high.*mm/s"))
     expect(page.locator("figure h3").nth(2)).to_have_text("Tank level")
 
     vibration = plant_model.unit_values[:, SENSORS.index("vibration")]
@@ -130,10 +130,10 @@ def test_the_map_has_layers_in_the_url_and_explains_a_unit(site, page, plant_mod
     cell.hover()
     card = page.locator(".unit-card")
     expect(card).to_contain_text(
-        re.compile(f"Bearing wear.*Unit {unit} .*vibration{vibration[unit]:.2f} mm/s")
+        re.compile(f"Bearing wear.*in training.*vibration{vibration[unit]:.2f} mm/s")
     )
-    page.get_by_role("application").press("ArrowLeft" if unit else "ArrowRight")
-    expect(card).to_contain_text(f"Unit {abs(unit - 1)} ")
+    page.get_by_role("application", name="Map").press("ArrowLeft" if unit else "ArrowRight")
+    expect(card).to_have_attribute("data-of", str(abs(unit - 1)))
 
 
 @pytest.mark.parametrize(("kind", "shape"), [("hex", (11, 7)), ("hex", (9,)), ("rect", (4, 6))])
