@@ -3,15 +3,15 @@
 import { path } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
 import { count, moment } from "../page/format.js";
-import { seconds } from "./series.js";
 import { spanText } from "./period.js";
+import { seconds } from "./series.js";
 
-// `lasts` says that a mark with no end still stands. `wash` is its colour behind the charts.
+// `lasts` says that a mark with no end still stands. `wash` shades the charts while it lasts.
 const KINDS = {
   alarm: { noun: "alarm", lasts: true, wash: "alarm-wash" },
   stop: { noun: "stop", lasts: true, wash: "stop-wash" },
-  baseline: { noun: "baseline change", wash: "faint" },
-  model: { noun: "model change", wash: "faint" },
+  baseline: { noun: "baseline mark", wash: "stop-wash" },
+  model: { noun: "model change" },
 };
 
 /** Gives a `strip` for above the charts and a `list` for below. `show(marks)` gives the washes. */
@@ -24,8 +24,9 @@ export function markViews(timeline) {
 
   function show(all) {
     const [from, to] = timeline.span;
-    const spanOf = ({ kind, start, end }) => {
-      return [seconds(start), end ? seconds(end) : KINDS[kind].lasts ? to : seconds(start)];
+    const spanOf = (mark) => {
+      const start = seconds(mark.start);
+      return [start, mark.end ? seconds(mark.end) : isMoment(mark) ? start : to];
     };
     const marks = all.filter((mark) => spanOf(mark)[0] <= to && spanOf(mark)[1] >= from);
     drawBars(marks);
@@ -37,14 +38,16 @@ export function markViews(timeline) {
     setText(summary, tally.map(([kind, { length }]) => count(length, KINDS[kind].noun)).join(", "));
     list.hidden = !marks.length;
     drawItems(marks);
-    return marks.map((mark) => [spanOf(mark), KINDS[mark.kind].wash]);
+    return marks.map((mark) => [spanOf(mark), isMoment(mark) ? "faint" : KINDS[mark.kind].wash]);
   }
   return { strip, list, show };
 }
 
-function when({ kind, start, end }) {
-  if (end) return spanText([start, end].map(seconds));
-  return KINDS[kind].lasts ? `Since ${moment(start)}` : moment(start);
+const isMoment = ({ kind, end }) => !end && !KINDS[kind].lasts;
+
+function when(mark) {
+  if (mark.end) return spanText([mark.start, mark.end].map(seconds));
+  return isMoment(mark) ? moment(mark.start) : `Since ${moment(mark.start)}`;
 }
 
 const linkTo = ({ alarm }) => alarm && path`#/alarms/${alarm}`;
@@ -52,7 +55,7 @@ const linkTo = ({ alarm }) => alarm && path`#/alarms/${alarm}`;
 // The list has the same links for the keyboard and for screen readers.
 function bar(mark) {
   const title = `${mark.label}\n${when(mark)}`;
-  return el("a", { "data-kind": mark.kind, href: linkTo(mark), tabindex: mark.alarm && -1, title });
+  return el("a", { "data-kind": mark.kind, "data-moment": isMoment(mark), href: linkTo(mark), tabindex: mark.alarm && -1, title });
 }
 
 function item(mark) {

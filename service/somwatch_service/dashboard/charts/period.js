@@ -81,8 +81,8 @@ export function localTime(time) {
   return new Date(date - 60_000 * date.getTimezoneOffset()).toISOString().slice(0, 19);
 }
 
-/** A span as the service takes it, widened to whole seconds so that no reading at its ends is left out. */
-export const during = ([from, to]) => ({ since: isoTime(Math.floor(from)), until: isoTime(Math.ceil(to)) });
+/** A span as the service takes it, in whole seconds, and with any reading at either end inside it. */
+export const during = ([from, to]) => ({ since: isoTime(Math.floor(from)), until: isoTime(Math.floor(to) + 1) });
 
 /** Fields `since` and `until`, which a form accepts only in that order. */
 export function spanFields([from, to]) {

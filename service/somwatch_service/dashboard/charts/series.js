@@ -11,7 +11,7 @@ export const seconds = (time) => Date.parse(time) / 1000;
 export const isoTime = (time) => new Date(Math.round(1000 * time)).toISOString();
 
 /** From the `trend` of an asset or of evidence. */
-export function fromReadings({ model, t, bmu, state, score, drift_progress: drift, sensors }) {
+export function fromReadings({ t, bmu, state, score, drift_progress: drift, sensors }) {
   // Back-filled readings arrive out of order.
   const order = [...t.keys()].sort((a, b) => t[a] - t[b]);
   const pick = (column) => order.map((row) => column[row]);
@@ -19,7 +19,6 @@ export function fromReadings({ model, t, bmu, state, score, drift_progress: drif
   const intervals = times.slice(1).map((time, row) => time - times[row]);
   const sorted = intervals.filter(Boolean).sort((a, b) => a - b);
   return {
-    model,
     t: times,
     step: 0,
     gap: GAP_INTERVALS * (sorted[(sorted.length - 1) >> 1] ?? 0),
@@ -33,16 +32,15 @@ export function fromReadings({ model, t, bmu, state, score, drift_progress: drif
   };
 }
 
-/** From the trend route. `recent` is the series of the asset's latest readings, which knows their pace. */
-export function fromBuckets({ time, step_s: step, bmu, state, score, drift, sensors }, recent) {
+/** From the trend route. It leaves a bucket empty only in a gap. */
+export function fromBuckets({ time, step_s: step, bmu, state, score, drift, sensors }) {
   const filled = [...time.keys()].filter((row) => state[row] != null);
   const pick = (column) => filled.map((row) => column[row]);
   const spread = ({ min, mean, max }) => ({ min: pick(min), mean: pick(mean), max: pick(max) });
   return {
-    model: recent.model,
     t: pick(time).map((start) => seconds(start) + step / 2),
     step,
-    gap: Math.max(1.5 * step, recent.gap),
+    gap: 1.5 * step,
     bmu: pick(bmu),
     state: pick(state),
     score: spread(score),

@@ -80,9 +80,7 @@ export function assetTrend(page, name) {
     const live = !period.fixed() && !length;
     let span = period.fixed() ?? (live ? spanOf(recent) : [present - length, present]);
     const fine = live || reaches(asset, span[0]);
-    if (fine || (!suspects && status.blame.length && span[1] >= latest)) {
-      suspects = recent.sensors.map(({ sensor }) => sensor);
-    }
+    if (fine) suspects = recent.sensors.map(({ sensor }) => sensor);
     const { trend, at, span: covered } = await ask(span, fine ? 1 : POINTS, asset.alarms);
     if (page.signal.aborted || asked !== choice() || timeline.dragged) return;
 
@@ -94,7 +92,7 @@ export function assetTrend(page, name) {
     const key = JSON.stringify([asked, at, fine && [asset.readings, latest, recent.t.length, suspects], shown]);
     if (key === drawn) return;
     drawn = key;
-    const series = fine ? recent : sensors.narrow(fromBuckets(trend, recent), model);
+    const series = fine ? recent : sensors.narrow(fromBuckets(trend), model);
     const bounds = [present - FURTHEST_S, Math.max(present, span[1])];
     setText(note, describe(series, trend.kept));
     node.hidden = false;

@@ -35,7 +35,8 @@ export function mapPlaces(layout, labels) {
         return { ...along(route(fault), Math.min(share, 1)), fault, share };
       }
       // A leaning that is too slight for a drift figure is no reason to stand inside the fault.
-      const at = state[row] === "normal" && faultAt(unit) ? (hearts.get("normal") ?? unit) : unit;
+      const leaning = faultAt(unit) && state[row] !== "fault" && state[row] !== "unknown";
+      const at = leaning ? (hearts.get("normal") ?? unit) : unit;
       return { point: centres[at], unit: at, fault: state[row] === "fault" ? faultAt(at) : undefined };
     });
   }
