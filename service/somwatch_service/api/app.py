@@ -24,6 +24,7 @@ from somwatch_service.api import (
     readings,
     receivers,
     report,
+    trend_csv,
     trends,
 )
 from somwatch_service.api.admission import Admission
@@ -88,6 +89,7 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         readings,
         dead_letters,
         trends,  # before assets, whose names may have slashes
+        trend_csv,
         assets,
         baselines,
         models,

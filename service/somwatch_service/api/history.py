@@ -1,14 +1,11 @@
 """What happened to alarms and baselines: paged, exported, and live as server-sent events."""
 
 import asyncio
-import csv
-import io
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from starlette.concurrency import run_in_threadpool
@@ -16,14 +13,19 @@ from starlette.responses import StreamingResponse
 
 from somwatch.alarms import AlarmEvent, AlarmState
 from somwatch.alarms.actions import MAX_NAME
-from somwatch.errors import InputError
 from somwatch.recordings.names import in_words
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.health import status_of
 from somwatch_service.api.policy import Lane, Policy, readers
 from somwatch_service.api.replies import Json, encode
 from somwatch_service.settings import AccessRole
-from somwatch_service.spreadsheets import BYTE_ORDER_MARK, as_plain_text, as_spreadsheet_time
+from somwatch_service.spreadsheets import (
+    BYTE_ORDER_MARK,
+    as_csv,
+    as_plain_text,
+    as_spreadsheet_time,
+    named_zone,
+)
 from somwatch_service.store import Page, Store, Unavailable
 from somwatch_service.store.baseline_records import BaselineEvent
 from somwatch_service.store.records import MAX_PAGE
@@ -98,14 +100,14 @@ def export_history(
     delimiter: Literal[",", ";"] = ",",
 ) -> StreamingResponse:
     """The whole of the filtered history, as CSV."""
-    local = _named_zone(zone) if excel else None
+    local = named_zone(zone) if excel else None
 
     def parts(page: Page[AlarmEvent | BaselineEvent]) -> Iterator[str]:
         names = _EVENT_COLUMNS + _ALARM_COLUMNS
         headings = [f"{name} ({zone})" if excel and name in _TIME_COLUMNS else name for name in names]
-        yield BYTE_ORDER_MARK * excel + _as_csv([headings], delimiter)
+        yield BYTE_ORDER_MARK * excel + as_csv([headings], delimiter)
         while True:
-            yield _as_csv((_row(event, local) for event in page.items), delimiter)
+            yield as_csv((_row(event, local) for event in page.items), delimiter)
             if not page.next:
                 return
             page = store.events.journal(page.next, MAX_PAGE, **filters)
@@ -114,19 +116,6 @@ def export_history(
     first = store.events.journal(None, MAX_PAGE, **filters)
     headers = {"Content-Disposition": 'attachment; filename="alarm-history.csv"'}
     return StreamingResponse(parts(first), media_type="text/csv", headers=headers)
-
-
-def _named_zone(name: str) -> tzinfo:
-    try:
-        return UTC if name == "UTC" else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InputError(f"There is no time zone {name!r}. Name one such as Europe/Oslo.") from None
-
-
-def _as_csv(rows: Iterable[Iterable[object]], delimiter: str) -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(rows)
-    return text.getvalue()
 
 
 def _row(event: AlarmEvent | BaselineEvent, local: tzinfo | None) -> Iterator[object]:

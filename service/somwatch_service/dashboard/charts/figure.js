@@ -5,6 +5,8 @@ import { arrowhead, edge, paint, timeChart, wash } from "./chart.js";
 import { extent, tameExtent } from "./scale.js";
 import { withGaps } from "./series.js";
 
+const ONE_LINE = 48; // characters on a phone. A readout that has once been longer keeps room for two lines
+
 /**
  * `series` are drawn over a band from minimum to maximum. `axisFor([low, high])` gives the vertical axis,
  * as `linearAxis` does. `tame` is a range in which no value counts as wild.
@@ -79,6 +81,7 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
 
   function point(row) {
     setText(readout, row === null ? "no data" : content.describe(row));
+    if (readout.textContent.length > ONE_LINE) readout.classList.add("long");
   }
 
   const node = el("figure", el("figcaption", el("div", heading, offScale), readout), chart.node);

@@ -50,6 +50,7 @@ export function chartsAndMap(page, period, picker, note) {
   const footer = el("footer", marks.list, el("p.chart-note", note));
   const charts = el("section.panel.chart-panel", el("header", when, zoom), plots, footer, spoken);
   const noMap = el("p.quiet", "The version that judged these readings is no longer stored, so there is no map.");
+  const node = el("div.picture.over-time", map.node, noMap, charts);
   map.node.append(replay.node);
   followGestures(plots, timeline, view);
   timeline.listen(drawCursor);
@@ -57,6 +58,15 @@ export function chartsAndMap(page, period, picker, note) {
     const readouts = [...plots.querySelectorAll("figure:not([hidden]) :is(h3, .readout)")];
     setText(spoken, [when, ...readouts].map((node) => node.textContent).join(". "));
   });
+
+  // A finger cannot leave the charts as a mouse does, so a touch elsewhere takes the cursor away.
+  const release = ({ target }) => node.contains(target) || timeline.change({ pinned: null });
+  addEventListener("pointerdown", release, { signal: page.signal });
+
+  function focus() {
+    plots.focus({ preventScroll: true });
+    charts.scrollIntoView({ block: "nearest" });
+  }
 
   function drawCursor() {
     const { series, span, dragged, marked, marking, rows } = timeline;
@@ -95,7 +105,7 @@ export function chartsAndMap(page, period, picker, note) {
   let removed;
   async function load(reference) {
     try {
-      return reference === removed ? null : await map.load(reference);
+      return !reference || reference === removed ? null : await map.load(reference);
     } catch (error) {
       if (error.status !== 404) throw error;
       removed = reference;
@@ -103,5 +113,5 @@ export function chartsAndMap(page, period, picker, note) {
     }
   }
 
-  return { node: el("div.picture.over-time", map.node, noMap, charts), timeline, view, load, show };
+  return { node, timeline, view, load, show, focus };
 }

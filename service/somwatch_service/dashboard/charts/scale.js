@@ -31,7 +31,8 @@ export function linearAxis([low, high]) {
   const [from, to] = [low - room, high + room];
   const power = 10 ** Math.floor(Math.log10((to - from) / MOST_TICKS));
   const within = (step) => Math.floor(to / step) - Math.ceil(from / step) + 1;
-  const step = power * [1, 2, 5, 10, 20].find((factor) => within(factor * power) <= MOST_TICKS);
+  const steps = [1, 2, 2.5, 5, 10].map((factor) => factor * power).filter((step) => within(step) >= 2);
+  const step = steps.find((one) => within(one) <= MOST_TICKS) ?? steps.at(-1);
   const ticks = Array.from({ length: within(step) }, (_, tick) => (Math.ceil(from / step) + tick) * step);
   return { range: [from, to], ticks, labels: tickLabels(ticks) };
 }

@@ -7,7 +7,7 @@ import { RANGES, spanFields } from "./period.js";
 import { seconds } from "./series.js";
 
 /** `choose()` is called before another range or period is chosen outright. `draw()` follows any change. */
-export function trendToolbar(period, timeline, { choose, pause, save }) {
+export function trendToolbar(period, timeline, { choose, pause, save, focus }) {
   const ranges = switcher("Range", RANGES, null, (name) => {
     choose();
     move(() => period.choose(name));
@@ -25,6 +25,7 @@ export function trendToolbar(period, timeline, { choose, pause, save }) {
 
   function toggleMarking() {
     timeline.change({ marking: !timeline.marking, marked: null });
+    if (timeline.marking) focus();
   }
 
   function askForPeriod() {
@@ -32,7 +33,7 @@ export function trendToolbar(period, timeline, { choose, pause, save }) {
       choose();
       move(() => period.fix([since, until].map(seconds)));
     }
-    const fields = spanFields(timeline.span ?? period.fixed());
+    const fields = spanFields(period.fixed() ?? timeline.span);
     ask({ title: "Show a period", confirm: "Show", fields, submit });
   }
 
@@ -43,7 +44,8 @@ export function trendToolbar(period, timeline, { choose, pause, save }) {
     pausing.classList.toggle("primary", fixed);
     setText(state, fixed ? "The charts and the map stand still." : "");
     setAttribute(mark, "aria-pressed", String(timeline.marking));
-    for (const button of [mark, exporting]) button.disabled = !timeline.span;
+    mark.disabled = exporting.disabled = !timeline.span;
+    custom.disabled = pausing.disabled = !timeline.span && !fixed;
   }
 
   timeline.listen(draw);

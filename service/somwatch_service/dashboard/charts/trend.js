@@ -1,6 +1,6 @@
 // An asset's trend over the chosen period: from its latest readings where they reach, else from buckets.
 
-import { download, get, path } from "../page/api.js";
+import { download, forExcel, get, path } from "../page/api.js";
 import { el, setText } from "../page/dom.js";
 import { duration } from "../page/format.js";
 import { refresh } from "../page/poll.js";
@@ -14,6 +14,7 @@ import { trendToolbar } from "./toolbar.js";
 const POINTS = 400;
 const RENEW_MS = 5000; // buckets and marks change slowly, and cost the service more than readings
 const TIMEOUT_MS = 20_000;
+const NO_READINGS_S = 3600; // stands in for the latest readings while none are kept
 const FURTHEST_S = 3660 * 86400; // that the charts can be moved back
 
 /** `fetch(alarms)` gets the asset, with the sensors to chart, and `show(asset, status, blind)` draws it. */
@@ -22,7 +23,8 @@ export function assetTrend(page, name) {
   const [sensors, period, note] = [sensorChoice(page), chosenPeriod(page, changed), el("span")];
   const picture = chartsAndMap(page, period, sensors.node, note);
   const { timeline } = picture;
-  const toolbar = trendToolbar(period, timeline, { pause, save, choose: () => (suspects = null) });
+  const choose = () => (suspects = null);
+  const toolbar = trendToolbar(period, timeline, { pause, save, choose, focus: picture.focus });
   const refusal = el("p.refusal", { role: "alert" });
   const marking = markingBar(name, timeline, picture.view, () => content.model?.faults ?? []);
   const node = el("div.stack", { hidden: true }, toolbar.node, refusal, picture.node, marking);
@@ -37,7 +39,7 @@ export function assetTrend(page, name) {
     toolbar.draw();
     if (held === choice()) return;
     [held, drawn] = [null, null];
-    if (period.fixed()) draw({ span: period.fixed(), status: { blame: [] }, paused: false });
+    if (content && period.fixed()) draw({ span: period.fixed(), status: { blame: [] }, paused: false });
     refresh();
   }
 
@@ -57,9 +59,9 @@ export function assetTrend(page, name) {
   // Nothing may move under a period that is being marked.
   timeline.listen(() => timeline.marking && !period.fixed() && pause());
 
-  /** The trend route's answer, asked for again only when the question or the alarms change, or it is old. */
-  async function ask(span, points, alarms) {
-    const key = JSON.stringify([choice(), points, alarms.map(({ id, active }) => [id, active])]);
+  /** The trend route's answer, asked for again only when it is old, or the question or the asset changes. */
+  async function ask(span, points, { model, alarms }) {
+    const key = JSON.stringify([choice(), points, model, alarms.map(({ id, active }) => [id, active])]);
     if (answer?.key === key && performance.now() - answer.at < RENEW_MS) return answer;
     const fetch = (sensor) => get(`${route}/trend`, { ...during(span), points, sensor }, { timeout: TIMEOUT_MS });
     let trend = await fetch(suspects ? sensors.among(suspects) : []);
@@ -73,15 +75,15 @@ export function assetTrend(page, name) {
 
   async function update(asset, status) {
     const asked = choice();
-    const model = await picture.load(asset.trend.model);
+    const model = await picture.load(asset.trend.model || asset.model);
     const recent = sensors.narrow(fromReadings(asset.trend), model);
-    const [latest, present] = [recent.t.at(-1), presentOf(asset, recent)];
-    const { length } = period.range();
-    const live = !period.fixed() && !length;
-    let span = period.fixed() ?? (live ? spanOf(recent) : [present - length, present]);
+    const latest = recent.t.at(-1) ?? seconds(asset.verdict?.time ?? asset.now);
+    const [present, { length }] = [presentOf(asset, latest), period.range()];
+    const live = !period.fixed() && !length && recent.t.length > 0;
+    let span = period.fixed() ?? (live ? spanOf(recent) : [present - (length ?? NO_READINGS_S), present]);
     const fine = live || reaches(asset, span[0]);
     if (fine) suspects = recent.sensors.map(({ sensor }) => sensor);
-    const { trend, at, span: covered } = await ask(span, fine ? 1 : POINTS, asset.alarms);
+    const { trend, at, span: covered } = await ask(span, fine ? 1 : POINTS, asset);
     if (page.signal.aborted || asked !== choice() || timeline.dragged) return;
 
     if (!fine) span = covered;
@@ -103,7 +105,7 @@ export function assetTrend(page, name) {
 
   async function show(asset, status, blind) {
     picture.node.classList.toggle("outdated", blind && !period.fixed() && !period.range().length);
-    if (held === choice() || !asset.trend.t.length) return;
+    if (held === choice() || !asset.readings) return;
     try {
       await update(asset, status);
       setText(refusal, "");
@@ -119,7 +121,7 @@ export function assetTrend(page, name) {
   }
 
   function save() {
-    const query = { ...during(timeline.marked ?? timeline.span), sensor: "*", points: POINTS };
+    const query = { ...during(timeline.marked ?? timeline.span), ...forExcel() };
     return download(`${route}/trend.csv`, query, `${name} trend.csv`);
   }
 
@@ -127,8 +129,8 @@ export function assetTrend(page, name) {
 }
 
 /** The present by the clock that dates the asset's readings, which need not agree with the service's. */
-function presentOf({ now, heard_at: heard, verdict }, { t }) {
-  const own = t.at(-1) + Math.max(seconds(now) - seconds(heard), 0);
+function presentOf({ now, heard_at: heard, verdict }, latest) {
+  const own = latest + Math.max(seconds(now) - seconds(heard ?? now), 0);
   return verdict?.past ? Math.max(own, seconds(now)) : own;
 }
 

@@ -15,7 +15,7 @@ function dotSentence({ here, condition }) {
   return "The dot is how this machine runs, and the line is where it came from.";
 }
 
-/** `load("name:version")` shows a model's map and gives the model. With `dotted`, `follow` draws a path on it. */
+/** `load("name:version")` shows a model's map and gives the model. `dotted` is for a map with a path on it. */
 export function mapPanel(page, dotted) {
   const [tools, body, key] = [el("div.tools"), el("div.map-frame"), el("div.key")];
   const [meaning, dot] = [el("p.map-meaning"), dotted && el("p.map-dot")];
@@ -55,10 +55,17 @@ export function mapPanel(page, dotted) {
 
   return {
     node,
-    placesOf: (series, fault) => drawing.placesOf(series, fault),
-    follow(moment) {
-      setText(dot, dotSentence(moment));
-      drawing.follow(moment);
+
+    /** Gives `placesOf` and `follow` for the map as it is now. Its places mean nothing on a later one. */
+    tracer() {
+      const { placesOf, follow } = drawing;
+      return {
+        placesOf,
+        follow(moment) {
+          setText(dot, dotSentence(moment));
+          follow(moment);
+        },
+      };
     },
     async load(reference) {
       if (!model || modelReference(model) !== reference) {

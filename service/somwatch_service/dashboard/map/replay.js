@@ -13,7 +13,7 @@ export function mapReplay(page, timeline, map) {
   const slider = el("input", { type: "range", min: 0, "aria-label": "Time on the map", oninput: scrub });
   const [button, time] = [el("button.plain", { onclick: () => (timer ? stop() : play()) }), el("span.when")];
   const drawButton = whenChanged(button, (playing) => icon(playing ? "stopped" : "play"));
-  let places, status, timer, drawn;
+  let tracer, places, status, timer, drawn;
 
   function draw() {
     if (!places) return;
@@ -34,7 +34,7 @@ export function mapReplay(page, timeline, map) {
     const unbroken = row === null ? [] : past.slice(Math.max(past.findLastIndex((one) => followsGap(series, one)), 0));
     // At its end the series is in the condition that its alarms say, which does not flicker.
     const steady = row === series.t.length - 1 && status.condition;
-    map.follow({
+    tracer.follow({
       visited: past.map((one) => places[one]).filter(Boolean),
       path: unbroken.map((one) => places[one]).filter(Boolean),
       here: places[row] ?? null,
@@ -75,7 +75,8 @@ export function mapReplay(page, timeline, map) {
   return {
     node: el("div.replay", button, slider, time),
     prepare(series, latest) {
-      [places, status, drawn] = [series && map.placesOf(series, latest.fault), latest, null];
+      tracer = series && map.tracer();
+      [places, status, drawn] = [tracer?.placesOf(series, latest.fault), latest, null];
     },
   };
 }

@@ -76,3 +76,9 @@ export async function download(route, query, filename) {
   el("a", { href, download: filename }).click();
   URL.revokeObjectURL(href);
 }
+
+/** The query for a CSV that Excel opens. Where a comma is the decimal mark, it splits cells at semicolons. */
+export function forExcel() {
+  const delimiter = (0.5).toLocaleString(navigator.language).includes(",") ? ";" : ",";
+  return { excel: true, zone: Intl.DateTimeFormat().resolvedOptions().timeZone, delimiter };
+}
