@@ -195,7 +195,7 @@ def test_a_period_dragged_out_on_the_trend_is_taught(site, page, excuse):
     drag(page, 0.7, 0.9)
     button(page, "Teach as normal…").click()
     button(page.get_by_role("dialog"), "Teach").click()
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("readings")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("No reading is in that period")
     page.keyboard.press("Escape")
 
     drag(page, 0.994, 1)
@@ -204,7 +204,9 @@ def test_a_period_dragged_out_on_the_trend_is_taught(site, page, excuse):
     expect(page.locator("section", has_text="Compared with")).to_contain_text(
         re.compile("hot.windings", re.I)
     )
-    excuse("404", "409", "422")
+    page.get_by_role("link", name="A period of").click()
+    expect(page.locator(".readout").first).to_contain_text("past the limit")
+    excuse("422")
 
 
 def test_on_a_phone_nothing_is_crushed_a_wild_value_is_flagged_and_fingers_work(site, page):

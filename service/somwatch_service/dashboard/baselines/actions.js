@@ -4,7 +4,6 @@ import { during, spanText, timeField } from "../charts/period.js";
 import { LONG_TIMEOUT_MS, path, post, remove, upload } from "../page/api.js";
 import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
-import { count, moment } from "../page/format.js";
 import { needs, operatorName } from "../page/operator.js";
 import { select } from "../page/parts.js";
 
@@ -12,7 +11,7 @@ const EFFECT = "It is then judged against those readings. No other asset changes
 const OVERRIDE = "It was healthy throughout: use these readings anyway";
 const COLLECTED = 300; // readings, unless changed
 const SOURCES = [
-  ["recent", "Its recent readings"],
+  ["recent", "Its past readings"],
   ["next", "Its next readings"],
   ["file", "A file"],
 ];
@@ -62,7 +61,7 @@ export function newBaselineButton(spec, label, asset, recent) {
 function sourceFields({ readings, t }) {
   // The oldest readings of a full trend will be gone by the time that the form is sent.
   const since = t[readings > t.length ? Math.floor(t.length / 4) : 0];
-  const kept = t.length ? `${count(t.length, "reading")} are kept, from ${moment(t[0])}.` : "None are kept.";
+  const kept = "An earlier period is easier to choose on the charts, with Mark a period.";
   const next = el("input", { type: "number", name: "next", value: COLLECTED, min: 20, max: 2000, required: true });
   const file = el("input", { type: "file", name: "file", required: true });
   return {
@@ -76,10 +75,11 @@ function sourceFields({ readings, t }) {
   };
 }
 
-export function alarmBaselineButton(spec, asset, alarm) {
+/** `source` is `{alarm}`, or `{since, until}`. The asset's page opens afterwards. */
+export function shiftBaselineButton(spec, asset, source) {
   const text = () => "For a healthy machine that reads differently, as after an overhaul.";
   const done = () => (location.hash = path`#/assets/${asset}`);
-  return useButton(spec, asset, text, () => ({ alarm }), done);
+  return useButton(spec, asset, text, () => source, done);
 }
 
 /** `marked()` gives the period as a span. */

@@ -79,7 +79,7 @@ function followKeys(node, timeline, view) {
   let anchor = null; // the time at which Shift began to mark
 
   function moveTo(place, marks) {
-    const { rows, series } = timeline;
+    const { rows, series, span } = timeline;
     const row = rows[Math.min(Math.max(place, 0), rows.length - 1)];
     if (row === undefined) return;
     const time = timeline.timeOf(row);
@@ -87,7 +87,8 @@ function followKeys(node, timeline, view) {
     timeline.change({ pinned: time, hovered: null });
     if (!marks) return;
     const [from, to] = ordered(anchor, time);
-    timeline.change({ marking: true, marked: [from - series.step / 2, to + series.step / 2] });
+    const half = series.step / 2;
+    timeline.change({ marking: true, marked: [Math.max(from - half, span[0]), Math.min(to + half, span[1])] });
   }
 
   /** The place among the rows of the cursor, or of the last row before it. */

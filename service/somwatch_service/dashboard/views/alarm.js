@@ -4,7 +4,7 @@ import { journalTable, subject } from "../alarms/journal.js";
 import { alarmList } from "../alarms/list.js";
 import { noteList } from "../alarms/notes.js";
 import { teachButtons } from "../alarms/teach.js";
-import { alarmBaselineButton } from "../baselines/actions.js";
+import { shiftBaselineButton } from "../baselines/actions.js";
 import { evidencePicture } from "../charts/evidence.js";
 import { get, path } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
@@ -26,7 +26,7 @@ export function alarmView(page, id) {
   const caption = el("span.quiet");
   const drawJournal = whenChanged(journal, journalTable);
   const drawTeaching = whenChanged(teaching, ([faults, asset]) => [
-    asset && alarmBaselineButton("button", asset, id),
+    asset && shiftBaselineButton("button", asset, { alarm: id }),
     faults && teachButtons(id, faults, Boolean(asset)),
   ]);
   const drawLinks = whenChanged(links, ([asset, model]) => [

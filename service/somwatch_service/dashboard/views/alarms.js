@@ -5,7 +5,7 @@ import { filterControls, sharedFilter, sharedQuery } from "../alarms/filters.js"
 import { EVENTS, journalTable } from "../alarms/journal.js";
 import { alarmList } from "../alarms/list.js";
 import { OUTCOMES } from "../alarms/notes.js";
-import { download, get, queryString } from "../page/api.js";
+import { download, forExcel, get, queryString } from "../page/api.js";
 import { attempt } from "../page/dialog.js";
 import { el, setText, whenChanged } from "../page/dom.js";
 import { words } from "../page/format.js";
@@ -92,12 +92,6 @@ export function journalView(page) {
   ]);
   keepFilter(top, page);
   return [top, body, pages.node];
-}
-
-/** Where a comma is the decimal mark, Excel splits cells at semicolons. */
-function forExcel() {
-  const delimiter = (0.5).toLocaleString(navigator.language).includes(",") ? ";" : ",";
-  return { excel: true, zone: Intl.DateTimeFormat().resolvedOptions().timeZone, delimiter };
 }
 
 /** Poll `fetchPage(query)`, and `draw` only a reply that is for the filter as it still is. */
