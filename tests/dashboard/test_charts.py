@@ -148,7 +148,7 @@ def test_evidence_has_no_line_across_a_gap(site, page):
 
 def test_the_dot_agrees_with_the_drift_figure_all_through_a_replay(site, page, model):
     open_asset(site, page)
-    steps = page.get_by_role("slider").evaluate("""(slider) => Array.from({length: slider.max}, (_, place) => {
+    steps = page.get_by_role("slider").evaluate("""(slider) => [...Array(+slider.max)].map((_, place) => {
         slider.value = place;
         slider.dispatchEvent(new Event("input"));
         const figure = document.querySelectorAll(".readout")[1].textContent;
@@ -198,7 +198,11 @@ def test_a_period_dragged_out_on_the_trend_is_taught(site, page, excuse):
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("No reading is in that period")
     page.keyboard.press("Escape")
 
-    drag(page, 0.994, 1)
+    button(page, "6 h").click()
+    expect(page.locator(".chart-note")).to_contain_text(re.compile(r"mean of \d min"))
+    page.keyboard.down("Shift")
+    drag(page, 0.85, 1)
+    page.keyboard.up("Shift")
     button(page, "Teach as a fault…").click()
     confirm(page, "Teach", **{"Name of the fault": "hot windings"})
     expect(page.locator("section", has_text="Compared with")).to_contain_text(
@@ -253,7 +257,8 @@ def test_an_axis_has_distinct_ticks_and_leaves_out_only_wild_values(site, page):
     answers = page.evaluate(
         """async (lines) => {
             const { linearAxis, tameExtent } = await import("/static/charts/scale.js");
-            return lines.map((line) => [tameExtent([[...line, null, 3.4e38]]), linearAxis(tameExtent([line]))]);
+            const ranges = lines.map((line) => tameExtent([[...line, null, 3.4e38]]));
+            return ranges.map((range) => [range, linearAxis(range)]);
         }""",
         lines,
     )

@@ -10,8 +10,6 @@ import { attended } from "./attention.js";
 import { cardControls } from "./buttons.js";
 import { noteButton, OUTCOMES } from "./notes.js";
 
-export { alarmList } from "./list.js";
-
 /** The ones that most need an operator come first. */
 export const ALARM_STATES = {
   unacknowledged: "Unacknowledged",

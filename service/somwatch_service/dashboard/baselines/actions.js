@@ -43,7 +43,8 @@ export function newBaselineButton(spec, label, asset, recent) {
     const source = select({ name: "source", onchange: show }, SOURCES);
     // A disabled group is neither checked nor sent.
     function show() {
-      for (const [name, group] of Object.entries(groups)) group.hidden = group.disabled = name !== source.value;
+      for (const [name, group] of Object.entries(groups))
+        group.hidden = group.disabled = name !== source.value;
     }
     show();
     ask({
@@ -62,7 +63,14 @@ function sourceFields({ readings, t }) {
   // The oldest readings of a full trend will be gone by the time that the form is sent.
   const since = t[readings > t.length ? Math.floor(t.length / 4) : 0];
   const kept = "An earlier period is easier to choose on the charts, with Mark a period.";
-  const next = el("input", { type: "number", name: "next", value: COLLECTED, min: 20, max: 2000, required: true });
+  const next = el("input", {
+    type: "number",
+    name: "next",
+    value: COLLECTED,
+    min: 20,
+    max: 2000,
+    required: true,
+  });
   const file = el("input", { type: "file", name: "file", required: true });
   return {
     recent: el(

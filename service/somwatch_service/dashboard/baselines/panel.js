@@ -30,7 +30,12 @@ export function baselinePanel(asset, recent) {
   const drawCollecting = whenChanged(collecting, ([id, problem]) => {
     if (!id) return null;
     const label = problem ? "Dismiss" : "Stop collecting";
-    const stop = undoButton(asset, id, label, "The collected readings are dropped, and nothing else changes.");
+    const stop = undoButton(
+      asset,
+      id,
+      label,
+      "The collected readings are dropped, and nothing else changes.",
+    );
     return problem
       ? notice("drift", "baseline", [el("strong", "No baseline was learned. "), problem], stop)
       : notice("normal", "baseline", [el("strong", "Collecting a baseline. "), progress], stop);
@@ -42,7 +47,9 @@ export function baselinePanel(asset, recent) {
     drawCollecting([collection?.id, collection?.problem]);
     if (!collection) return;
     const { collected, readings, by, at } = collection;
-    drawProgress(`${number(collected ?? 0)} of ${count(readings, "reading")}, for ${by} since ${moment(at)}.`);
+    drawProgress(
+      `${number(collected ?? 0)} of ${count(readings, "reading")}, for ${by} since ${moment(at)}.`,
+    );
   }
   return { node, collecting, show };
 }
@@ -50,7 +57,10 @@ export function baselinePanel(asset, recent) {
 function described({ at, by, reason, source, since, until, learned }, units) {
   const offsets = Object.entries(learned.offsets)
     .filter(([, offset]) => offset)
-    .map(([sensor, offset]) => [capital(words(sensor)), (offset > 0 ? "+" : "") + quantity(offset, units[sensor])]);
+    .map(([sensor, offset]) => [
+      capital(words(sensor)),
+      (offset > 0 ? "+" : "") + quantity(offset, units[sensor]),
+    ]);
   return [
     learned.problem && notice("drift", "baseline", [el("strong", "Not in force. "), learned.problem]),
     facts([

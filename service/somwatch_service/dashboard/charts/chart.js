@@ -31,7 +31,8 @@ export const paint = (name) => () => colour(name);
 
 /** A line. A value with a gap on both sides would have no line, so it gets a dot. */
 export function trace(name, more) {
-  const alone = (values) => (row) => values[row] != null && values[row - 1] == null && values[row + 1] == null;
+  const alone = (values) => (row) =>
+    values[row] != null && values[row - 1] == null && values[row + 1] == null;
   const filter = ({ data }, series) => [...data[series].keys()].filter(alone(data[series]));
   const points = { show: false, filter, size: 4, width: 0, fill: paint(name) };
   return { stroke: paint(name), width: 1.5, points, ...more };

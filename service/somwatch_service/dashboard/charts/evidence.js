@@ -26,7 +26,12 @@ export function evidencePicture(page) {
     const model = trend.t.length ? await picture.load(trend.model) : null;
     [nothing.hidden, picture.node.hidden] = [trend.t.length > 0, !trend.t.length];
     const status = { condition: alarm.kind, fault: alarm.fault, blame: alarm.blame };
-    const key = JSON.stringify([trend.t.length, trend.t.at(-1), trend.sensors.map(({ sensor }) => sensor), status]);
+    const key = JSON.stringify([
+      trend.t.length,
+      trend.t.at(-1),
+      trend.sensors.map(({ sensor }) => sensor),
+      status,
+    ]);
     if (page.signal.aborted || !trend.t.length || key === drawn) return model;
     drawn = key;
 

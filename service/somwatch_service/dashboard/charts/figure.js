@@ -56,7 +56,11 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
     const [low, high] = tameExtent(lines, tame) ?? [0, 1];
     wild = own.flatMap((line) => {
       const beyond = rows.filter((row) => line[row] != null && (line[row] < low || line[row] > high));
-      return beyond.map((row) => ({ time: timeline.timeOf(row), value: line[row], upward: line[row] > high }));
+      return beyond.map((row) => ({
+        time: timeline.timeOf(row),
+        value: line[row],
+        upward: line[row] > high,
+      }));
     });
     const farthest = wild.sort((a, b) => Math.abs(b.value - low) - Math.abs(a.value - low))[0];
     whole &&= Boolean(farthest);
@@ -69,7 +73,9 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
     const reach = 100 * (axis.range[1] - axis.range[0]);
     const near = (value) => value && Math.min(Math.max(value, axis.range[0] - reach), axis.range[1] + reach);
     const none = shown.t.map(() => null);
-    const drawn = [values.min ?? none, values.max ?? none, ...others, values.mean].map((line) => line.map(near));
+    const drawn = [values.min ?? none, values.max ?? none, ...others, values.mean].map((line) =>
+      line.map(near),
+    );
     content.columns = withGaps(shown, drawn);
     return axis.labels;
   }

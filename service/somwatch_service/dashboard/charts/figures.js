@@ -128,7 +128,12 @@ export function withForecast([from, to], verdict) {
 /** Straight lines from the present to the fault: at the likely, the earliest and the latest time. */
 function forecast(verdict, now, end) {
   if (end === now) return { t: [], curves: [[], [], []] };
-  const { drift_progress: progress, drift_eta_s: eta, drift_eta_low_s: low, drift_eta_high_s: high } = verdict;
+  const {
+    drift_progress: progress,
+    drift_eta_s: eta,
+    drift_eta_low_s: low,
+    drift_eta_high_s: high,
+  } = verdict;
   const waits = [...new Set([0, low, eta, end - now])].filter((wait) => wait != null && wait <= end - now);
   waits.sort((a, b) => a - b);
   const curve = (arrival) =>

@@ -88,13 +88,19 @@ function followKeys(node, timeline, view) {
     if (!marks) return;
     const [from, to] = ordered(anchor, time);
     const half = series.step / 2;
-    timeline.change({ marking: true, marked: [Math.max(from - half, span[0]), Math.min(to + half, span[1])] });
+    timeline.change({
+      marking: true,
+      marked: [Math.max(from - half, span[0]), Math.min(to + half, span[1])],
+    });
   }
 
   /** The place among the rows of the cursor, or of the last row before it. */
   function here() {
     const time = timeline.cursor() ?? Infinity;
-    return Math.max(timeline.rows.findLastIndex((row) => timeline.timeOf(row) <= time), 0);
+    return Math.max(
+      timeline.rows.findLastIndex((row) => timeline.timeOf(row) <= time),
+      0,
+    );
   }
 
   node.addEventListener("keydown", (event) => {

@@ -20,7 +20,14 @@ export function markingBar(asset, timeline, view, faults) {
     el("button", { onclick: () => view.show(marked()) }, "Zoom to it"),
   );
   const close = el("button.plain", { onclick: finish }, "Cancel");
-  const node = el("section.marking-bar", { hidden: true, "aria-label": "Marked period" }, hint, fields, actions, close);
+  const node = el(
+    "section.marking-bar",
+    { hidden: true, "aria-label": "Marked period" },
+    hint,
+    fields,
+    actions,
+    close,
+  );
   let drawn;
 
   node.addEventListener("input", () => {

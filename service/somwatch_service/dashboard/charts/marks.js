@@ -55,7 +55,13 @@ const linkTo = ({ alarm }) => alarm && path`#/alarms/${alarm}`;
 // The list has the same links for the keyboard and for screen readers.
 function bar(mark) {
   const title = `${mark.label}\n${when(mark)}`;
-  return el("a", { "data-kind": mark.kind, "data-moment": isMoment(mark), href: linkTo(mark), tabindex: mark.alarm && -1, title });
+  return el("a", {
+    "data-kind": mark.kind,
+    "data-moment": isMoment(mark),
+    href: linkTo(mark),
+    tabindex: mark.alarm && -1,
+    title,
+  });
 }
 
 function item(mark) {

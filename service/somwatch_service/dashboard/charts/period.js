@@ -82,7 +82,10 @@ export function localTime(time) {
 }
 
 /** A span as the service takes it, in whole seconds, and with any reading at either end inside it. */
-export const during = ([from, to]) => ({ since: isoTime(Math.floor(from)), until: isoTime(Math.floor(to) + 1) });
+export const during = ([from, to]) => ({
+  since: isoTime(Math.floor(from)),
+  until: isoTime(Math.floor(to) + 1),
+});
 
 /** Fields `since` and `until`, which a form accepts only in that order. */
 export function spanFields([from, to]) {
@@ -92,7 +95,9 @@ export function spanFields([from, to]) {
   ];
   const [since, until] = fields.map((node) => node.control);
   const check = () => {
-    until.setCustomValidity(seconds(until.value) <= seconds(since.value) ? "This must be after the start." : "");
+    until.setCustomValidity(
+      seconds(until.value) <= seconds(since.value) ? "This must be after the start." : "",
+    );
   };
   for (const node of fields) node.addEventListener("input", check);
   return fields;

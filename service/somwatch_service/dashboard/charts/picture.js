@@ -29,7 +29,8 @@ export function chartsAndMap(page, period, picker, note) {
     pan: (share) => period.fix(panned(timeline.span, share, shown.bounds)),
     reset: period.reset,
   };
-  const tool = (name, label, onclick) => el("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
+  const tool = (name, label, onclick) =>
+    el("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
   const reset = el("button.plain", { onclick: view.reset }, "Reset zoom");
   const zoom = el(
     "div.zoom",
@@ -49,7 +50,10 @@ export function chartsAndMap(page, period, picker, note) {
   );
   const footer = el("footer", marks.list, el("p.chart-note", note));
   const charts = el("section.panel.chart-panel", el("header", when, zoom), plots, footer, spoken);
-  const noMap = el("p.quiet", "The version that judged these readings is no longer stored, so there is no map.");
+  const noMap = el(
+    "p.quiet",
+    "The version that judged these readings is no longer stored, so there is no map.",
+  );
   const node = el("div.picture.over-time", map.node, noMap, charts);
   map.node.append(replay.node);
   followGestures(plots, timeline, view);
@@ -78,7 +82,8 @@ export function chartsAndMap(page, period, picker, note) {
     set("--to", band?.[1]);
     plots.classList.toggle("marking", marking);
     figures.point(row);
-    if (dragged || time === null) setText(when, (rows.length ? "" : "No readings from ") + spanText(dragged ?? span));
+    if (dragged || time === null)
+      setText(when, (rows.length ? "" : "No readings from ") + spanText(dragged ?? span));
     else if (row !== null && half) setText(when, spanText([series.t[row] - half, series.t[row] + half]));
     else setText(when, moment(row === null ? time : series.t[row]));
   }
@@ -91,7 +96,11 @@ export function chartsAndMap(page, period, picker, note) {
   function show(content) {
     shown = content;
     const { series, span, model, status, alarmed } = content;
-    [map.node.hidden, noMap.hidden, reset.hidden] = [!model, Boolean(model), !period.fixed() || content.paused];
+    [map.node.hidden, noMap.hidden, reset.hidden] = [
+      !model,
+      Boolean(model),
+      !period.fixed() || content.paused,
+    ];
     plots.classList.toggle("banded", series.step > 0);
     replay.prepare(model && series, status);
     timeline.move({ series, span, axis: withForecast(span, status.verdict) });

@@ -41,7 +41,10 @@ export function sensorChoice(page) {
 
     /** The service picks the first sensors. After that they change only for `alarms`, so charts keep still. */
     async fetch(route, alarms) {
-      const blamed = alarms.flatMap(({ sensors, blame }) => [...sensors, ...blame.map(({ sensor }) => sensor)]);
+      const blamed = alarms.flatMap(({ sensors, blame }) => [
+        ...sensors,
+        ...blame.map(({ sensor }) => sensor),
+      ]);
       chart(firstFew([...blamed.filter((name) => known.includes(name)), ...charted]));
       const sensor = among(charted);
       try {

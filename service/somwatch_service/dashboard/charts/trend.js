@@ -63,7 +63,8 @@ export function assetTrend(page, name) {
   async function ask(span, points, { model, alarms }) {
     const key = JSON.stringify([choice(), points, model, alarms.map(({ id, active }) => [id, active])]);
     if (answer?.key === key && performance.now() - answer.at < RENEW_MS) return answer;
-    const fetch = (sensor) => get(`${route}/trend`, { ...during(span), points, sensor }, { timeout: TIMEOUT_MS });
+    const fetch = (sensor) =>
+      get(`${route}/trend`, { ...during(span), points, sensor }, { timeout: TIMEOUT_MS });
     let trend = await fetch(suspects ? sensors.among(suspects) : []);
     if (!suspects) {
       suspects = Object.keys(trend.sensors);
@@ -91,7 +92,12 @@ export function assetTrend(page, name) {
     const verdict = !period.fixed() && status.condition === "drift" ? asset.verdict : undefined;
     const shown = current ? { ...status, verdict } : { blame: [] };
     // Most polls bring no new reading, and a wall display should not spend its time redrawing.
-    const key = JSON.stringify([asked, at, fine && [asset.readings, latest, recent.t.length, suspects], shown]);
+    const key = JSON.stringify([
+      asked,
+      at,
+      fine && [asset.readings, latest, recent.t.length, suspects],
+      shown,
+    ]);
     if (key === drawn) return;
     drawn = key;
     const series = fine ? recent : sensors.narrow(fromBuckets(trend), model);

@@ -10,7 +10,8 @@ import { layerOf, LAYERS, REGIONS, SENSOR_LAYER } from "./layers.js";
 /** What the dot means, given what `follow` was told. */
 function dotSentence({ here, condition }) {
   if (!here) return "There is no dot, because no reading of this time has a place on this map.";
-  if (here.share != null) return `The dot is ${percent(here.share)} of the way from normal to ${words(here.fault)}.`;
+  if (here.share != null)
+    return `The dot is ${percent(here.share)} of the way from normal to ${words(here.fault)}.`;
   if (condition === "unknown") return "These readings are like no cell, so the dot is only the nearest one.";
   return "The dot is how this machine runs, and the line is where it came from.";
 }
@@ -81,7 +82,11 @@ export function mapPanel(page, dotted) {
 const swatch = (kind, label) => el("span", el(`i.swatch.${kind}`), label);
 
 function regionKey() {
-  return [swatch("healthy", "Normal"), swatch("faulty", "Taught fault"), swatch("border", "Border between variants")];
+  return [
+    swatch("healthy", "Normal"),
+    swatch("faulty", "Taught fault"),
+    swatch("border", "Border between variants"),
+  ];
 }
 
 function scaleKey({ ends: [low, high] }) {

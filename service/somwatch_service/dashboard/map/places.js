@@ -22,7 +22,8 @@ export function mapPlaces(layout, labels) {
   const faultAt = (unit) => (labels[unit] === "normal" ? undefined : labels[unit]);
 
   function route(fault) {
-    if (!routes.has(fault)) routes.set(fault, findRoute(layout, labels, hearts.get("normal"), hearts.get(fault)));
+    if (!routes.has(fault))
+      routes.set(fault, findRoute(layout, labels, hearts.get("normal"), hearts.get(fault)));
     return routes.get(fault);
   }
 
@@ -61,7 +62,8 @@ function driftTargets(faults, states, lastFault) {
 /** The `units` from one to another, keeping out of other faults, their smoothed `points`, and the `border`. */
 function findRoute({ centres, sides }, labels, from, to) {
   const [[ax, ay], [bx, by]] = [centres[from], centres[to]];
-  const aside = ([x, y]) => Math.abs((bx - ax) * (y - ay) - (by - ay) * (x - ax)) / Math.hypot(bx - ax, by - ay);
+  const aside = ([x, y]) =>
+    Math.abs((bx - ax) * (y - ay) - (by - ay) * (x - ax)) / Math.hypot(bx - ax, by - ay);
   const foreign = (unit) => labels[unit] !== labels[from] && labels[unit] !== labels[to];
   const [costs, before, open] = [new Map([[from, 0]]), new Map(), new Set([from])];
   for (const unit of open) {

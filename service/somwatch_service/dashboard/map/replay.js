@@ -31,7 +31,15 @@ export function mapReplay(page, timeline, map) {
     if (drawn === `${row} ${past.length}`) return;
     drawn = `${row} ${past.length}`;
 
-    const unbroken = row === null ? [] : past.slice(Math.max(past.findLastIndex((one) => followsGap(series, one)), 0));
+    const unbroken =
+      row === null
+        ? []
+        : past.slice(
+            Math.max(
+              past.findLastIndex((one) => followsGap(series, one)),
+              0,
+            ),
+          );
     // At its end the series is in the condition that its alarms say, which does not flicker.
     const steady = row === series.t.length - 1 && status.condition;
     tracer.follow({
@@ -58,7 +66,8 @@ export function mapReplay(page, timeline, map) {
   function play() {
     timer = setInterval(() => {
       const { rows, pinned } = timeline;
-      const next = rows.findLastIndex((row) => timeline.timeOf(row) <= pinned) + Math.ceil(rows.length / TICKS);
+      const next =
+        rows.findLastIndex((row) => timeline.timeOf(row) <= pinned) + Math.ceil(rows.length / TICKS);
       if (pinned === null || next >= rows.length - 1) stop();
       moveTo(pinned === null ? Infinity : next);
     }, TICK_MS);

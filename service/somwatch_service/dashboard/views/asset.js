@@ -1,6 +1,6 @@
 // One asset: how it is now, and its trend.
 
-import { alarmList } from "../alarms/card.js";
+import { alarmList } from "../alarms/list.js";
 import { newBaselineButton } from "../baselines/actions.js";
 import { baselinePanel } from "../baselines/panel.js";
 import { assetTrend } from "../charts/trend.js";
@@ -87,7 +87,12 @@ function baselineNotice(name, recent) {
     el("strong", `${name} has been off since its first reading. `),
     "If it is healthy, and only differs from the machines that the model learned from, it needs a baseline.",
   ];
-  return notice("drift", "baseline", text, newBaselineButton("button.primary", "Give it a baseline…", name, recent));
+  return notice(
+    "drift",
+    "baseline",
+    text,
+    newBaselineButton("button.primary", "Give it a baseline…", name, recent),
+  );
 }
 
 function unfamiliarNotice(sensor) {
