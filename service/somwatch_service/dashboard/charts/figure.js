@@ -53,7 +53,8 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
     const { rows, series: shown } = timeline;
     const own = [values.min, values.max, values.mean].filter(Boolean);
     const lines = [...own, ...others].map((line) => rows.map((row) => line[row]));
-    const [low, high] = tameExtent(lines, tame) ?? [0, 1];
+    const fitted = tameExtent(lines, tame);
+    const [low, high] = fitted ?? [0, 1];
     wild = own.flatMap((line) => {
       const beyond = rows.filter((row) => line[row] != null && (line[row] < low || line[row] > high));
       return beyond.map((row) => ({
@@ -68,6 +69,7 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
     if (farthest) setText(offScale, whole ? "Fit the rest" : `Off scale: ${format(farthest.value)}`);
     setAttribute(offScale, "title", !whole && "Widen the scale to show it");
     axis = axisFor(whole ? extent(lines) : [low, high]);
+    if (!fitted && !tame) axis = { ...axis, ticks: [], labels: [] };
 
     // A canvas cannot draw a line to a point that is absurdly far away.
     const reach = 100 * (axis.range[1] - axis.range[0]);

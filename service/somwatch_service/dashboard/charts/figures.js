@@ -98,7 +98,7 @@ function driftFigure(page, timeline) {
 
   /** `verdict` is the latest one while the asset is drifting and the charts end at the present. */
   function content({ fault, verdict }) {
-    const { t, drift } = timeline.series;
+    const { t, drift, step } = timeline.series;
     const capped = (line) => line.map((share) => share && Math.min(share, MOST_DRIFT));
     const values = Object.fromEntries(Object.entries(drift).map(([name, line]) => [name, capped(line)]));
     const ahead = forecast(verdict, timeline.span[1], timeline.axis[1]);
@@ -110,10 +110,12 @@ function driftFigure(page, timeline) {
     const { likely, range } = timeToFault(verdict ?? {});
     const describe = (row) => {
       if (drift.mean[row] == null) return "none";
-      if (!likely || row < t.length - 1) return percent(drift.mean[row]) + between(drift, row, percent);
-      return `${percent(verdict.drift_progress)}, ${likely} to go${range && ` (${range})`}`;
+      const counting = likely && row === t.length - 1;
+      const more = counting ? `, ${likely} to go${range && ` (${range})`}` : between(drift, row, percent);
+      return percent(drift.mean[row]) + more;
     };
-    setTitle(made.heading, fault && fault !== "unknown" ? `Drift toward ${words(fault)}` : "Drift");
+    // A longer period can hold drifts toward other faults than today's.
+    setTitle(made.heading, fault && fault !== "unknown" && !step ? `Drift toward ${words(fault)}` : "Drift");
     return { values, extend, describe, format: percent };
   }
   return { ...made, content };

@@ -10,7 +10,7 @@ import { seconds } from "./series.js";
 const KINDS = {
   alarm: { noun: "alarm", lasts: true, wash: "alarm-wash" },
   stop: { noun: "stop", lasts: true, wash: "stop-wash" },
-  baseline: { noun: "baseline mark", wash: "stop-wash" },
+  baseline: { noun: "baseline mark", wash: "baseline-wash" },
   model: { noun: "model change" },
 };
 

@@ -7,6 +7,7 @@ import { refresh } from "../page/poll.js";
 import { markingBar } from "./marking.js";
 import { chosenPeriod, during } from "./period.js";
 import { chartsAndMap } from "./picture.js";
+import { extent } from "./scale.js";
 import { sensorChoice } from "./sensor-choice.js";
 import { fromBuckets, fromReadings, seconds, spanOf } from "./series.js";
 import { trendToolbar } from "./toolbar.js";
@@ -74,11 +75,12 @@ export function assetTrend(page, name) {
     return answer;
   }
 
-  async function update(asset, status) {
-    const asked = choice();
+  async function update(asset, status, asked) {
     const model = await picture.load(asset.trend.model || asset.model);
     const recent = sensors.narrow(fromReadings(asset.trend), model);
-    const latest = recent.t.at(-1) ?? seconds(asset.verdict?.time ?? asset.now);
+    // The latest readings of an asset that nobody was looking at take a moment to catch up with its verdict.
+    const latest =
+      extent([recent.t, [asset.verdict?.time && seconds(asset.verdict.time)]])?.[1] ?? seconds(asset.now);
     const [present, { length }] = [presentOf(asset, latest), period.range()];
     const live = !period.fixed() && !length && recent.t.length > 0;
     let span = period.fixed() ?? (live ? spanOf(recent) : [present - (length ?? NO_READINGS_S), present]);
@@ -95,7 +97,7 @@ export function assetTrend(page, name) {
     const key = JSON.stringify([
       asked,
       at,
-      fine && [asset.readings, latest, recent.t.length, suspects],
+      fine && [recent.t.at(-1), recent.t.length, asset.readings, suspects],
       shown,
     ]);
     if (key === drawn) return;
@@ -111,13 +113,15 @@ export function assetTrend(page, name) {
 
   async function show(asset, status, blind) {
     picture.node.classList.toggle("outdated", blind && !period.fixed() && !period.range().length);
-    if (held === choice() || !asset.readings) return;
+    const asked = choice();
+    if (held === asked || !asset.readings) return;
     try {
-      await update(asset, status);
+      await update(asset, status, asked);
       setText(refusal, "");
     } catch (error) {
       // A period that is refused must not take the asset's state off the screen.
       if (![400, 404, 422].includes(error.status)) throw error;
+      if (error.status !== 404) held = asked; // whereas a sensor that a new model lacks is soon dropped
       suspects = null;
       setText(refusal, error.message);
       node.hidden = false;
