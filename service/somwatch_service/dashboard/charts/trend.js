@@ -108,7 +108,7 @@ export function assetTrend(page, name) {
     node.hidden = false;
     draw({ series, span, bounds, model, marks: trend.marks, status: shown, paused: false });
     // Its readings will soon be out of reach, and buckets would be coarser.
-    if (fine && !current) held = asked;
+    if (fine && recent.t.at(-1) > span[1]) held = asked;
   }
 
   async function show(asset, status, blind) {
