@@ -156,9 +156,30 @@ def test_shelving_a_drift_does_not_shelve_its_fault():
 
 def test_what_takes_the_place_of_a_fault_is_a_new_alarm():
     pump = pump_in(U)
-    pump.reads(replace(TOWARD_LEAK, stage=2))
+    pump.reads(replace(TOWARD_LEAK, stage=1))
     assert pump.shown == [("fault", "wear", R), ("drift", "leak", U)]
-    assert "follows wear, which may still be there" in pump.open[1].advice
+
+
+@pytest.mark.parametrize("state", [U, A, SH])
+@pytest.mark.parametrize(
+    ("then", "active"), [("both", 2), ("first ends", 1), ("second ends", 1), ("all end", 0)]
+)
+def test_a_fault_that_another_joins_stays_active_until_it_ends(state, then, active):
+    pump, second = pump_in(state), replace(UNKNOWN, stage=1, joins=True)
+    before = pump.announced
+    pump.reads(second)
+    assert pump.shown == [("fault", "wear", state), ("unknown", "unknown", U)]
+    assert "comes on top of wear" in pump.open[1].advice
+    later = {
+        "both": [second],
+        "first ends": [replace(second, joins=False)],
+        "second ends": [replace(WEAR, stage=1)],
+    }
+    pump.reads(*later.get(then, []))
+    assert pump.reads(*later.get(then, [])) == []
+    still = [alarm.fault for alarm in pump.open if alarm.active]
+    assert (len(still), "wear" in still) == (active, then in ("both", "second ends"))
+    assert pump.announced == before + 1
 
 
 @pytest.mark.parametrize("acknowledged", [False, True])
@@ -171,8 +192,8 @@ def test_a_name_that_wavers_is_one_alarm_and_escalates_once(acknowledged):
     assert (len(pump.alarms), pump.announced) == (1, 2)
 
 
-def unknown_in(sensor, score, stage=0):
-    return replace(UNKNOWN, blame=(Blame(sensor, 1, 0),), score=score, stage=stage)
+def unknown_in(sensor, score, stage=0, settled=False):
+    return replace(UNKNOWN, blame=(Blame(sensor, 1, 0),), score=score, stage=stage, settled=settled)
 
 
 @pytest.mark.parametrize("action", [None, Action.ACK, Action.SHELVE, Action.SUPPRESS])
@@ -181,15 +202,15 @@ def test_an_alarm_that_gets_worse_is_announced_again_once(action):
     pump.reads(unknown_in("a", 1.5))
     if action:
         pump.gets(action)
-    for stage in (1, 2, 2, 3):
-        pump.reads(unknown_in("a" if stage < 2 else "b", 1.5 if stage < 2 else 6, stage))
+    for stage, settled in ((0, True), (1, False), (1, False), (1, True)):
+        pump.reads(unknown_in("b" if stage else "a", 6 if stage else 1.5, stage, settled))
     (active,) = (alarm for alarm in pump.open if alarm.active)
     assert (pump.announced, active.state, active.blame[0].sensor) == (2, U, "b")
 
 
 @pytest.mark.parametrize(
     ("later", "announced"),
-    [([("a", 2)], 1), ([("b", 2)], 2), ([("a", 9)], 2), ([("a", 2), ("a", 9, 1)], 2)],
+    [([("a", 2)], 1), ([("b", 2)], 2), ([("a", 9)], 2), ([("a", 2), ("a", 9, 0, True)], 2)],
 )
 def test_a_shelf_covers_only_the_same_thing_again(later, announced):
     pump = Pump()
@@ -224,7 +245,7 @@ def test_an_unknown_fault_of_other_sensors_is_no_repeat():
 def test_an_alarm_takes_the_figures_at_which_it_settles_in_silence():
     pump = Pump()
     seen = pump.reads(unknown_in("a", 2))[0].alarm.revision
-    (event,) = pump.reads(unknown_in("a", 8, stage=1))
+    (event,) = pump.reads(unknown_in("a", 8, settled=True))
     assert (event.alarm.score, event.announce) == (8, False)
     check_revision(event.alarm, seen)
 

@@ -75,6 +75,16 @@ def test_a_fault_that_follows_another_leaves_both_to_be_seen(model, pause):
     ]
 
 
+@pytest.mark.parametrize(("second_ends", "order"), [(700, ["leak", "unknown"]), (400, ["unknown", "leak"])])
+def test_a_fault_stays_active_under_one_that_joins_it(model, second_ends, order):
+    verdicts = model.score(changed((100, LEAK), (300, off(6, 25)), (second_ends, off(6, -25)), (700, -LEAK)))
+    events = follow(verdicts, Action.ACK, 200)
+    (_, first), (row, second), *_ = announced(events)
+    assert (row // 10, second.blame[0].sensor, second.id != first.id) == (30, "s6", True)
+    returned = {event.alarm.fault: row for row, event in events if event.action == "returned"}
+    assert (list(returned), returned["leak"] > 700, returned["unknown"] > second_ends) == (order, True, True)
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_repaired_fault_keeps_its_name_and_says_that_it_is_recovering(plant_model, fault):
     ill, well = (simulate(each, rows=700, onset=50, ramp=100, seed=3).recording for each in (fault, None))
@@ -179,7 +189,22 @@ def test_after_a_clock_is_set_back_an_alarm_can_get_worse(untaught):
 
 def test_after_a_clock_is_set_back_lost_sensors_raise_no_data(untaught):
     verdicts = untaught.score(set_back(changed((300, np.r_[np.full(6, np.nan), 0, 0]))))
-    assert [alarm.kind for _, alarm in announced(follow(verdicts))] == ["no_data"]
+    assert [alarm.kind for _, alarm in announced(follow(verdicts))] == ["no_data", "sensor"]
+
+
+def test_after_a_clock_is_set_back_a_failed_sensor_raises_an_alarm_and_ends_it(untaught):
+    run = changed()
+    run.values[300:600, 2] = np.nan
+    (row, raised), (end, returned) = follow(untaught.score(set_back(run)))
+    assert (row // 100, raised.announce, raised.alarm.sensors, raised.alarm.past) == (3, True, ("s2",), True)
+    assert (end // 100, returned.action) == (6, "returned")
+
+
+def test_a_long_back_fill_with_a_failed_sensor_pages_once_at_most(untaught):
+    run = changed(rows=1300)
+    run.values[100:1200, 2] = np.nan
+    batches = [np.r_[batch, 1240 + k] for k, batch in enumerate(np.split(np.arange(100, 1200), 5))]
+    assert len(announced(follow(untaught.score(run.take(np.r_[:100, 1200:1240, *batches]))))) <= 1
 
 
 @pytest.mark.parametrize("small_from", [50, 600])

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import somwatch
+from somwatch.detection.model import LoneReadings
 from somwatch.detection.verdicts import Condition, State, Verdicts
 from tests.detection.plant import LEAK, SENSORS, SPREAD, WEAR, raised, readings, record, shaking, step
 
@@ -157,3 +158,11 @@ def test_verdicts_do_not_depend_on_batching_or_on_other_assets(model, seed, cuts
     assert np.isfinite(batched.score[judged]).all()
     assert (batched.bmu[judged] >= 0).all()
     assert np.isin(batched.alarms & 7, (0, Condition.FAULT, Condition.UNKNOWN, Condition.DRIFT)).all()
+
+
+def test_lone_readings_get_the_verdicts_of_classify_whatever_came_before(model):
+    random, lone, values = np.random.default_rng(0), LoneReadings(model), readings(60, 5)
+    values += random.choice([0, 1, 30], (60, 1)) * LEAK
+    values[random.random(values.shape) < random.choice([0, 0.3, 1], (60, 1))] = np.nan
+    for time, row in enumerate(values):
+        assert lone.classify(time, row)[0] == model.classify(row, time)[0]

@@ -14,14 +14,16 @@ from unittest.mock import patch
 import numpy as np
 
 from somwatch.detection import detector as pipeline
-from somwatch.detection import handover
+from somwatch.detection import handover, intrinsics
 from somwatch.detection.arrays import padded
 from somwatch.detection.diagnosis.discriminants import _signs
+from somwatch.detection.parameters import TREND_BLOCKS
 from somwatch.detection.prognosis import forecast as forecasting
-from somwatch.detection.prognosis import progress, trend
+from somwatch.detection.prognosis import trend
 from somwatch.detection.state import Sizes, StateLayout
 from somwatch.detection.timing import timeline
 from somwatch.som import competitive
+from somwatch.som.compiled import kernel
 from somwatch_service.store.trails import row_type
 from somwatch_service.worker import tally
 
@@ -107,13 +109,12 @@ def _keep(columns, results):
         columns[name] += column.tolist() if column.ndim == 1 else list(column)
 
 
-def _recorded(kernel, results_of, columns):
-    signature = inspect.signature(getattr(kernel, "py_func", kernel))
+def _recorded(step, results_of, columns):
+    signature = inspect.signature(step.py_func)
 
     def call(*arguments):
-        result = kernel(*arguments)
-        _keep(columns, results_of(result, signature.bind(*arguments).arguments))
-        return result
+        step(*arguments)
+        _keep(columns, results_of(arguments[-1], signature.bind(*arguments).arguments))
 
     call.compile = lambda types: call  # `Trusted` asks a kernel for its machine code
     return call
@@ -131,9 +132,9 @@ def run(detector, feeds, seed=0):
 
     kept = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        for kernel, (module, name, results_of) in _STEPS.items():
-            recorded = _recorded(getattr(module, kernel), results_of, kept[name])
-            stack.enter_context(patch.object(module, kernel, recorded))
+        for step, (module, name, results_of) in _STEPS.items():
+            recorded = _recorded(getattr(module, step), results_of, kept[name])
+            stack.enter_context(patch.object(module, step, recorded))
         for batch in np.split(np.arange(len(slots)), np.unique([1, *random.integers(1, len(slots), 6)])):
             verdicts = detector.advance(states, slots[batch], times[batch], values[batch])
             _keep(kept["verdict"], {name: getattr(verdicts, name) for name in _VERDICT})
@@ -162,12 +163,12 @@ def assert_agree(found, wanted, rtol=0.0, atol=0.0):
     assert len(found) == len(wanted) > 0
     for name in {name: None for row in wanted for name in row}:
         rows = [k for k, row in enumerate(wanted) if name in row]
-        kernel = np.array([getattr(found[k], name) for k in rows])
+        given = np.array([getattr(found[k], name) for k in rows])
         twin = np.array([wanted[k][name] for k in rows])
-        assert kernel.shape == twin.shape, name
-        same = np.isclose(kernel, twin, rtol, atol, True) if kernel.dtype.kind == "f" else kernel == twin
+        assert given.shape == twin.shape, name
+        same = np.isclose(given, twin, rtol, atol, True) if given.dtype.kind == "f" else given == twin
         first = same.reshape(len(rows), -1).all(axis=1).argmin()
-        assert same.all(), f"{name} of row {rows[first]}: kernel {kernel[first]}, twin {twin[first]}"
+        assert same.all(), f"{name} of row {rows[first]}: kernel {given[first]}, twin {twin[first]}"
 
 
 def assert_follows(assets, step, new_twin, tolerance=ROUNDING):
@@ -182,12 +183,20 @@ def assert_follows(assets, step, new_twin, tolerance=ROUNDING):
 # product gives it, since any other would be compiled anew.
 
 
-def product(detector, vector, matrix):
-    """`product` exists only inside kernels. This one leaves its result in an argument."""
-    paths = detector.paths._replace(whitener=padded(matrix))
-    out = np.full(max(len(vector), paths.whitener.shape[1]), np.nan, np.float32)
-    progress._astray(paths, vector, out, np.zeros(1, np.float32), 0)
-    return out[: paths.whitener.shape[1]]
+@kernel
+def _multiply(vectors, matrix, alone, together):
+    intrinsics.product(vectors[0], matrix, alone)
+    intrinsics.products(vectors, matrix, together)
+
+
+def multiply(vectors, matrix):
+    """The first vector's product by itself, and then those of a tile."""
+    out = np.full((1 + intrinsics.TILE, padded(matrix).shape[1]), np.nan, np.float32)
+    _multiply(vectors, padded(matrix), out[0], out[1:])
+    return out
+
+
+_extend_trend, _forecast, _rise_of = map(kernel, (trend.extend_trend, forecasting.forecast, trend.rise_of))
 
 
 def signs(static, readings):
@@ -200,19 +209,21 @@ class KernelTrend:
         self.state, self.at, self.faults = np.zeros(at.part[1]), at, faults
 
     def extend(self, seconds, progress):
-        return trend.extend_trend(self.state, self.at, float(seconds), progress, self.faults)
+        return _extend_trend(self.state, self.at, float(seconds), progress, self.faults)
 
     def blocks(self, fault, noise, since):
-        return trend.trend_of(self.state, self.at, fault, self.faults, noise, float(since))
+        return trend.trend_of(
+            self.state, self.at, fault, self.faults, noise, float(since), np.empty((3, TREND_BLOCKS))
+        )
 
 
 def rise_of(times, progress, weights):
-    return trend.rise_of(trend.Blocks(times, progress, weights))
+    return _rise_of(trend.Blocks(times, progress, weights))
 
 
 def forecast(blocks, growth, fault, start_spread, period):
     """The time left, the spread of its logarithm, and for how long the rise has stalled."""
-    return forecasting.forecast(trend.Blocks(*blocks), growth, fault, float(start_spread), float(period))
+    return _forecast(trend.Blocks(*blocks), growth, fault, float(start_spread), float(period))
 
 
 class KernelTally:

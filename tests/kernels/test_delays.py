@@ -87,7 +87,7 @@ class Alarms:
         self.shewhart, self.course, sensors = shewhart, Course(0), len(shewhart)
         self.margin, self.most = margin, p.MOST_SENSORS * sensors
         self.kind = self.fault = self.culprit = None  # of the standing process alarm
-        self.on_delay = self.mean_score = 0.0
+        self.on_delay, self.mean_score, self.joined = 0.0, 0.0, None
         self.calm = self.blind = self.conditions = 0
         self.proposals = []  # the same new name, from successive readings
 
@@ -121,6 +121,8 @@ class Alarms:
         elif renamed:
             course.renamings += 1
         if renamed or (worse and kind and not explained):
+            self.joined = self.joined or (worse and in_fault and course.easing < p.TURNING_ROWS)
+            self.joined = self.joined and kind != Condition.FAULT
             self.kind, self.fault, self.proposals = kind, fault, []
 
     def count(self, row, kind, fault):
@@ -142,6 +144,7 @@ class Alarms:
         if not self.kind:
             if (serious and self.on_delay > 0.999) or row.valid.past_limit >= 0:
                 self.kind, self.fault, self.proposals, self.course = kind, fault, [], Course(0)
+                self.joined = None
         elif self.calm >= p.OFF_DELAY_ROWS:
             self.kind = None
         else:
@@ -154,6 +157,7 @@ class Alarms:
         if state == State.STOPPED:
             self.kind = self.kind if self.kind == Condition.DRIFT else None
             self.conditions, self.on_delay, self.blind = self.kind or 0, 0.0, 0
+            self.joined = None
         elif reason in (Reason.NONE, Reason.NO_USABLE_SENSOR):
             self.blind = self.blind + (not row.step.between) if reason else 0
             unchanged = row.valid.unchanged if row.valid.standstill and not reason else 0
@@ -176,9 +180,9 @@ class Alarms:
             "reason": reason,
             "alarms": self.conditions,
             "alarm_fault": self.fault if self.kind else NO_FAULT,
-            "alarm_stage": 2 * self.course.worsenings + (self.course.settled > was_settled)
-            if self.kind
-            else 0,
+            "alarm_stage": self.course.worsenings if self.kind else 0,
+            "alarm_settles": bool(self.kind and self.course.settled > was_settled),
+            "alarm_joined": bool(self.kind and self.joined),
             "recovering": self.kind in (Condition.FAULT, Condition.UNKNOWN)
             and p.TURNING_ROWS <= self.course.easing < p.LONGEST_RECOVERY
             and not row.valid.standstill
@@ -196,7 +200,15 @@ def test_states_and_alarms_equal_their_twin(scene):
         rows = [row for row in rows if row.decision.reason == row.valid.reason]
         assert_agree([row.verdict for row in rows], [diagnosis_of(row) for row in rows])
     decisions = [row.decision for rows in scene.assets for row in rows]
-    assert any(each.alarm_stage > 1 for each in decisions)
+    assert any(each.alarm_stage for each in decisions)
+    parts = "alarms", "alarm_fault", "alarm_stage", "alarm_settles", "alarm_joined"
+    keys = {
+        (each.standing, (*(getattr(each, part) for part in parts), *each.failed))
+        for each in decisions
+        if each.alarms
+    }
+    assert len(keys) == len(dict(keys)) == len({conditions for _, conditions in keys})
+    assert all(bool(each.standing) == bool(each.alarms) for each in decisions)
     assert any(each.recovering for each in decisions)
     assert {each.state for each in decisions} == set(State)
     assert {kind for each in decisions for kind in Condition(each.alarms)} == set(Condition)

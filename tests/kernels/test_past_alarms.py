@@ -16,6 +16,7 @@ class Joiner:
         self.live = 0, NO_FAULT  # conditions, and the process alarm's name
         self.events, self.live_sensors = [], set()  # each is [first time, last time, sensors]
         self.kind = self.unconfirmed = self.unnamed = self.foreign = self.stage = self.alone = 0
+        self.live_in_a_row = inf
         self.fault, self.raised_at, self.live_since = 0, 0.0, inf
 
     def sensors_told(self, time, reach):
@@ -46,7 +47,7 @@ class Joiner:
         if not self.kind:
             self.raised_at, self.live_since = row.time, 0
         self.kind, self.fault, self.unconfirmed = kind, fault, 0
-        self.stage = row.decision.alarm_stage // 2 * 2
+        self.stage = row.decision.alarm_stage
         return True
 
     def read(self, row):
@@ -59,13 +60,16 @@ class Joiner:
         if row.order.lines % LINES == PAST:
             confirmed, self.alone = self.read_past(row, kind, fault, off, reach), self.alone + step
         else:
+            self.live_in_a_row = 0 if self.alone else self.live_in_a_row + step
             self.live, self.live_since, self.alone = (row.decision.alarms, fault), self.live_since + step, 0
             if kind and step:
                 (told := self.sensors_told(row.time, reach)[0]).update(off)
                 self.live_sensors = set(told)
         self.unconfirmed += step and not confirmed
         self.kind = 0 if self.unconfirmed >= p.OFF_DELAY_ROWS else self.kind
-        blind = row.decision.alarms & Condition.NO_DATA if self.alone >= p.SET_BACK_ROWS else 0
+        set_back = self.live_in_a_row >= p.OFF_DELAY_ROWS and not self.live[0] & Condition.SENSOR
+        raised = Condition.NO_DATA | Condition.SENSOR if set_back else Condition.NO_DATA
+        blind = row.decision.alarms & raised if self.alone >= p.SET_BACK_ROWS else 0
         alarms, live_fault = self.live
         code = self.kind + ((self.fault - UNKNOWN_FAULT) << FAULT_SHIFT) + (self.stage << STAGE_SHIFT)
         return {

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from somwatch.detection.verdicts import NO_FAULT, Condition, Reason
+from somwatch.detection.verdicts import Reason
 from somwatch_service.store.trails import FIGURES
 from somwatch_service.worker import tally
 from tests.kernels.steps import KernelTally
@@ -18,7 +18,7 @@ class Asset:
             self.past_alarm
         ) = 0
         self.heard, self.silent = 0.0, False
-        self.standing = ()  # None while it is unconfirmed
+        self.standing = 0  # None while it is unconfirmed
         self.recent = deque(maxlen=RING)
 
     def take(self, row, number, now):
@@ -38,22 +38,17 @@ class Asset:
             return past_changed, past_changed
         self.readings, self.last_row, self.live_at = self.readings + 1, number, now
         self.recent.append(row | {"reading": self.readings})
-        failed = row["failed"].tolist() if row["alarms"] & Condition.SENSOR else None
-        standing = (row["alarms"], row["alarm_fault"], row["alarm_stage"], failed) if row["alarms"] else ()
-        changed = standing != self.standing and not self.silent
+        changed = row["standing"] != self.standing and not self.silent
         if changed:
-            self.standing = standing
+            self.standing = row["standing"]
         return changed or past_changed or self.readings == self.due, changed or past_changed
 
 
 def batches(random):
     """Each asset's conditions last for a few rows, and then one part of them changes."""
     parts = {
-        "alarms": lambda: np.int32(random.choice([0, 1, 2, 8, 9, 24])),
-        "alarm_fault": lambda: np.int32(random.integers(NO_FAULT - 1, 3)),
-        "alarm_stage": lambda: np.int32(random.integers(4)),
+        "standing": lambda: random.choice([0, 1, 2, 2**40]),
         "past_alarm": lambda: np.int32(random.choice([0, 2, 17])),
-        "failed": lambda: random.random(SENSORS) < 0.5,
     }
     conditions = [{name: draw() for name, draw in parts.items()} for _ in range(ASSETS)]
     for size in random.integers(2, 30, 50):

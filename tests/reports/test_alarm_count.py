@@ -22,7 +22,8 @@ def test_what_takes_a_faults_place_is_another_alarm_and_an_escalation_is_not(pla
     timeline = [(0, -1), (drift, 0), (fault, 0), (drift, 0), (drift, 1), (0, -1), (drift, 1), (0, -1)]
     alarms, alarm_fault = np.array(timeline, np.int32).T
     verdicts = plant_model.score(run_of(None)).take(slice(len(timeline)))
-    verdicts.alarm_stage[4:] = 2
+    verdicts.alarm_stage[4:] = 1
+    verdicts.standing[:] = alarms * (10 + alarm_fault)
     verdicts.reason[5] = Reason.LATE  # which ends nothing
     spans = replay_alarms(replace(verdicts, alarms=alarms, alarm_fault=alarm_fault))
     assert spans == [AlarmSpan(Kind.DRIFT, slice(1, 4)), AlarmSpan(Kind.DRIFT, slice(4, 7))]

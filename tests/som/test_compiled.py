@@ -12,7 +12,9 @@ import somwatch_service
 from somwatch.som.compiled import KERNEL_PACKAGES
 
 PROGRAM = """
-from somwatch.detection.sensors.resolution import rounded_hold as kernel
+from somwatch.detection.sensors.resolution import rounded_hold
+from somwatch.som.compiled import jit
+kernel = jit(rounded_hold)
 print(kernel(0.25), sum(kernel.stats.cache_hits.values()))
 """
 
@@ -51,7 +53,8 @@ def test_kernels_take_nothing_from_files_that_the_cache_does_not_watch():
                 for alias in node.names
             }
             for node in statements:
-                if any(ast.unparse(mark).startswith("jit") for mark in getattr(node, "decorator_list", ())):
+                marks = map(ast.unparse, getattr(node, "decorator_list", ()))
+                if any(mark.startswith(("jit", "kernel", "routine")) for mark in marks):
                     kernels += 1
                     names = {n.id for line in node.body for n in ast.walk(line) if isinstance(n, ast.Name)}
                     assert not names & unwatched, f"{node.name} in {source.name}"

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 NAMED = "It has been named as a taught fault."  # the reason of an update that needs no second page
+JOINED = "Something else has joined it, and has an alarm of its own."
 SYSTEM = "somwatch"  # who makes the changes that no operator asked for
 
 
@@ -16,7 +17,7 @@ class Kind(StrEnum):
     NO_DATA = "no_data"
 
 
-# An asset has one active alarm of these kinds at most: they are stages and names of one event.
+# These are stages and names of one event. An asset has a second active only if that has joined a fault.
 PROCESS_KINDS = (Kind.FAULT, Kind.UNKNOWN, Kind.DRIFT)
 
 
@@ -88,7 +89,9 @@ class AlarmCondition:
     drift_progress: float | None = None
     drift_eta_s: float | None = None
     blame: tuple[Blame, ...] = ()
-    stage: int = 0  # twice the times that it has got worse, plus 1 at the reading where it settles
+    stage: int = 0  # the times that it has got worse
+    settled: bool = False  # it had just stopped growing
+    joins: bool = False  # it came on top of a taught fault, which has not been seen to end
     past: bool = False  # found in readings from an earlier time than the asset's latest
 
     def subjects(self) -> frozenset[str]:

@@ -14,6 +14,7 @@ from somwatch.detection.verdicts import (
     NO_FAULT,
     SYMPTOM_NAMES,
     BaselineUse,
+    Condition,
     Reason,
     Verdicts,
     iso_time,
@@ -44,7 +45,12 @@ def conditions(
     past_kind, past_fault, past_stage = map(int, verdicts.past_condition(row))
     live = map(Kind, KINDS_BY_MASK[verdicts.alarms[row]])
     only_past = past_kind and verdicts.alarm_fault[row] == NO_FAULT
-    kinds = [(kind, False) for kind in live if not (only_past and kind in PROCESS_KINDS)]
+    past_sensor = bool(verdicts.past_alarm[row] & Condition.SENSOR)
+    kinds = [
+        (kind, past_sensor and kind is Kind.SENSOR)
+        for kind in live
+        if not (only_past and kind in PROCESS_KINDS)
+    ]
     found = []
     for kind, past in (*kinds, *((Kind(name), True) for name in KINDS_BY_MASK[past_kind])):
         fault, culprits, symptoms, progress, eta_s, remedy = "", [], [], None, None, ""
@@ -61,7 +67,7 @@ def conditions(
             _blame(verdicts, row, sensor, units, symptom)
             for sensor, symptom in zip(culprits, chain(symptoms, repeat("")), strict=False)
         )
-        message = _sentence(asset, kind, fault, eta_s, blame)
+        message, process = _sentence(asset, kind, fault, eta_s, blame), kind in PROCESS_KINDS
         if kind is Kind.NO_DATA:
             message = _unwatched(asset, _blindness(verdicts, row))
         elif past:
@@ -79,7 +85,9 @@ def conditions(
                 drift_progress=progress,
                 drift_eta_s=eta_s,
                 blame=blame,
-                stage=past_stage if past else int(verdicts.alarm_stage[row]) * (kind in PROCESS_KINDS),
+                stage=process * (past_stage if past else int(verdicts.alarm_stage[row])),
+                settled=process and not past and bool(verdicts.alarm_settles[row]),
+                joins=process and not past and bool(verdicts.alarm_joined[row]),
                 past=past,
             )
         )
@@ -95,7 +103,8 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     """An active process alarm with the figures of its asset's latest verdict, in its public form."""
     if not alarm.active or alarm.kind not in verdict["alarms"] or alarm.kind not in PROCESS_KINDS:
         return alarm
-    if alarm.past or verdict.get("past"):
+    overtaken = alarm.kind is Kind.FAULT and verdict["state"] == "fault" and verdict["fault"] != alarm.fault
+    if alarm.past or verdict.get("past") or overtaken:
         return alarm
     if verdict.get("recovering"):
         what = in_words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"

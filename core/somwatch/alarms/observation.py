@@ -5,10 +5,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from somwatch.alarms.alarm import (
     HELD,
+    JOINED,
     NAMED,
     PROCESS_KINDS,
     Alarm,
@@ -22,9 +24,9 @@ from somwatch.detection.parameters import MUCH_WORSE
 from somwatch.recordings.names import in_words
 
 PEAK = 1.5  # times an alarm's score: if it settles higher than this, its figures are taken again
-# An asset has at most one active alarm from each family: some kinds, and whether they are past.
-_PAST, _NO_DATA = (PROCESS_KINDS, True), ((Kind.NO_DATA,), False)
-_FAMILIES = ((PROCESS_KINDS, False), ((Kind.SENSOR,), False), _NO_DATA, _PAST)
+# An asset has at most one condition from each family: some kinds, and whether they are past.
+_OF_PAST_READINGS = (((Kind.NO_DATA,), False), (PROCESS_KINDS, True), ((Kind.SENSOR,), True))
+_FAMILIES = ((PROCESS_KINDS, False), ((Kind.SENSOR,), False), *_OF_PAST_READINGS)
 MAX_RETURNED = 20  # returned but unacknowledged alarms in one family, so that the open list is bounded
 
 
@@ -36,7 +38,7 @@ class Observation:
         reading: How many readings the asset has sent. With `time`, it makes an alarm's id.
         silent: No reading came. That says nothing of the plant, so only `no_data` can change.
         era: Also part of the id. It must rise when an asset's count of readings can start again.
-        past: The reading is from an earlier time. It can change a past alarm, and end a silence.
+        past: The reading is from an earlier time. It can change past alarms, and end a silence.
     """
 
     stream: str
@@ -52,7 +54,7 @@ class Observation:
 def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) -> list[AlarmEvent]:
     """The changes to an asset's open alarms. Observing the same conditions again changes nothing."""
     events: list[AlarmEvent] = []
-    for kinds, past in (_NO_DATA, _PAST) if observation.past else _FAMILIES:
+    for kinds, past in _OF_PAST_READINGS if observation.past else _FAMILIES:
         condition = next((c for c in observation.conditions if c.kind in kinds and c.past == past), None)
         if condition or not observation.silent:
             family = [alarm for alarm in alarms if alarm.kind in kinds and alarm.past == past]
@@ -63,25 +65,44 @@ def observe(alarms: Sequence[Alarm], observation: Observation, now: datetime) ->
 def _follow(
     alarms: list[Alarm], condition: AlarmCondition | None, observation: Observation, now: datetime
 ) -> Iterator[AlarmEvent]:
-    current = next((alarm for alarm in alarms if alarm.active), None)
+    """Any active alarm but the latest is a taught fault that another has joined."""
+    earlier = sorted((alarm for alarm in alarms if alarm.active), key=attrgetter("stage"))
     if condition is None:
-        if current:
-            yield _return(current, observation, now)
+        yield from (_return(alarm, observation, now) for alarm in earlier)
         return
+    current = earlier.pop() if earlier else None
+    if current and (alone := next((alarm for alarm in earlier if alarm.names(condition)), None)):
+        yield _return(current, observation, now)  # what had joined that fault has gone
+        event = record("updated", alone, replace(alone, stage=current.stage), now)
+        yield event
+        earlier, current = [alarm for alarm in earlier if alarm is not alone], event.alarm
+    if not condition.joins:
+        yield from (_return(alarm, observation, now) for alarm in earlier)
+    yield from _meet([alarm for alarm in alarms if not alarm.active], current, condition, observation, now)
+
+
+def _meet(
+    inactive: list[Alarm],
+    current: Alarm | None,
+    condition: AlarmCondition,
+    observation: Observation,
+    now: datetime,
+) -> Iterator[AlarmEvent]:
+    """Give a condition its alarm: the current one, one that is held, or a new one."""
     worse = current is not None and _is_worse(condition, current)
     if current and current.names(condition) and not worse:
         # A fault that eases back into its own drift is still that fault. Only a list of sensors shrinks.
         if set(current.sensors) != set(condition.sensors) and current.state not in HELD:
             yield record("updated", current, replace(current, **_details(condition)), now)
-        elif condition.stage % 2 and _outgrows(condition, current, PEAK):
+        elif condition.settled and _outgrows(condition, current, PEAK):
             yield record("updated", current, replace(current, **_figures(condition, current)), now)
         return
 
     # An alarm that has been announced gives way to a held one only by turning out to be its fault.
     free = worse or (current and current.state not in HELD and condition.kind is not Kind.FAULT)
-    holding = (alarm for alarm in alarms if alarm.state in HELD and alarm.covers(condition) and not free)
+    holding = (alarm for alarm in inactive if alarm.state in HELD and alarm.covers(condition) and not free)
     held = next((alarm for alarm in holding if not _outgrows(condition, alarm, MUCH_WORSE)), None)
-    returned = [alarm for alarm in alarms if alarm.state is AlarmState.RETURNED]
+    returned = [alarm for alarm in inactive if alarm.state is AlarmState.RETURNED]
     # Someone who has not acknowledged the last occurrence needs one line for it, not one for each.
     replaced = [alarm for alarm in returned if condition.covers(alarm)]
     others = sorted((alarm for alarm in returned if alarm not in replaced), key=lambda alarm: alarm.raised_at)
@@ -92,11 +113,12 @@ def _follow(
             current = replace(current, fault_at=observation.time)
         event = _update(replace(current, occurrences=current.occurrences + earlier), condition, worse, now)
     else:
-        if current:
-            yield _return(current, observation, now, "Another alarm has taken over. It may not have ended.")
-        if current and current.kind is Kind.FAULT and not held and not current.names(condition):
-            before = f"It follows {in_words(current.fault)}, which may still be there. {current.advice}"
+        if current and _joins(condition, current):
+            yield record("updated", current, current, now, reason=JOINED)
+            before = f"It comes on top of {in_words(current.fault)}."
             condition = replace(condition, advice=f"{condition.advice} {before}".strip())
+        elif current:
+            yield _return(current, observation, now, "Another alarm has taken over.")
         if held:
             yield _raise_held(held, condition, now)
             return
@@ -114,10 +136,15 @@ def _outgrows(condition: AlarmCondition, alarm: Alarm, factor: float) -> bool:
 
 def _is_worse(condition: AlarmCondition, alarm: Alarm) -> bool:
     """As the detector has found; or, when it settles, than what an operator has already dealt with."""
-    if condition.stage // 2 not in (0, alarm.stage // 2):
+    if condition.stage not in (0, alarm.stage):
         return True
     dealt_with = alarm.state is not AlarmState.UNACKNOWLEDGED
-    return dealt_with and condition.stage % 2 == 1 and _outgrows(condition, alarm, MUCH_WORSE)
+    return dealt_with and condition.settled and _outgrows(condition, alarm, MUCH_WORSE)
+
+
+def _joins(condition: AlarmCondition, alarm: Alarm) -> bool:
+    is_other = alarm.kind is Kind.FAULT and not alarm.names(condition)
+    return condition.joins and condition.stage > alarm.stage and is_other
 
 
 def _continues(alarm: Alarm, condition: AlarmCondition, worse: bool) -> bool:

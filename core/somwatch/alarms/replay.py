@@ -52,9 +52,7 @@ def replay_events(verdicts: Verdicts) -> Iterator[tuple[int, AlarmEvent]]:
 def _changes(verdicts: Verdicts) -> list[int]:
     """The rows whose conditions may differ from the row's before. Observing any other changes nothing."""
     rows = np.flatnonzero(~np.isin(verdicts.reason, SKIPPED_REASONS))
-    changed = np.ones(len(rows), np.bool_)
-    changed[1:] = np.diff(verdicts.failed[rows], axis=0).any(axis=1)
-    live = verdicts.alarms, verdicts.alarm_fault, verdicts.alarm_stage
-    for column in (*live, verdicts.past_alarm, verdicts.past.view(np.int8)):
+    changed = np.arange(len(rows)) == 0
+    for column in (verdicts.standing, verdicts.past_alarm, verdicts.past.view(np.int8)):
         changed[1:] |= np.diff(column[rows]) != 0
     return list(rows[changed].tolist())

@@ -1,26 +1,26 @@
 """The course of a standing alarm: settling at a size, getting worse than that, and recovering from it.
 
-Each sensor's size is its residual over its Shewhart limit. An alarm's stage is even while those sizes settle,
-odd once they have, and rises to the next even number each time that the alarm gets worse.
+Each sensor's size is its residual over its Shewhart limit. An alarm's stage rises each time that it gets
+worse, and those sizes then settle again.
 """
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Singles
 from somwatch.detection.state import CourseAt
 from somwatch.detection.verdicts import Condition
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 
-@jit
+@routine
 def begin_stage(state: Doubles, at: CourseAt, stage: float, sensors: int) -> None:
     state[at.stage] = stage
     state[at.rows] = state[at.steady] = state[at.worse] = state[at.easing] = state[at.renamings] = 0
-    state[at.highest] = state[at.adopted] = 0
+    state[at.settled] = state[at.highest] = state[at.adopted] = 0
     for j in range(sensors):
         state[at.peak + j] = state[at.within + j] = 0
 
 
-@jit
+@routine
 def follow_course(
     state: Doubles,
     at: CourseAt,
@@ -35,11 +35,11 @@ def follow_course(
     `explained` is the alarm's Condition if its own fault explains the reading, and otherwise 0.
     """
     peak, within, highest = state[at.peak :], state[at.within :], state[at.highest]
-    settling, growing, beyond, now = state[at.stage] % 2 == 0, False, False, 0.0
+    settling, growing, beyond, now = not state[at.settled], False, False, 0.0
     for j in range(len(static)):
         size = abs(static[j]) / shewhart[j]
         # Once it has been said that a sensor is getting worse, it takes more to say so again.
-        factor = p.MUCH_WORSE ** (2 if state[at.stage] >= 2 and peak[j] > 1 else 1)
+        factor = p.MUCH_WORSE ** (2 if state[at.stage] and peak[j] > 1 else 1)
         beyond |= size > max(factor * peak[j], 1)
         growing |= size > max(p.STILL_GROWING * peak[j], 1)
         now = max(now, size)
@@ -61,6 +61,6 @@ def follow_course(
     state[at.easing] = (state[at.easing] + 1) * (calm or p.MUCH_WORSE * max(now, 1) < highest)
     state[at.steady] = (state[at.steady] + 1) * (not growing)
     if settling and (state[at.steady] >= p.SETTLING_ROWS or state[at.rows] >= p.LONGEST_SETTLING):
-        state[at.stage] += 1
+        state[at.settled] = 1
     state[at.worse] = max(state[at.worse] + (1 if beyond else -1), 0)
     return bool(state[at.worse] >= p.TURNING_ROWS)

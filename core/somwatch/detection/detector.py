@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
-from somwatch.detection.delays import decide
+from somwatch.detection.decisions import decide
 from somwatch.detection.diagnosis.evidence import Discriminants, weigh_evidence
 from somwatch.detection.diagnosis.features import Spans, project_features
 from somwatch.detection.diagnosis.naming import Signatures, name_faults
+from somwatch.detection.findings import Findings
 from somwatch.detection.limits.charts import ControlLimits, score_charts
 from somwatch.detection.normal.blame import explain
 from somwatch.detection.normal.first_readings import baseline_use
@@ -27,7 +28,7 @@ from somwatch.detection.timing.sampling import Sampling, take_steps
 from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
-from somwatch.som.compiled import Trusted, jit
+from somwatch.som.compiled import Trusted, kernel
 
 
 @dataclass(frozen=True)
@@ -53,62 +54,85 @@ class Detector:
     paths: Paths
     growth: Growth
 
-    def advance(self, states: Doubles, slots: Slots, times: Doubles, values: Doubles) -> Verdicts:
+    def advance(
+        self, states: Doubles, slots: Slots, times: Doubles, values: Doubles, found: Findings | None = None
+    ) -> Verdicts:
         """Judge rows in order, moving their assets' states on.
 
         The arguments are trusted to be contiguous, writable, and of the right types and shapes. Each step
-        is given its part of the model, then its part of the state, and then what earlier steps found.
+        is given its part of the model, then its part of the state, then what earlier steps found,
+        and last its own part of `found`. The verdicts' columns are among those arrays.
         """
         states = self.layout.lines(states)
-        at, singles, spans, step = self.layout.offsets, states.view(np.float32), self.spans, self._step
+        at, singles, spans, step = (
+            self.layout.offsets,
+            states.view(np.float32),
+            self.spans,
+            self._trusted.fill,
+        )
+        found = found or self.findings(len(values))
         # fmt: off
 
         # 1. Time
         lines, reason, starts, elapsed, periods = follow_time(
-            self.sampling, self.run_condition, self.sensors, states, at, slots, times, values, step
+            self.sampling, self.run_condition, self.sensors,
+            states, at, slots, times, values, self._trusted, found.order,
         )
 
         # 2. Sensor health
-        valid = step(validate, self.profile, states, at.sensor, lines, values, periods, reason)
+        valid = step(
+            validate, self.profile,
+            states, at.sensor, lines, values, periods, reason,
+            into=found.valid,
+        )
         slots, apart = step(
             take_steps, self.sampling,
             states, at.sampling, lines, periods, reason, starts,
             valid.discredited, valid.scaled, valid.tolerance,
+            into=found.steps,
         )
 
         # 3. Residuals
         temporal = step(
             find_innovations, self.gaussian,
             singles, at.residual, slots, valid.scaled, valid.tolerance, reason, apart,
+            into=found.temporal,
         )
-        local = step(mix_units, self.models, temporal.readings, valid.scaled, valid.tolerance, reason)
+        local = step(
+            mix_units, self.models,
+            temporal.readings, valid.scaled, valid.tolerance, reason,
+            into=found.local,
+        )
         residuals = Residuals(temporal, local)
 
         # 4. Control charts
-        scratch = np.empty((1, *self.limits.centre.shape), dtype=np.float32)
         scores = step(
             score_charts, self.limits, self.fleet,
-            singles, at.chart, slots, residuals, valid, reason, starts, scratch,
+            singles, at.chart, slots, residuals, valid, reason, starts, found.statistics,
+            into=found.scores,
         )
         shown = step(
             weigh_evidence, self.evidence,
             singles, at.evidence, slots, residuals, starts, valid.baseline_rows, self._overall, scores,
+            into=found.shown,
         )
         baseline = step(
             baseline_use, self._overall > 1,
             singles, at.first, slots, valid, local.static, scores,
+            into=found.baseline,
         )
 
         # 5. Diagnosis
-        scratch = np.empty((1, len(self.projection)), dtype=np.float32)
         features = step(
             project_features, self.projection, self.signatures.envelope, spans,
-            singles, at.feature, slots, residuals, valid.tolerance, scores.score, starts, scratch,
+            singles, at.feature, slots, residuals, valid.tolerance, scores.score, starts, found.last_features,
+            into=found.features,
         )
         units = self.map.search(features.coordinates[:, : self.map.features])[0][0]
         diagnosis = step(
             name_faults, self.signatures, spans,
             singles, at.naming, slots, residuals, valid, scores.score, features, shown, units,
+            into=found.diagnosis,
         )
 
         # 6. Prognosis
@@ -116,26 +140,34 @@ class Detector:
             follow_drift, self.paths, self.growth, spans, self.sampling.period,
             states, at.drift, at.trend, slots,
             temporal.readings, valid, scores, features, starts, elapsed, diagnosis.fault,
+            into=found.drift,
         )
 
         # 7. Delays
         decisions = step(
             decide, self.margin, self._judged_sensors, self.fault_keys, self.limits.shewhart,
             states, at.alarm, at.course, slots, reason, starts, local.static, scores, diagnosis, drift, valid,
+            into=found.decisions,
         )
         past, past_alarm = step(
             join_past, self.sampling.period,
             states, at.past, slots, times, periods, scores.outlier, decisions,
+            into=found.past,
         )
 
         # 8. Blame
         explanation = step(
             explain, self.profile, self.models, self.limits.shewhart,
             states, at.sensor, slots, values, valid, residuals, scores, drift.fault,
+            into=found.explanation,
+        )
+        bmu, cluster, abnormal = step(
+            _place, self.clusters,
+            units, scores.score,
+            into=found.places,
         )
 
         # fmt: on
-        bmu, cluster, abnormal = step(_place, units, self.clusters, scores.score)
         return Verdicts(
             sensors=self.sensors,
             faults=self.faults,
@@ -160,12 +192,15 @@ class Detector:
             **explanation._asdict(),
         )
 
+    def findings(self, rows: int) -> Findings:
+        return Findings.new(rows, self.layout.sizes, self.projection.shape[1])
+
     @cached_property
     def layout(self) -> StateLayout:
         return StateLayout.of(Sizes(len(self.sensors), len(self.faults), len(self.limits.span)))
 
     @cached_property
-    def _step(self) -> Trusted:
+    def _trusted(self) -> Trusted:
         return Trusted()
 
     @cached_property
@@ -185,12 +220,10 @@ class Detector:
         return {sensor: Cause(int(cause)).name.lower() for sensor, cause in causes if cause}
 
 
-@jit
-def _place(units: Slots, clusters: Codes, scores: Doubles) -> tuple[Codes, Codes, Flags]:
+@kernel
+def _place(clusters: Codes, units: Slots, scores: Doubles, found: tuple[Codes, Codes, Flags]) -> None:
     """The unit and cluster of each judged row, and which rows are abnormal."""
-    bmu, cluster = np.full(len(units), -1, np.int32), np.full(len(units), -1, np.int32)
-    abnormal = np.zeros(len(units), np.bool_)
+    bmu, cluster, abnormal = found
     for row in range(len(units)):
         if not np.isnan(scores[row]):
             bmu[row], cluster[row], abnormal[row] = units[row], clusters[units[row]], scores[row] > 1
-    return bmu, cluster, abnormal

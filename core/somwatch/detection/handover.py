@@ -112,7 +112,7 @@ def _renumber(new: Any, numbers: dict[str, dict[int, int]]) -> None:
     for name in ("fault", "wearing"):
         drift[name] = numbers["faults"].get(int(drift[name]) - 1, -1) + 1
     alarm["next_rows"] = 0
-    stage = new["course"]["stage"] // 2 * 2  # its sizes are in the other model's limits, so it settles again
+    stage = float(new["course"]["stage"])  # its sizes are in the other model's limits, so it settles again
     new["course"] = 0
     new["course"]["stage"], new["course"]["adopted"] = stage, 1
     if alarm["kind"] and alarm["fault"] >= 0:

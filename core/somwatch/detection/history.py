@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from somwatch.detection.arrays import Doubles, Flags, Slots
 from somwatch.detection.matching import Numbering, align, union_of_sensors
 from somwatch.detection.state import Sizes, StateLayout
+from somwatch.detection.timing.order import Ordered
 from somwatch.detection.timing.run_condition import Alternatives
 from somwatch.detection.timing.sampling import Sampling, learn_sampling
 from somwatch.detection.timing.timeline import follow_time
@@ -197,6 +198,7 @@ def _stretches(
         times,
         recording.values,
         Trusted(),
+        Ordered.new(len(times)),
     )
     starts |= (periods < 0) | (periods * sampling.period > sampling.gap)  # no lags can be learned from these
     for why, count in zip(*np.unique(reason[reason > 0], return_counts=True), strict=True):

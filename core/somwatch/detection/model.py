@@ -17,6 +17,7 @@ from somwatch.detection import handover, model_file
 from somwatch.detection.arrays import Codes, Doubles, Slots
 from somwatch.detection.assembly import Basis, Legend
 from somwatch.detection.detector import Detector
+from somwatch.detection.findings import Reusable
 from somwatch.detection.history import end_to_end
 from somwatch.detection.limits.sensitivity import smallest_changes
 from somwatch.detection.matching import Numbering, align
@@ -352,6 +353,28 @@ class Scorer:
         verdicts = self._model.advance(self._states, slots, times, joined.values)
         notes = *joined.notes, *feed_notes(recording.name, verdicts, slots, self._model.period_s)
         return replace(verdicts, time=times if recording.times is None else recording.times, notes=notes)
+
+
+class LoneReadings:
+    """Classifies one reading after another, each with no history, at the least cost for each.
+
+    It is for one thread, and a verdict lasts only until the next call.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._detector, self._new_state = model.detector, model.new_states(1)
+        self._state, self._findings = model.new_states(1), Reusable(model.detector.findings(1))
+        self._slots, self._time, self._values = (
+            np.zeros(1, np.int64),
+            np.zeros(1),
+            np.zeros((1, len(model.sensors))),
+        )
+
+    def classify(self, time: float, values: Doubles) -> Verdicts:
+        self._state[:], self._time[0], self._values[0] = self._new_state, time, values
+        return self._detector.advance(
+            self._state, self._slots, self._time, self._values, self._findings.afresh()
+        )
 
 
 def _writable(values: ArrayLike, dtype: type) -> Any:

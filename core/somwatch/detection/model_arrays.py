@@ -34,6 +34,7 @@ from somwatch.som import Map
 
 Arrays = dict[str, NDArray[Any]]
 
+_MOST_CELLS = 50_000  # local models and charts, times sensors: kernels keep a few of each on the stack
 _MAY_HOLD_NAN = (
     "legend.values",
     "examples.values",
@@ -160,6 +161,8 @@ def from_arrays(outline: Outline, arrays: Arrays) -> tuple[Basis, Detector, Lege
         require((arrays[name].dtype.str, *arrays[name].shape) == form, f"{name} has the wrong shape.")
     for name in _POSITIVE:
         require((arrays[name] > 0).all(), f"{name} is not positive.")
+    kept = len(arrays["models.mean"]) + len(arrays["limits.span"])
+    require(kept * padded_size(len(outline.sensors)) + len(outline.faults) <= _MOST_CELLS, "it is too large.")
     faults, legend = len(outline.faults), Legend(**group(arrays, "legend"))
     require(np.isin(arrays["limits.statistic"], list(Statistic)).all(), "a chart is of an unknown kind.")
     require(np.isin(arrays["evidence.faults"], range(faults)).all(), "a chart is for an unknown fault.")

@@ -23,6 +23,7 @@ from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Summary
 from somwatch.detection.timing.sampling import Sampling
 from somwatch.errors import ModelFileError
+from somwatch.som.compiled import aligned
 
 VERSION = 2
 MOST_BYTES = 256 * 2**20  # a model must fit in one Redis value to be served
@@ -124,6 +125,6 @@ def _read_arrays(header: _Header, body: memoryview) -> Arrays:
     arrays, offset = {}, 0
     for name, (kind, shape) in header.arrays.items():
         require(kind in _TYPES and len(shape) <= 3 and min(shape, default=0) >= 0, f"{name} has a bad type.")
-        arrays[name] = np.frombuffer(body, kind, math.prod(shape), offset).reshape(shape).copy()
+        arrays[name] = aligned(np.frombuffer(body, kind, math.prod(shape), offset).reshape(shape))
         offset += arrays[name].nbytes
     return arrays

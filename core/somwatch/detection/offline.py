@@ -6,10 +6,10 @@ import numpy as np
 
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, padded
 from somwatch.detection.diagnosis.evidence import Discriminants, weigh_evidence
-from somwatch.detection.diagnosis.features import FEATURES, Spans, project_features
+from somwatch.detection.diagnosis.features import FEATURES, Features, Spans, project_features
 from somwatch.detection.limits.charts import ControlLimits, Scores, score_charts
 from somwatch.detection.normal.gaussian import Gaussian
-from somwatch.detection.normal.local_models import LocalModels, mix_units
+from somwatch.detection.normal.local_models import LocalModels, Mixture, mix_units
 from somwatch.detection.normal.residuals import Innovations, Residuals, find_innovations
 from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.sensors.validation import Validated, validate
@@ -29,8 +29,9 @@ class Runs:
     def validate(cls, profile: Profile, values: Doubles, starts: Flags) -> "Runs":
         reason = np.zeros(len(values), dtype=np.int32)
         state, at, slots = _one_asset(values)
-        valid = validate(
-            profile, state.view(np.float64), at.sensor, slots, values, np.ones(len(values)), reason
+        valid = Validated.new(*values.shape)
+        validate(
+            profile, state.view(np.float64), at.sensor, slots, values, np.ones(len(values)), reason, valid
         )
         return cls(valid.scaled, valid.tolerance, reason, starts)
 
@@ -46,49 +47,46 @@ class Runs:
 
     def innovations(self, gaussian: Gaussian) -> Innovations:
         state, at, slots = _one_asset(self.scaled)
-        return find_innovations(
-            gaussian, state, at.residual, slots, self.scaled, self.tolerance, self.reason, self.starts
+        found = Innovations.new(*self.scaled.shape)
+        find_innovations(
+            gaussian, state, at.residual, slots, self.scaled, self.tolerance, self.reason, self.starts, found
         )
+        return found
+
+    def mixture(self, models: LocalModels, readings: Singles) -> Mixture:
+        found = Mixture.new(*readings.shape)
+        mix_units(models, readings, self.scaled, self.tolerance, self.reason, found)
+        return found
 
     def residuals(self, gaussian: Gaussian, models: LocalModels) -> Residuals:
         temporal = self.innovations(gaussian)
-        return Residuals(
-            temporal, mix_units(models, temporal.readings, self.scaled, self.tolerance, self.reason)
-        )
+        return Residuals(temporal, self.mixture(models, temporal.readings))
 
     def scores(self, limits: ControlLimits, residuals: Residuals, trace: Singles | None = None) -> Scores:
         """The charts' statistics go to `trace`, if one is given."""
         state, at, slots = _one_asset(self.scaled, len(limits.span))
         trace = np.empty((1, *limits.centre.shape), dtype=np.float32) if trace is None else trace
-        valid = Validated(
-            self.scaled,
-            self.tolerance,
-            np.zeros((0, 0), np.int8),
-            np.zeros(len(self)),
-            np.zeros(len(self)),
-            np.zeros(len(self), np.bool_),
-            np.full(len(self), -1, np.int32),
-            np.zeros(len(self), dtype=np.bool_),
-            np.full(len(self), -1, np.int32),
-            np.zeros(len(self)),
+        valid = Validated.new(len(self), 0)._replace(scaled=self.scaled, tolerance=self.tolerance)
+        fleet, scores = np.ones(self.scaled.shape[1] + 1, np.float32), Scores.new(len(self))
+        score_charts(
+            limits, fleet, state, at.chart, slots, residuals, valid, self.reason, self.starts, trace, scores
         )
-        return score_charts(
-            limits,
-            np.ones(self.scaled.shape[1] + 1, np.float32),
-            state,
-            at.chart,
-            slots,
-            residuals,
-            valid,
-            self.reason,
-            self.starts,
-            trace,
-        )
+        return scores
 
     def weigh(self, evidence: Discriminants, residuals: Residuals, scores: Scores) -> None:
         state, at, slots = _one_asset(self.scaled, faults=evidence.faults.max(initial=0) + 1)
+        shown = np.empty(len(self), np.int32)
         weigh_evidence(
-            evidence, state, at.evidence, slots, residuals, self.starts, np.zeros(len(self)), 1.0, scores
+            evidence,
+            state,
+            at.evidence,
+            slots,
+            residuals,
+            self.starts,
+            np.zeros(len(self)),
+            1.0,
+            scores,
+            shown,
         )
 
     def features(self, spans: Spans, residuals: Residuals, scores: Doubles) -> Singles:
@@ -108,6 +106,7 @@ class Runs:
             scores,
             self.starts,
             trace,
+            Features.new(len(self), 0, 0),
         )
         return trace
 

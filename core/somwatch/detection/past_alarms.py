@@ -1,24 +1,22 @@
 """One set of alarm conditions for an asset, from those of its live line and its past line.
 
-Past readings may raise a process alarm of their own, and touch no other. They raise none for an event that
-has been announced: so old batches that are sent again stay silent, even where they are not recognised.
+Past readings may raise alarms of their own, and touch no other. They raise none for an event that has been
+announced: so old batches that are sent again stay silent, even where they are not recognised.
 """
-
-import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
-from somwatch.detection.delays import Decisions
+from somwatch.detection.decisions import Decisions
 from somwatch.detection.state import LINES, PAST, PastAt
 from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, STAGE_SHIFT, UNKNOWN_FAULT, Condition
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
-_PROCESS = int(PROCESS)
+_PROCESS, _SENSOR = int(PROCESS), int(Condition.SENSOR)
 _MASK_BITS = 52  # that a double holds exactly; sensors beyond them share bits
 ANY_SENSOR = (1 << _MASK_BITS) - 1
 
 
-@jit
+@routine
 def _event_at(state: Doubles, at: PastAt, time: float, reach: float) -> tuple[int, bool]:
     """Where the event at this time is kept, and whether there was one. From now on, there is."""
     count = int(state[at.events])
@@ -33,7 +31,7 @@ def _event_at(state: Doubles, at: PastAt, time: float, reach: float) -> tuple[in
     return event, False
 
 
-@jit
+@routine
 def _is_news(state: Doubles, at: PastAt, fault: int, sensor_bit: int, time: float, reach: float) -> bool:
     """Whether a past reading in alarm shows what nobody has been told of."""
     event, known = _event_at(state, at, time, reach)
@@ -52,7 +50,7 @@ def _is_news(state: Doubles, at: PastAt, fault: int, sensor_bit: int, time: floa
     return bool(news)
 
 
-@jit
+@kernel
 def join_past(
     period: float,
     states: Doubles,
@@ -62,9 +60,10 @@ def join_past(
     periods: Doubles,
     outlier: Codes,
     decisions: Decisions,
-) -> tuple[Flags, Codes]:
+    found: tuple[Flags, Codes],
+) -> None:
     """The `past` and `past_alarm` of Verdicts. The decisions' alarms become the asset's, in place."""
-    past, past_alarm = np.zeros(len(slots), np.bool_), np.zeros(len(slots), np.int32)
+    past, past_alarm = found
     alarms, alarm_fault = decisions.alarms, decisions.alarm_fault
     for row in range(len(slots)):
         line, step = max(slots[row], ~slots[row]), int(slots[row] >= 0 and periods[row] != 0)
@@ -80,15 +79,19 @@ def join_past(
                 state[at.kind], state[at.raised_at], state[at.filling] = kind, times[row], 1
             if kind and state[at.kind]:
                 state[at.kind], state[at.fault], state[at.unconfirmed] = kind, fault, -step
-                state[at.stage] = decisions.alarm_stage[row] // 2 * 2
+                state[at.stage] = decisions.alarm_stage[row]
             state[at.filling] = p.OFF_DELAY_ROWS if state[at.filling] else 0
             state[at.alone] += step
             if state[at.alone] >= p.SET_BACK_ROWS:  # nothing else is watching the asset
-                past_alarm[row] = alarms[row] & Condition.NO_DATA.value
+                sensor_alarm = not (state[at.interleaved] or int(state[at.live_alarms]) & _SENSOR)
+                past_alarm[row] = alarms[row] & (Condition.NO_DATA.value | _SENSOR * sensor_alarm)
             alarms[row], alarm_fault[row] = int(state[at.live_alarms]) | past_alarm[row], NO_FAULT
             if alarms[row] & _PROCESS:
                 alarm_fault[row] = state[at.live_fault]
         else:
+            state[at.interleaved] = (
+                p.OFF_DELAY_ROWS if state[at.alone] else max(state[at.interleaved] - step, 0)
+            )
             state[at.live_alarms], state[at.live_fault], state[at.alone] = alarms[row], alarm_fault[row], 0
             state[at.filling] = max(state[at.filling] - step, 0)
             if kind and step and times[row] == times[row]:
@@ -102,4 +105,3 @@ def join_past(
                 past_alarm[row] += int(state[at.kind]) + (int(state[at.fault] - UNKNOWN_FAULT) << FAULT_SHIFT)
                 past_alarm[row] += int(state[at.stage]) << STAGE_SHIFT
                 alarms[row] |= 0 if alarms[row] & _PROCESS else int(state[at.kind])
-    return past, past_alarm

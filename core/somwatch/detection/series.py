@@ -3,7 +3,7 @@
 import numpy as np
 
 from somwatch.detection.arrays import Doubles, Flags, Singles
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel
 
 
 def ewma(values: Singles | Doubles, starts: Flags, span: float, settled: bool = False) -> Doubles:
@@ -16,7 +16,7 @@ def ewma(values: Singles | Doubles, starts: Flags, span: float, settled: bool = 
     return result
 
 
-@jit
+@kernel
 def _smooth(values: Doubles, starts: Flags, span: float, settled: bool) -> None:
     age = 0
     for row in range(len(values)):

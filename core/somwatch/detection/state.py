@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles, Slots, prefetch
-from somwatch.som.compiled import jit
+from somwatch.detection.arrays import Doubles, Slots
+from somwatch.detection.intrinsics import prefetch
+from somwatch.som.compiled import routine
 
 LIVE, PAST, LINES = range(3)
 _CACHE_LINE = 64  # bytes
@@ -100,11 +101,13 @@ class AlarmAt(NamedTuple):
     conditions: Number  # the last mask
     score: Number  # its EWMA
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
+    joined: Number  # whether it came on top of a taught fault, and no one fault has explained it since
 
 
 class CourseAt(NamedTuple):
     part: Part
-    stage: Number  # of the standing process alarm
+    stage: Number  # times that the standing process alarm has got worse
+    settled: Number  # whether it has since stopped growing
     peak: PerSensor  # the size at which each sensor has settled in it
     within: PerSensor  # readings in a row for which it has been within its limit
     highest: Number  # of all those sizes
@@ -136,6 +139,7 @@ class PastAt(NamedTuple):
     foreign: Number  # past readings in a row in which another was
     stage: Number  # of the past alarm
     alone: Number  # past readings since the last live one
+    interleaved: Number  # live readings until past ones are no longer taken for a back-fill between them
 
 
 class SensorAt(NamedTuple):
@@ -143,8 +147,9 @@ class SensorAt(NamedTuple):
     baseline: PerSensor  # offsets from the fleet, in the sensors' own units
     baseline_rows: Number  # that they were learned from; 0 if the asset has no baseline
     baseline_key: Number  # of the record that they come from; 0 for the model's own
-    seen: PerSensor
     last: PerSensor
+    settled: PerSensor  # whether it has been seen, and none of the fields below has anything pending
+    seen: PerSensor
     held: PerSensor  # periods for which it has repeated `last`
     leapt: PerSensor  # whether it came to `last` by more than its normal range
     absent: PerSensor  # periods without a usable value
@@ -350,12 +355,21 @@ def name_key(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))
 
 
-@jit
-def state_of(states: NDArray[Any], slots: Slots, row: int, part: Part) -> NDArray[Any]:
-    """A step's part of a row's state. For an inverted slot, a copy: the row then leaves no trace."""
+@routine
+def state_of(
+    states: NDArray[Any], slots: Slots, row: int, part: Part, spare: NDArray[Any]
+) -> tuple[NDArray[Any]]:
+    """A step's part of a row's state. For an inverted slot, a copy in `spare`: the row leaves no trace.
+
+    It comes in a tuple, since numba lets no routine return a bare array.
+    """
     slot, (start, size) = slots[row], part
     if row + 2 < len(slots) and 0 <= slots[row + 2] != slot:  # a fleet's states do not fit in the cache
         ahead = slots[row + 2] * states.shape[1] + start
         for offset in range(0, size, _CACHE_LINE // states.itemsize):
             prefetch(states, ahead + offset)
-    return states[slot, start : start + size] if slot >= 0 else states[~slot, start : start + size].copy()
+    if slot >= 0:
+        return (states[slot, start : start + size],)
+    for k in range(size):
+        spare[k] = states[~slot, start + k]
+    return (spare,)

@@ -72,7 +72,7 @@ PROCESS = Condition.FAULT | Condition.UNKNOWN | Condition.DRIFT
 SKIPPED_REASONS = (Reason.REPEATED.value, Reason.LATE.value)  # such a reading changes no alarm
 NO_FAULT = -1
 UNKNOWN_FAULT = -2
-# A past alarm's bits: its Condition, with NO_DATA if past readings are blind; its fault; its stage.
+# A past alarm's bits: its Condition, with any NO_DATA and SENSOR of past readings; its fault; its stage.
 FAULT_SHIFT, STAGE_SHIFT = 5, 13
 BLAMED = 3  # sensors named in an abnormal verdict
 
@@ -167,9 +167,10 @@ class Verdicts:
     drift_eta_high_s: NDArray[np.float64]
     alarms: NDArray[np.int32]  # Condition mask
     alarm_fault: NDArray[np.int32]  # the steady name of the process alarm that live readings have raised
-    alarm_stage: NDArray[
-        np.int32
-    ]  # twice the times that it has got worse, plus 1 at the row where it settles
+    alarm_stage: NDArray[np.int32]  # the times that it has got worse
+    alarm_settles: NDArray[np.bool_]  # it stops growing at this row
+    alarm_joined: NDArray[np.bool_]  # it came on top of a taught fault, which has not been seen to end
+    standing: NDArray[np.int64]  # 0 with no live alarm condition, and another number whenever they change
     recovering: NDArray[np.bool_]  # it is far below its worst
     past: NDArray[np.bool_]  # it is from an earlier time than the asset's latest, and was judged apart
     past_alarm: NDArray[np.int32]  # the one that such readings have raised, or 0: see `past_condition`

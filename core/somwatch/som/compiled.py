@@ -1,5 +1,6 @@
 """How kernels are compiled, and how work is spread over threads."""
 
+import gc
 import hashlib
 import os
 import threading
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,24 +48,61 @@ class _PackageCache(FunctionCache):
         self._cache_file._version += _package_digest()
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    kernel: Any = numba.njit(fastmath=fastmath or False, **options)(function)
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Compiling makes millions of objects, and looking among them for garbage takes a sixth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+_EXACT: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
+_FAST = _EXACT | {"fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    kernel: Any = numba.njit(nogil=True, **options)(function)
     # In NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder. With none of the three
     # writable, every process compiles for itself.
     with suppress(RuntimeError):
         kernel._cache = _PackageCache(function)
+    kernel.compile = _uncollected()(kernel.compile)
     return cast(Function, kernel)
 
 
 def jit(function: Function) -> Function:
     """Compile on first call: cached on disk, without the GIL, and with numpy's division by zero."""
-    return _compile(function, set())
+    return _compile(function, **_EXACT)
 
 
 def jit_fast(function: Function) -> Function:
     """As `jit`, but sums may be reordered and fused so that they vectorise. NaN checks still work."""
-    return _compile(function, {"reassoc", "contract", "nsz"})
+    return _compile(function, **_FAST)
+
+
+def kernel(function: Function) -> Function:
+    """As `jit`, for code that allocates nothing: its caller gives it the arrays for its results.
+
+    Numba then counts no references, which would take a third of the time to compile and of that to run.
+    """
+    return _compile(function, _nrt=False, **_EXACT)
+
+
+def kernel_fast(function: Function) -> Function:
+    return _compile(function, _nrt=False, **_FAST)
+
+
+def routine(function: Function) -> Function:
+    """Part of a `kernel`, compiled only into those that call it. From Python it runs as it is written."""
+    return register_jitable(_nrt=False, **_EXACT)(function)
+
+
+def routine_fast(function: Function) -> Function:
+    return register_jitable(_nrt=False, **_FAST)(function)
 
 
 class Trusted:
@@ -78,11 +117,19 @@ class Trusted:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Trusted, ()  # machine code cannot be copied or sent to another process
 
-    def __call__(self, kernel: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        if (compiled := self._compiled.get(kernel)) is None:
-            signature = tuple(map(numba.typeof, arguments))
-            compiled = self._compiled[kernel] = kernel.compile(signature)  # type: ignore[attr-defined]
-        return compiled(*arguments)  # type: ignore[no-any-return]
+    def __call__(self, step: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        return (self._compiled.get(step) or self._compile(step, arguments))(*arguments)  # type: ignore[no-any-return]
+
+    def fill(
+        self, step: Callable[[*Arguments, Result], None], *arguments: *Arguments, into: Result
+    ) -> Result:
+        """For a kernel that leaves its results in its last argument."""
+        (self._compiled.get(step) or self._compile(step, (*arguments, into)))(*arguments, into)
+        return into
+
+    def _compile(self, step: Any, arguments: tuple[Any, ...]) -> Any:
+        self._compiled[step] = step.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled[step]
 
 
 def read_only(array: Array) -> Array:

@@ -20,6 +20,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from somwatch.detection.model import LoneReadings
 from somwatch.detection.teaching import with_baselines
 from somwatch.detection.verdicts import FIELD_TYPES, FIELDS, Verdicts
 from somwatch.errors import InputError
@@ -87,6 +88,7 @@ class _PlainReader:
         self.model = model
         self._waiting: list[_Window] = []  # used on the event loop only
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
+        self._lone = LoneReadings(model)  # the same
         self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(model.sensors))))
@@ -117,7 +119,11 @@ class _PlainReader:
         await asyncio.sleep(0)
         if not window.reply and self._waiting:
             together, self._waiting = self._waiting, []
-            self.answer(together)
+            if len(together) == len(window.times) == 1:
+                verdicts = self._lone.classify(window.times[0], np.frombuffer(window.values[0]))
+                window.reply = _reply(_rows(verdicts))
+            else:
+                self.answer(together)
 
 
 _plain_reader = lru_cache(maxsize=16)(_PlainReader)

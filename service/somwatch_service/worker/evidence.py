@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from somwatch.alarms import AlarmEvent, Observation
-from somwatch.alarms.alarm import PROCESS_KINDS
+from somwatch.alarms.alarm import JOINED, PROCESS_KINDS
 from somwatch_service.store.lease import Commit, Lease
 from somwatch_service.store.records import SavedClip
 from somwatch_service.store.trails import TrailRows, evidence_rows
@@ -72,7 +72,8 @@ class Recorder:
         for event, notice in changes:
             alarm, owed = event.alarm, 0
             starts = event.action in ("raised", "escalated") or (event.action == "updated" and event.announce)
-            if (starts or not alarm.active) and (ended := claims.pop(alarm.id, None)):
+            ends = starts or not alarm.active or event.reason == JOINED
+            if ends and (ended := claims.pop(alarm.id, None)):
                 commit.evidence(
                     alarm.id, ended.rows(notice.observation.reading if notice else ended.until), None
                 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.verdicts import SKIPPED_REASONS, Condition, Reason
+from somwatch.detection.verdicts import SKIPPED_REASONS, Reason
 from somwatch.som.compiled import jit
 
 # Columns of an asset's tally.
@@ -18,10 +18,7 @@ class JudgedRows(NamedTuple):
 
     slots: NDArray[np.int64]
     reason: NDArray[np.int32]
-    alarms: NDArray[np.int32]
-    alarm_fault: NDArray[np.int32]
-    alarm_stage: NDArray[np.int32]
-    failed: NDArray[np.bool_]
+    standing: NDArray[np.int64]
     past: NDArray[np.bool_]
     past_alarm: NDArray[np.int32]
     figures: NDArray[np.float64]
@@ -75,7 +72,7 @@ def tally_rows(
     only for a past alarm, or once no live row has come for `stale_s`, as after a clock is set back.
     """
     # Indexed in place: a slice, or a field of a tuple, would be counted as a reference at every row.
-    slots, reasons, alarms, faults, stages, failed, past, past_alarms, figures, values, expected = rows
+    slots, reasons, standing, past, past_alarms, figures, values, expected = rows
     tally, heard = arrays
     own_reading, own_figures, own_values, own_expected = whole
     origins, centre, per_scale, packed_times, packed_figures, packed_values, packed_expected = compact
@@ -125,15 +122,8 @@ def tally_rows(
                 half = min(max(((size + 0x1000) >> 13) - (112 << 10), 0), 0x7BFF) | (bits[j] >> 16 & 0x8000)
                 packed_expected[slot, at, j] = 0x7E00 if size >= 0x7F800000 else half
 
-        standing = np.int64(alarms[row])
-        if standing:
-            standing += ((faults[row] + 2) << 8) + ((stages[row] & 0xFFFF) << 16)
-        if standing & Condition.SENSOR.value:
-            for j in range(sensors):
-                if failed[row, j]:
-                    standing = (standing * 1_000_003 + j + 1) % 8_796_093_022_151  # a hash of the set
-        if standing != tally[slot, STANDING] and not tally[slot, SILENT]:
-            changed, tally[slot, STANDING] = True, standing
+        if standing[row] != tally[slot, STANDING] and not tally[slot, SILENT]:
+            changed, tally[slot, STANDING] = True, standing[row]
         if changed or reading == tally[slot, DUE]:
             return row, changed
     return len(slots), False

@@ -158,16 +158,8 @@ class Tracker:
         verdicts = self.model.advance(self._states, slots, times, values)
         self.trends.fold(slots, verdicts, detail)
         figures = np.array([getattr(verdicts, name) for name in FIGURES], np.float64)
-        conditions = (
-            verdicts.reason,
-            verdicts.alarms,
-            verdicts.alarm_fault,
-            verdicts.alarm_stage,
-            verdicts.failed,
-        )
-        judged = JudgedRows(
-            slots, *conditions, verdicts.past, verdicts.past_alarm, figures, values, verdicts.expected
-        )
+        conditions = verdicts.reason, verdicts.standing, verdicts.past, verdicts.past_alarm
+        judged = JudgedRows(slots, *conditions, figures, values, verdicts.expected)
         row, arrays = -1, (SlotArrays(self._tally, self._heard), self._recent.whole, self._recent.compact)
         while True:
             row, changed = tally_rows(judged, row + 1, now, self.silent_after_s, *arrays)

@@ -12,10 +12,9 @@ from somwatch.detection.diagnosis.evidence import SIGNS, Discriminants, write_si
 from somwatch.detection.diagnosis.examples import Examples
 from somwatch.detection.limits.learning import span_allowance
 from somwatch.detection.normal.learning import Normal
-from somwatch.detection.normal.local_models import mix_units
 from somwatch.detection.normal.operating_map import held_out_models
 from somwatch.detection.series import ewma, independent_samples
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel
 
 
 class _Folds(NamedTuple):
@@ -114,17 +113,19 @@ def _held_out_residuals(normal: Normal, healthy: Examples) -> Singles:
     parts = [np.flatnonzero(blocks == block) for block in range(p.EVIDENCE_BLOCKS)]
     return np.concatenate(
         [
-            mix_units(
-                models, readings[rows], runs.scaled[rows], runs.tolerance[rows], runs.reason[rows]
-            ).static
+            runs[rows].mixture(models, readings[rows]).static
             for models, rows in zip(others, parts, strict=True)
         ]
     )
 
 
-@jit
-def _signs(static: Singles, readings: Singles) -> Singles:
-    signs = np.empty((len(static), SIGNS * static.shape[1]), np.float32)
+@kernel
+def _write_all_signs(static: Singles, readings: Singles, signs: Singles) -> None:
     for row in range(len(static)):
         write_signs(static[row], readings[row], signs[row])
+
+
+def _signs(static: Singles, readings: Singles) -> Singles:
+    signs = np.empty((len(static), SIGNS * static.shape[1]), np.float32)
+    _write_all_signs(static, readings, signs)
     return signs

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.diagnosis.features import compress
+from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.state import EvidenceAt, state_of
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 SIGNS = 3  # per sensor: its static residual, the size of that, and its level
 
@@ -23,7 +24,7 @@ class Discriminants(NamedTuple):
     weights: Singles  # (SIGNS * sensors + 1, charts), padded: from [signs, 1] to a share of the limit
 
 
-@jit_fast
+@routine_fast
 def write_signs(static: Singles, readings: Singles, signs: Singles) -> None:
     sensors = len(static)
     sizes, levels = signs[sensors:], signs[2 * sensors :]
@@ -31,7 +32,7 @@ def write_signs(static: Singles, readings: Singles, signs: Singles) -> None:
         signs[j], sizes[j], levels[j] = compress(static[j]), np.sqrt(abs(static[j])), compress(readings[j])
 
 
-@jit_fast
+@kernel_fast
 def weigh_evidence(
     evidence: Discriminants,
     states: Singles,
@@ -42,15 +43,16 @@ def weigh_evidence(
     baseline_rows: Doubles,
     fleet: float,
     scores: Scores,
-) -> Codes:
-    """Raise each score to the top share of a discriminant's limit. Gives the fault whose is past it."""
-    shown = np.full(len(slots), -1, np.int32)
-    signs = np.ones(len(evidence.weights), np.float32)
-    shares = np.zeros(evidence.weights.shape[1], np.float32)
+    shown: Codes,
+) -> None:
+    """Raise each score to the top share of a discriminant's limit. `shown` gets a fault that passes it."""
+    signs, spare = scratch(len(evidence.weights), np.float32), scratch(at.part[1], np.float32)
+    signs[-1] = 1
+    shares = scratch(evidence.weights.shape[1], np.float32)
     for row in range(len(slots)):
         if np.isnan(scores.score[row]) or not len(evidence.faults):
             continue
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         write_signs(residuals.local.static[row], residuals.temporal.readings[row], signs)
         product(signs, evidence.weights, shares)
         looseness = scores.looseness[row] * (
@@ -68,4 +70,3 @@ def weigh_evidence(
             scores.score[row] = max(scores.score[row], mean)
             if mean > top and not plain:
                 shown[row], top = evidence.faults[chart], mean
-    return shown

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, SmallCodes, product
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, SmallCodes
+from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.state import FeatureAt, state_of
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 # Per sensor: the means of its level and static residual, their variances, and the dynamic residual's.
 FEATURES = 5
@@ -31,21 +32,27 @@ class Features(NamedTuple):
     ages: Codes  # (rows,) how many rows the averages reach back
     unlike: SmallCodes  # (rows, faults) whether some sensor fluctuates less, or more, than in that fault
 
+    @classmethod
+    def new(cls, rows: int, axes: int, faults: int) -> "Features":
+        return cls(
+            np.zeros((rows, axes), np.float32), np.zeros(rows, np.int32), np.zeros((rows, faults), np.int8)
+        )
 
-@jit_fast
+
+@routine_fast
 def compress(mean: np.float32) -> np.float32:
     """Linear at first, then like a square root, so that no one sensor rules the map."""
     return np.float32(mean / np.sqrt(np.sqrt(np.float32(1) + mean * mean * np.float32(p.FEATURE_KNEE**-2))))
 
 
-@jit_fast
+@routine_fast
 def _log_variance(variance: np.float32) -> np.float32:
     """Nearly a logarithm, from square roots because those vectorise."""
     root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.float32(p.VARIANCE_OFFSET) + max(variance, np.float32(0))))))
     return np.float32(np.float32(16) * (root - np.float32(1)))
 
 
-@jit_fast
+@kernel_fast
 def project_features(
     projection: Singles,
     envelope: Singles,
@@ -58,21 +65,20 @@ def project_features(
     score: Doubles,
     starts: Flags,
     trace: Singles,
-) -> Features:
+    found: Features,
+) -> None:
     """`envelope` is (faults, 2, 3 * sensors): the least and most of each variance that a fault shows.
 
     The averages start afresh when an episode of abnormal readings begins or ends, so that a fault is
     not blurred by what came before it. The features are also written to `trace`, (rows or 1, features).
     """
     rows, sensors = residuals.temporal.readings.shape
-    coordinates = np.zeros((rows, projection.shape[1]), np.float32)
-    ages = np.zeros(rows, np.int32)
-    unlike = np.zeros((rows, len(envelope)), np.int8)
+    (coordinates, ages, unlike), spare = found, scratch(at.part[1], np.float32)
     zero, one = np.float32(0), np.float32(1)
     for row in range(rows):
         if np.isnan(score[row]):
             continue
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         age, unrest = (zero, zero) if starts[row] else (state[at.age], state[at.unrest])
         if score[row] > 1:
             age, unrest = (age if unrest else zero), np.float32(p.EPISODE_END_ROWS)
@@ -115,4 +121,3 @@ def project_features(
                     quieter |= variances[k] < envelope[fault, 0, k]
                     louder |= variances[k] > envelope[fault, 1, k]
                 unlike[row, fault] = LOUDER * louder + QUIETER * (quieter and whole)
-    return Features(coordinates, ages, unlike)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Singles, Slots, product
+from somwatch.detection.arrays import TINY, Codes, Doubles, Singles, Slots, filled
 from somwatch.detection.diagnosis.features import QUIETER, Features, Spans
+from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import NamingAt, state_of
 from somwatch.detection.verdicts import NO_FAULT, UNKNOWN_FAULT
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 
 class Signatures(NamedTuple):
@@ -32,8 +33,13 @@ class Diagnosis(NamedTuple):
     runner_up: Codes
     runner_up_confidence: Doubles
 
+    @classmethod
+    def new(cls, rows: int) -> "Diagnosis":
+        fault, runner_up = filled(rows, NO_FAULT, np.int32), filled(rows, NO_FAULT, np.int32)
+        return cls(fault, filled(rows, np.nan), runner_up, filled(rows, np.nan))
 
-@jit_fast
+
+@routine_fast
 def _shortlist(state: Singles, at: NamingAt, votes: Singles) -> None:
     """Put the best-voted fault that is no candidate in the place of the worst that is, if it has more."""
     worst, least = 0, np.inf
@@ -56,14 +62,15 @@ def _shortlist(state: Singles, at: NamingAt, votes: Singles) -> None:
         state[at.rows + worst] = state[at.wins + worst] = state[at.usual + worst] = 0
 
 
-@jit_fast
+@routine_fast
 def _excuse_missing(residuals: Singles, matrix: Singles, tolerance: Singles) -> None:
     """Take out what a lasting error in each missing sensor explains: it was imputed as if all were normal."""
-    sensors = len(tolerance)
+    sensors, effect = len(tolerance), scratch(len(tolerance), np.float32)
     for j in range(sensors):
         if tolerance[j] == np.inf:
-            effect = matrix[j].copy()
-            for lagged in range(j + sensors, len(matrix) - 1, sensors):
+            for k in range(sensors):
+                effect[k] = 0
+            for lagged in range(j, len(matrix) - 1, sensors):
                 for k in range(sensors):
                     effect[k] += matrix[lagged, k]
             along = length = np.float32(TINY)
@@ -73,7 +80,7 @@ def _excuse_missing(residuals: Singles, matrix: Singles, tolerance: Singles) -> 
                 residuals[k] -= along / length * effect[k]
 
 
-@jit_fast
+@routine_fast
 def _test_fit(
     state: Singles,
     at: NamingAt,
@@ -117,7 +124,7 @@ def _test_fit(
     return bool(fits)
 
 
-@jit_fast
+@routine_fast
 def _plausible(state: Singles, at: NamingAt, sensors: int, fault: int, limit: float) -> bool:
     """A discriminant looks along one direction, and any large change has some part along it."""
     left, whole = np.inf, 0.0
@@ -129,7 +136,7 @@ def _plausible(state: Singles, at: NamingAt, sensors: int, fault: int, limit: fl
     return bool(min(left, whole) < p.LOOSE_FIT * limit or left < p.MOST_UNEXPLAINED * whole)
 
 
-@jit_fast
+@routine_fast
 def _report(
     found: Diagnosis, row: int, state: Singles, at: NamingAt, posterior: Doubles, best: int, confirmed: int
 ) -> None:
@@ -155,7 +162,7 @@ def _report(
         found.runner_up_confidence[row] = posterior[second] / total
 
 
-@jit_fast
+@kernel_fast
 def name_faults(
     signatures: Signatures,
     spans: Spans,
@@ -168,23 +175,19 @@ def name_faults(
     features: Features,
     shown: Codes,
     units: Slots,
-) -> Diagnosis:
+    found: Diagnosis,
+) -> None:
     """The fault of each abnormal row. For an unknown one, the runner-up is the nearest taught fault."""
     rows, sensors = valid.tolerance.shape
     faults, ages = signatures.votes.shape[1], features.ages
-    found = Diagnosis(
-        np.full(rows, NO_FAULT, np.int32),
-        np.full(rows, np.nan),
-        np.full(rows, NO_FAULT, np.int32),
-        np.full(rows, np.nan),
-    )
-    window = np.zeros(signatures.dynamic.shape[1], np.float32)
-    under_fault = np.zeros(signatures.dynamic.shape[2], np.float32)
-    posterior = np.zeros(p.CANDIDATES)  # as logarithms
+    spare = scratch(at.part[1], np.float32)
+    window = scratch(signatures.dynamic.shape[1], np.float32)
+    under_fault = scratch(signatures.dynamic.shape[2], np.float32)
+    posterior = scratch(p.CANDIDATES, np.float64)  # as logarithms
     for row in range(rows):
         if ages[row] != 1 and not score[row] > 1:
             continue
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         votes = state[at.votes : at.votes + faults]
         if ages[row] == 1:
             state[at.voted] = 0
@@ -253,4 +256,3 @@ def name_faults(
         ):
             found.fault[row], found.confidence[row] = shown[row], 1
             found.runner_up[row], found.runner_up_confidence[row] = NO_FAULT, np.nan
-    return found

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, filled
+from somwatch.detection.intrinsics import scratch
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import ChartAt, state_of
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 NO_LIMIT = 1e15
 
@@ -52,8 +53,16 @@ class Scores(NamedTuple):
     unfamiliar: Codes  # the condition that is furthest outside its range, else -1
     looseness: Singles  # by which that has widened every limit
 
+    @classmethod
+    def new(cls, rows: int) -> "Scores":
+        worst, outlier, unfamiliar = (filled(rows, -1, np.int32) for _ in range(3))
+        statistic, mean = np.zeros(rows, np.int32), np.zeros(rows, np.float32)
+        return cls(
+            filled(rows, np.nan), worst, statistic, mean, outlier, unfamiliar, filled(rows, 1, np.float32)
+        )
 
-@jit_fast
+
+@routine_fast
 def _looseness(familiar: Singles, reading: Singles, tolerance: Singles) -> tuple[np.float32, int]:
     """Outside the conditions of its history a model extrapolates, and its errors grow."""
     total, most, furthest = np.float32(0), np.float32(0), -1
@@ -66,16 +75,16 @@ def _looseness(familiar: Singles, reading: Singles, tolerance: Singles) -> tuple
     return looseness, furthest if looseness > p.UNFAMILIAR else -1
 
 
-@jit_fast
+@routine_fast
 def _largest(values: Singles) -> np.float32:
     """Or 0. The bits of positive numbers order as integers do, whose maximum vectorises."""
-    bits, top = values.view(np.int32), np.int32(0)
-    for j in range(len(bits)):
-        top = max(top, bits[j])
+    top = np.int32(0)
+    for j in range(len(values)):
+        top = max(top, np.float32(values[j]).view(np.int32))
     return np.int32(top).view(np.float32)
 
 
-@jit_fast
+@kernel_fast
 def score_charts(
     limits: ControlLimits,
     fleet: Singles,
@@ -87,7 +96,8 @@ def score_charts(
     reason: Codes,
     starts: Flags,
     trace: Singles,
-) -> Scores:
+    scores: Scores,
+) -> None:
     """`fleet` is the looseness for an asset with no baseline: of each sensor's limits, and of the rest.
 
     The statistics are also written to `trace`, shaped (rows or 1, *limits.centre.shape). Each loop over
@@ -95,17 +105,16 @@ def score_charts(
     """
     (rows, sensors), (charts, columns) = valid.tolerance.shape, limits.centre.shape
     (temporal, local), centre, zero, one = residuals, limits.centre, np.float32(0), np.float32(1)
-    score, looseness = np.full(rows, np.nan), np.ones(rows, np.float32)
-    worst, statistics = np.full(rows, -1, np.int32), np.zeros(rows, np.int32)
-    outlier, unfamiliar, means = worst.copy(), worst.copy(), np.zeros(rows, np.float32)
-    by_fleet = np.ones((2, sensors + 1), np.float32)
+    score, worst, statistics, means, outlier, unfamiliar, looseness = scores
+    by_fleet, spare = scratch((2, sensors + 1), np.float32), scratch(at.part[1], np.float32)
     for j in range(sensors + 1):
-        by_fleet[0, j] /= fleet[j]
-    inputs = np.zeros((Statistic.T2.value + 1, columns), np.float32)
+        by_fleet[0, j], by_fleet[1, j] = one / fleet[j], one
+    inputs = scratch((Statistic.T2.value + 1, columns), np.float32)
     # Of a limit: by sensor, the largest so far; and those of T².
-    shares, t2_shares = np.zeros(columns, np.float32), np.zeros(2, np.float32)
-    shrink, ranks = np.zeros(sensors, np.float32), np.zeros(sensors, np.float32)
-    most, loudest, per_width = limits.width.copy(), limits.width.copy(), limits.width.copy()
+    shares, t2_shares = scratch(columns, np.float32), scratch(2, np.float32)
+    shrink, ranks = scratch(sensors, np.float32), scratch(sensors, np.float32)
+    most, loudest = scratch(centre.shape, np.float32), scratch(centre.shape, np.float32)
+    per_width = scratch(centre.shape, np.float32)
     for chart in range(charts):
         clipped = limits.statistic[chart] == Statistic.CLIPPED_SQUARE.value
         for j in range(columns):
@@ -119,7 +128,7 @@ def score_charts(
     for row in range(rows):
         if reason[row]:
             continue
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         seen, tolerance, warm = trace[row % len(trace)], valid.tolerance[row], temporal.complete[row]
         reading, blamed = temporal.readings[row], state[at.blamed :]
 
@@ -197,4 +206,3 @@ def score_charts(
             if share > top and limits.statistic[chart] != Statistic.T2.value:
                 statistics[row], means[row], top = limits.statistic[chart], seen[chart, culprit], share
         score[row], outlier[row] = max(overall, valid.standstill[row]), worst[row] if past_shewhart else -1
-    return Scores(score, worst, statistics, means, outlier, unfamiliar, looseness)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, product
+from somwatch.detection.arrays import Codes, Doubles, Singles, Slots, filled
+from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.limits.charts import Scores, Statistic
 from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.residuals import Residuals
@@ -13,7 +14,7 @@ from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import SensorAt
 from somwatch.detection.verdicts import BLAMED, Symptom
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 
 class Explanation(NamedTuple):
@@ -23,8 +24,13 @@ class Explanation(NamedTuple):
     blamed: Codes
     symptoms: Codes
 
+    @classmethod
+    def new(cls, rows: int, sensors: int) -> "Explanation":
+        blamed = filled((rows, BLAMED), -1, np.int32)
+        return cls(filled((rows, sensors), np.nan), blamed, np.zeros((rows, BLAMED), np.int32))
 
-@jit_fast
+
+@routine_fast
 def _nearest_unit(models: LocalModels, value: Singles, error: Singles, gradient: Singles) -> int:
     nearest, least = 0, np.inf
     for unit in range(len(models.mean) if len(models.mean) > 1 else 0):
@@ -39,7 +45,7 @@ def _nearest_unit(models: LocalModels, value: Singles, error: Singles, gradient:
     return nearest
 
 
-@jit_fast
+@routine_fast
 def _first_culprit(
     worst: int, shares: Singles, reading: Singles, expected: Singles, low: Singles, high: Singles
 ) -> int:
@@ -54,7 +60,7 @@ def _first_culprit(
     return culprit
 
 
-@jit_fast
+@routine_fast
 def _reconstruct(
     precision: Singles, variance: Singles, limit: Singles, value: Singles, gradient: Singles, blamed: Codes
 ) -> None:
@@ -75,7 +81,7 @@ def _reconstruct(
                 blamed[rank + 1], top = j, off
 
 
-@jit_fast
+@kernel_fast
 def explain(
     profile: Profile,
     models: LocalModels,
@@ -88,14 +94,13 @@ def explain(
     residuals: Residuals,
     scores: Scores,
     drifting: Codes,
-) -> Explanation:
+    found: Explanation,
+) -> None:
     """Sensors are blamed in abnormal and drifting rows. A wrong one also makes its partners look wrong."""
     (rows, sensors), readings, local = values.shape, residuals.temporal.readings, residuals.local
-    expected = np.full((rows, sensors), np.nan)
-    blamed, symptoms = np.full((rows, BLAMED), -1, np.int32), np.zeros((rows, BLAMED), np.int32)
-    value = np.zeros(sensors, np.float32)
-    error, limit, shares, low, high = value.copy(), value.copy(), value.copy(), value.copy(), value.copy()
-    gradient = np.zeros(models.precision.shape[2], np.float32)
+    (expected, blamed, symptoms), work = found, scratch((6, sensors), np.float32)
+    value, error, limit, shares, low, high = work[0], work[1], work[2], work[3], work[4], work[5]
+    gradient = scratch(models.precision.shape[2], np.float32)
     role, centre, scale = profile[:3]
     for j in range(sensors):
         low[j], high[j] = (profile.low[j] - centre[j]) / scale[j], (profile.high[j] - centre[j]) / scale[j]
@@ -153,4 +158,3 @@ def explain(
             symptoms[row, 0] = (
                 Symptom.UNSTEADY.value if scores.statistic[row] >= Statistic.SQUARE.value else lasting
             )
-    return Explanation(expected, blamed, symptoms)

@@ -8,10 +8,10 @@ from somwatch.detection.limits.charts import Scores
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import FirstAt
 from somwatch.detection.verdicts import BaselineUse
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
 
-@jit
+@routine
 def _as_at_first(state: Singles, at: FirstAt, static: Singles, worst: int) -> bool:
     """Add a reading. Whether the worst sensor was off from the start, and nothing has moved much since."""
     first, moved, size = state[at.static :], 0.0, 0.0
@@ -23,7 +23,7 @@ def _as_at_first(state: Singles, at: FirstAt, static: Singles, worst: int) -> bo
     return bool(off and state[at.moved] < 2 * chance + p.AS_AT_FIRST**2 * size)
 
 
-@jit
+@kernel
 def baseline_use(
     of_a_fleet: bool,
     states: Singles,
@@ -32,9 +32,9 @@ def baseline_use(
     valid: Validated,
     static: Singles,
     scores: Scores,
-) -> Codes:
+    use: Codes,
+) -> None:
     """The BaselineUse of each row."""
-    use = np.zeros(len(slots), np.int32)
     for row in range(len(slots)):
         if valid.baseline_rows[row]:
             use[row] = BaselineUse.OWN.value
@@ -60,4 +60,3 @@ def baseline_use(
                 state[at.abnormal] *= state[at.calm] < p.OFF_DELAY_ROWS
         if state[at.abnormal] and state[at.needed] > 0.5 and valid.past_limit[row] < 0:
             use[row] = BaselineUse.NEEDED.value
-    return use

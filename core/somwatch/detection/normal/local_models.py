@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Singles, padded, product
+from somwatch.detection.arrays import Codes, Doubles, Singles, filled, padded
+from somwatch.detection.intrinsics import TILE, products, scratch
 from somwatch.detection.normal.gaussian import Gaussian
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
+
+_VECTOR = 16  # numbers in the widest vector instructions
 
 
 class LocalModels(NamedTuple):
@@ -48,8 +51,16 @@ class Mixture(NamedTuple):
     distance: Singles  # (rows,) T² per sensor, to the nearest unit
     unit: Codes  # (rows,) that unit
 
+    @classmethod
+    def new(cls, rows: int, sensors: int) -> "Mixture":
+        expected, static, studentized = (np.zeros((rows, sensors), np.float32) for _ in range(3))
+        deviation = filled((rows, sensors), 1, np.float32)
+        return cls(
+            expected, static, studentized, deviation, np.zeros(rows, np.float32), np.zeros(rows, np.int32)
+        )
 
-@jit_fast
+
+@routine_fast
 def impute(precision: Singles, gradient: Singles, value: Singles, given: Singles, tolerance: Singles) -> None:
     """Move uncertain values, within their tolerance, to where the others expect them (Gauss-Seidel)."""
     for _ in range(30):
@@ -66,7 +77,7 @@ def impute(precision: Singles, gradient: Singles, value: Singles, given: Singles
             break
 
 
-@jit_fast
+@routine_fast
 def _raise_to(values: Singles, exponent: int, result: Singles) -> None:
     """By squaring, which vectorises where `**` does not. `values` is used up."""
     for k in range(len(result)):
@@ -82,95 +93,118 @@ def _raise_to(values: Singles, exponent: int, result: Singles) -> None:
             values[k] *= values[k]
 
 
-@jit_fast
+@routine_fast
+def _weigh(
+    cost: Singles, faintest: np.float32, exponent: int, least: Singles, ratio: Singles, weight: Singles
+) -> None:
+    """For each sensor, each unit's weight beside the best's. `weight` is `cost`'s shape, made flat."""
+    units, width = cost.shape
+    for unit in range(units):
+        for j in range(width):
+            least[j] = min(least[j], cost[unit, j]) if unit else cost[unit, j]
+    for unit in range(units):
+        ratios = ratio[unit * width :]
+        for j in range(width):
+            ratios[j] = max(least[j] / cost[unit, j], faintest)
+    _raise_to(ratio, exponent, weight)
+
+
+@kernel_fast
 def mix_units(
-    models: LocalModels, readings: Singles, scaled: Singles, tolerance: Singles, reason: Codes
-) -> Mixture:
+    models: LocalModels, readings: Singles, scaled: Singles, tolerance: Singles, reason: Codes, found: Mixture
+) -> None:
     """For each sensor, weigh the units by Student's t likelihood of the other sensors.
 
     Were its own value to count, a faulty one would pick the unit that excuses it.
     """
     (rows, sensors), units = readings.shape, len(models.mean)
-    zero, dof = np.float32(0), np.float32(p.T_DEGREES)
-    expected = np.zeros((rows, sensors), np.float32)
-    static, studentized, deviation = np.zeros_like(expected), np.zeros_like(expected), np.ones_like(expected)
-    distance, nearest = np.zeros(rows, np.float32), np.zeros(rows, np.int32)
+    zero, one, dof = np.float32(0), np.float32(1), np.float32(p.T_DEGREES)
+    width = -(-sensors // _VECTOR) * _VECTOR  # the loops below are so short that odd ends would double them
 
     # A unit's weight is (handicap * (dof + T² of the other sensors)) ** -exponent.
     exponent = (p.T_DEGREES + sensors) // 2
-    faintest = np.float32(1e-15 ** (1 / exponent))
-    handicap, whole = np.ones((units, sensors), np.float32), np.ones(units, np.float32)
-    for unit in range(units if units > 1 else 0):
+    faintest, root = np.float32(1e-15 ** (1 / exponent)), np.float32(-0.5 / exponent)
+    variance, handicap = scratch((units, width), np.float32), scratch((units, width), np.float32)
+    whole, weight = scratch(units, np.float32), scratch(units * width, np.float32)
+    for unit in range(units):
         whole[unit] = np.exp((models.log_weight[0] - models.log_weight[unit]) / exponent)
-        for j in range(sensors):
-            handicap[unit, j] = whole[unit] * models.variance[unit, j] ** np.float32(-0.5 / exponent)
+        for j in range(width):
+            variance[unit, j] = models.variance[unit, j] if j < sensors else one
+            handicap[unit, j] = whole[unit] * variance[unit, j] ** root if units > 1 else one
+            weight[unit * width + j] = one
 
-    gradient = np.zeros(models.precision.shape[2], np.float32)
-    value, error, least = (
-        np.zeros(sensors, np.float32),
-        np.zeros(sensors, np.float32),
-        np.zeros(sensors, np.float32),
+    errors = scratch((units, TILE, width), np.float32)
+    gradients = scratch((units, TILE, models.precision.shape[2]), np.float32)
+    offset, misfit = scratch((units, width), np.float32), scratch((units, width), np.float32)
+    cost, ratio = scratch((units, width), np.float32), scratch(units * width, np.float32)
+    value, least, sums = (
+        scratch(sensors, np.float32),
+        scratch(width, np.float32),
+        scratch((5, width), np.float32),
     )
-    offset, misfit = np.zeros_like(handicap), np.zeros_like(handicap)
-    cost, weight = np.zeros_like(handicap), np.ones_like(handicap)
-    sums = np.zeros((5, sensors), np.float32)
     for row in range(rows):
+        for unit in range(0 if row % TILE else units):
+            for k in range(min(TILE, rows - row)):
+                for j in range(sensors):
+                    errors[unit, k, j] = readings[row + k, j] - models.mean[unit, j]
+            products(errors[unit], models.precision[unit], gradients[unit])
         if reason[row]:
             continue
         uncertain = missing = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
             missing += tolerance[row, j] == np.inf
-        per_degree = np.float32(1 / (p.T_DEGREES + sensors - missing - 1))  # a missing one adds no misfit
         for unit in range(units):
-            for j in range(sensors):
-                value[j] = readings[row, j]
-                error[j] = value[j] - models.mean[unit, j]
-            product(error, models.precision[unit], gradient)
-            unknown = np.float32(1)
+            error, gradient, unknown = errors[unit, row % TILE], gradients[unit, row % TILE], one
+            if uncertain:
+                for j in range(sensors):
+                    value[j] = readings[row, j]
             if uncertain and units > 1:  # what was imputed for the plant as a whole may suit no unit
                 impute(models.precision[unit], gradient, value, scaled[row], tolerance[row])
                 for j in range(sensors):
-                    if tolerance[row, j] == np.inf:
-                        unknown *= models.variance[unit, j] ** np.float32(-0.5 / exponent)
-            t2, with_all = zero, whole[unit]
-            for j in range(sensors):
-                t2 += gradient[j] * (value[j] - models.mean[unit, j])
-            for j in range(sensors):
-                own = gradient[j] * models.variance[unit, j]
-                offset[unit, j] = own + readings[row, j] - value[j] if tolerance[row, j] == np.inf else own
+                    error[j] = value[j] - models.mean[unit, j]
+                    unknown *= handicap[unit, j] / whole[unit] if tolerance[row, j] == np.inf else one
+            t2 = zero
+            for j in range(width):
+                t2 += gradient[j] * error[j]
+            for j in range(width):
+                offset[unit, j] = own = gradient[j] * variance[unit, j]
                 misfit[unit, j] = dof + max(t2 - gradient[j] * own, zero)
-                # `unknown` takes every missing sensor out of the likelihood, so none is taken out again.
-                left_out = with_all if tolerance[row, j] == np.inf else handicap[unit, j]
-                cost[unit, j] = misfit[unit, j] * left_out * unknown
-                least[j] = min(least[j], cost[unit, j]) if unit else cost[unit, j]
-            if unit == 0 or t2 < distance[row]:
-                distance[row], nearest[row] = t2, unit
-        distance[row] /= sensors
+                cost[unit, j] = misfit[unit, j] * handicap[unit, j] * unknown
+            for j in range(sensors if missing else 0):
+                if tolerance[row, j] == np.inf:  # `unknown` has taken it out of the likelihood already
+                    offset[unit, j] += readings[row, j] - value[j]
+                    cost[unit, j] = misfit[unit, j] * whole[unit] * unknown
+            if unit == 0 or t2 < found.distance[row]:
+                found.distance[row], found.unit[row] = t2, unit
+        found.distance[row] /= sensors
 
         if units > 1:
-            for unit in range(units):
-                for j in range(sensors):
-                    cost[unit, j] = max(least[j] / cost[unit, j], faintest)
-            _raise_to(cost.reshape(-1), exponent, weight.reshape(-1))
-        for j in range(sensors):
+            _weigh(cost, faintest, exponent, least, ratio, weight)
+        for j in range(width):
             sums[0, j] = sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0
         for unit in range(units):
-            for j in range(sensors):
-                sums[0, j] += weight[unit, j]
-                sums[1, j] += weight[unit, j] * offset[unit, j]
-        for j in range(sensors):
+            shares = weight[unit * width :]
+            for j in range(width):
+                sums[0, j] += shares[j]
+                sums[1, j] += shares[j] * offset[unit, j]
+        for j in range(width):
             sums[1, j] /= sums[0, j]
         for unit in range(units):
-            for j in range(sensors):
-                share, apart = weight[unit, j], offset[unit, j] - sums[1, j]
-                sums[2, j] += share * apart * apart
-                sums[3, j] += share * models.variance[unit, j]
-                sums[4, j] += share * models.variance[unit, j] * misfit[unit, j]
+            shares = weight[unit * width :]
+            for j in range(width):
+                apart = offset[unit, j] - sums[1, j]
+                sums[2, j] += shares[j] * apart * apart
+                sums[3, j] += shares[j] * variance[unit, j]
+                sums[4, j] += shares[j] * variance[unit, j] * misfit[unit, j]
+        per_degree = np.float32(1 / (p.T_DEGREES + sensors - missing - 1))  # a missing one adds no misfit
+        for j in range(width):
+            sums[3, j] = sums[1, j] / np.sqrt((sums[2, j] + sums[3, j]) / sums[0, j])
+            sums[4, j] = np.sqrt((sums[2, j] + sums[4, j] * per_degree) / sums[0, j])
+            sums[2, j] = sums[1, j] / sums[4, j]
         for j in range(sensors):
-            residual = zero if tolerance[row, j] == np.inf else sums[1, j]
-            expected[row, j] = readings[row, j] - sums[1, j]
-            deviation[row, j] = np.sqrt((sums[2, j] + sums[4, j] * per_degree) / sums[0, j])
-            static[row, j] = residual / np.sqrt((sums[2, j] + sums[3, j]) / sums[0, j])
-            studentized[row, j] = residual / deviation[row, j]
-    return Mixture(expected, static, studentized, deviation, distance, nearest)
+            found.expected[row, j], found.deviation[row, j] = readings[row, j] - sums[1, j], sums[4, j]
+        for j in range(sensors):
+            present = tolerance[row, j] != np.float32(np.inf)
+            found.static[row, j] = sums[3, j] if present else zero
+            found.studentized[row, j] = sums[2, j] if present else zero

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Flags, Singles, Slots, product
+from somwatch.detection.arrays import TINY, Codes, Flags, Singles, Slots
+from somwatch.detection.intrinsics import TILE, product, products, scratch
 from somwatch.detection.normal.gaussian import Gaussian, Moments
 from somwatch.detection.normal.local_models import Mixture, impute
 from somwatch.detection.state import ResidualAt, state_of
 from somwatch.detection.verdicts import Reason
-from somwatch.som.compiled import jit_fast
+from somwatch.som.compiled import kernel_fast, routine_fast
 
 
 class Innovations(NamedTuple):
@@ -19,8 +20,20 @@ class Innovations(NamedTuple):
     readings: Singles  # (rows, sensors) scaled, with values that were left out imputed
     lagged: Singles  # (rows, LAGS * sensors + 1) the readings before each, and a 1
     complete: Flags  # (rows,) whether there were LAGS of those; if not, the past is left out of the rest
+    sure: Flags  # (rows,) there were, and neither they nor the reading has an uncertain value
     dynamic: Singles  # (rows, sensors) the residual given the other sensors and the past, in deviations
     t2: Singles  # (rows,) Hotelling's T² per sensor
+
+    @classmethod
+    def new(cls, rows: int, sensors: int) -> "Innovations":
+        return cls(
+            np.zeros((rows, sensors), np.float32),
+            np.zeros((rows, p.LAGS * sensors + 1), np.float32),
+            np.zeros(rows, np.bool_),
+            np.zeros(rows, np.bool_),
+            np.zeros((rows, sensors), np.float32),
+            np.zeros(rows, np.float32),
+        )
 
     def moments(self, rows: Flags) -> Moments:
         return Moments.of(self.readings, self.lagged, rows & self.complete)
@@ -31,7 +44,85 @@ class Residuals(NamedTuple):
     local: Mixture
 
 
-@jit_fast
+@routine_fast
+def _standardise(gradient: Singles, error: Singles, deviation: Singles, dynamic: Singles) -> np.float32:
+    """From precision @ error to each sensor's residual. Gives T² per sensor."""
+    total = np.float32(0)
+    for j in range(len(dynamic)):
+        dynamic[j] = gradient[j] * deviation[j]
+        total += gradient[j] * error[j]
+    return np.float32(total / len(dynamic))
+
+
+@routine_fast
+def _compare_sure(model: Gaussian, found: Innovations) -> None:
+    """Nearly all rows are sure. Taken in tiles, they share each reading of the matrices."""
+    rows, sensors = found.readings.shape
+    errors = scratch((TILE, model.predictor.shape[1]), np.float32)
+    gradients = scratch(errors.shape, np.float32)
+    for first in range(0, rows, TILE):
+        count, wanted = min(TILE, rows - first), False
+        for k in range(count):
+            wanted |= found.sure[first + k]
+        if not wanted:
+            continue
+        products(found.lagged[first:], model.predictor, errors)
+        for k in range(count):
+            for j in range(sensors):
+                errors[k, j] = found.readings[first + k, j] - errors[k, j]
+        products(errors, model.dynamic_precision, gradients)
+        for k in range(count):
+            if found.sure[first + k]:
+                dynamic = found.dynamic[first + k]
+                found.t2[first + k] = _standardise(gradients[k], errors[k], model.dynamic_deviation, dynamic)
+
+
+@routine_fast
+def _compare_unsure(
+    model: Gaussian,
+    imputed: Singles,
+    discounted: bool,
+    lost: bool,
+    scaled: Singles,
+    tolerance: Singles,
+    row: int,
+    found: Innovations,
+) -> None:
+    """Any other row. Its uncertain values are imputed, and a prediction from such values is `discounted`."""
+    value, dynamic, warm, sensors = found.readings[row], found.dynamic[row], found.complete[row], len(scaled)
+    expected = scratch(model.predictor.shape[1], np.float32)
+    gradient, error = scratch(len(expected), np.float32), scratch(sensors, np.float32)
+    if warm:
+        product(found.lagged[row], model.predictor, expected)
+    for j in range(sensors):
+        expected[j] = expected[j] if warm else model.mean[j]
+        value[j] = expected[j] if tolerance[j] == np.inf else scaled[j]
+        error[j] = value[j] - expected[j]
+    precision = model.dynamic_precision if warm else model.static_precision
+    product(error, precision, gradient)
+    impute(precision, gradient, value, scaled, tolerance)
+    for j in range(sensors):
+        error[j] = value[j] - expected[j]
+    deviation = model.dynamic_deviation if warm else model.static_deviation
+    found.t2[row] = _standardise(gradient, error, deviation, dynamic)
+    if not (warm and discounted):
+        return
+    product(imputed, model.imputation, gradient)
+    as_if_sure = allowed = np.float32(TINY)
+    for j in range(sensors):
+        as_if_sure += dynamic[j] * dynamic[j]
+        dynamic[j] /= np.sqrt(np.float32(1) + gradient[j])
+        allowed += dynamic[j] * dynamic[j]
+    if lost:
+        found.t2[row] *= allowed / as_if_sure
+        # Predicted from its own predictions, a lost sensor would wander off, or even diverge.
+        for j in range(sensors):
+            error[j] = value[j] - model.mean[j]
+        product(error, model.static_precision, gradient)
+        impute(model.static_precision, gradient, value, scaled, tolerance)
+
+
+@kernel_fast
 def find_innovations(
     model: Gaussian,
     states: Singles,
@@ -41,73 +132,37 @@ def find_innovations(
     tolerance: Singles,
     reason: Codes,
     starts: Flags,
-) -> Innovations:
+    found: Innovations,
+) -> None:
     """Compare each judged row with the model, given its asset's past."""
     rows, sensors = scaled.shape
-    width = p.LAGS * sensors
-    readings = np.zeros((rows, sensors), np.float32)
-    lagged = np.zeros((rows, width + 1), np.float32)
-    complete = np.zeros(rows, np.bool_)
-    dynamic = np.zeros((rows, sensors), np.float32)
-    t2 = np.zeros(rows, np.float32)
-    expected = np.zeros(model.predictor.shape[1], np.float32)
-    gradient = np.zeros_like(expected)  # precision @ error
-    error = np.zeros_like(expected)
+    width, spare = p.LAGS * sensors, scratch(at.part[1], np.float32)
     for row in range(rows):
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         if reason[row]:
             if reason[row] == Reason.NO_USABLE_SENSOR.value:
                 state[at.depth] = 0
             continue
-        value, before, past = readings[row], lagged[row], state[at.lagged :]
+        value, before, past = found.readings[row], found.lagged[row], state[at.lagged :]
         uncertain = lost = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
-        for j in range(sensors if uncertain or state[at.imputed_rows] else 0):
+            value[j] = scaled[row, j]
+        discounted = uncertain > 0 or state[at.imputed_rows] > 0
+        for j in range(sensors if discounted else 0):
             absent = tolerance[row, j] == np.inf
             state[at.missing + j] = min(state[at.missing + j] + 1, p.OLDEST) if absent else 0
             lost += state[at.missing + j] > p.LOST_ROWS
         depth = 0 if starts[row] or lost > p.MOST_LOST * sensors else int(state[at.depth])
-        complete[row] = warm = depth == p.LAGS
+        found.complete[row] = depth == p.LAGS
         for k in range(width):
             before[k] = past[k]
         before[width] = 1
-        if warm:
-            product(before, model.predictor, expected)
-        else:
-            for j in range(sensors):
-                expected[j] = model.mean[j]
 
-        for j in range(sensors):
-            value[j] = expected[j] if tolerance[row, j] == np.inf else scaled[row, j]
-            error[j] = value[j] - expected[j]
-        precision = model.dynamic_precision if warm else model.static_precision
-        deviation = model.dynamic_deviation if warm else model.static_deviation
-        product(error, precision, gradient)
-        if uncertain:
-            impute(precision, gradient, value, scaled[row], tolerance[row])
-        total = np.float32(0)
-        for j in range(sensors):
-            dynamic[row, j] = gradient[j] * deviation[j]
-            total += gradient[j] * (value[j] - expected[j])
-        t2[row] = total / sensors
-
-        if uncertain or state[at.imputed_rows]:  # a prediction from imputed values is less sure
-            imputed = state[at.imputed :]
-            if warm:
-                product(imputed, model.imputation, gradient)
-                as_if_sure = allowed = np.float32(TINY)
-                for j in range(sensors):
-                    as_if_sure += dynamic[row, j] * dynamic[row, j]
-                    dynamic[row, j] /= np.sqrt(np.float32(1) + gradient[j])
-                    allowed += dynamic[row, j] * dynamic[row, j]
-                if lost:
-                    t2[row] *= allowed / as_if_sure
-                    # Predicted from its own predictions, a lost sensor would wander off, or even diverge.
-                    for j in range(sensors):
-                        error[j] = value[j] - model.mean[j]
-                    product(error, model.static_precision, gradient)
-                    impute(model.static_precision, gradient, value, scaled[row], tolerance[row])
+        found.sure[row], imputed = found.complete[row] and not discounted, state[at.imputed :]
+        if not found.sure[row]:
+            _compare_unsure(model, imputed, discounted, lost > 0, scaled[row], tolerance[row], row, found)
+        if discounted:
             for k in range(width - 1, sensors - 1, -1):
                 imputed[k] = imputed[k - sensors]
             for j in range(sensors):
@@ -119,4 +174,4 @@ def find_innovations(
         for j in range(sensors):
             past[j] = value[j]
         state[at.depth] = min(depth + 1, p.LAGS)
-    return Innovations(readings, lagged, complete, dynamic, t2)
+    _compare_sure(model, found)

@@ -4,7 +4,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles
-from somwatch.detection.normal.local_models import LocalModels, mix_units
+from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.operating_map import held_out_models
 from somwatch.detection.offline import Runs
 from somwatch.detection.series import ewma
@@ -22,15 +22,14 @@ def find_upsets(
         return []
     cuts = np.linspace(0, len(runs), p.UPSET_SEGMENTS + 1).astype(int)
     segments = np.repeat(np.arange(p.UPSET_SEGMENTS, dtype=np.int32), np.diff(cuts))
-    units = mix_units(models, readings, runs.scaled, runs.tolerance, runs.reason).unit
+    units = runs.mixture(models, readings).unit
     visits = np.zeros((p.UPSET_SEGMENTS, len(models.mean)))
     np.add.at(visits, (segments[runs.judged], units[runs.judged]), 1)
     unseen = [_held_out_with(segment, visits) for segment in range(p.UPSET_SEGMENTS)]
     others = held_out_models(models, readings[runs.judged], segments[runs.judged], unseen, noise)
     sizes = np.zeros_like(readings)
     for rest, rows in zip(others, map(slice, cuts, cuts[1:]), strict=True):
-        part = runs[rows]
-        sizes[rows] = np.abs(mix_units(rest, readings[rows], part.scaled, part.tolerance, part.reason).static)
+        sizes[rows] = np.abs(runs[rows].mixture(rest, readings[rows]).static)
     sizes *= watched
     smooth = ewma(sizes, runs.starts, p.UPSET_SPAN)
     usual_peak = np.maximum(np.quantile(np.maximum.reduceat(smooth, cuts[:-1]), p.UPSET_PEAKS, axis=0), 1)

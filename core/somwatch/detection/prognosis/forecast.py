@@ -11,10 +11,12 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
+from somwatch.detection.intrinsics import scratch
 from somwatch.detection.prognosis.trend import Blocks
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 _GRID = 1.3  # between one θ and the next
+_MOST_SCALES = 96  # of θ, which reach a billion periods
 _BENDS = 0.01, 10.0  # the least and most time since the onset, in θ
 _EARLIER_ONSETS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0)  # before the trend's start, in lengths of the trend
 _NODES, _NODE_WEIGHTS = (-1.732, 0.0, 1.732), (1 / 6, 2 / 3, 1 / 6)  # Gauss-Hermite
@@ -44,18 +46,18 @@ class Forecast(NamedTuple):
     stalled_for: float  # seconds for which the rise has stopped; 0 while it goes on
 
 
-@jit
+@routine
 def tenth_to_end(bend: float) -> float:
     """The share of a curve's duration that it takes from a tenth of its rise to the end."""
     return float(1 - np.log1p(0.1 * np.expm1(bend)) / bend)
 
 
-@jit
+@routine
 def _normal(value: float, mean: float, spread: float) -> float:
     return float(np.exp(-0.5 * ((value - mean) / spread) ** 2) / (2.507 * spread))
 
 
-@jit
+@routine
 def _prior(growth: Growth, fault: int, duration: float, bend: float, start: float) -> float:
     """The density of a curve's bend and of the logarithm of its duration."""
     straight, curved = 2 * _normal(bend, 0, p.STRAIGHT_BEND), np.exp(-bend / p.USUAL_BEND) / p.USUAL_BEND
@@ -72,7 +74,7 @@ def _prior(growth: Growth, fault: int, duration: float, bend: float, start: floa
     return float(untaught + count * taught)
 
 
-@jit
+@routine
 def _scatter(trend: Blocks) -> float:
     """How many times noisier the blocks are than in normal operation, by their second differences."""
     times, progress, weights = trend
@@ -86,12 +88,15 @@ def _scatter(trend: Blocks) -> float:
     return max(total / len(times), 1.0)
 
 
-@jit
-def _fit_curves(trend: Blocks, start_spread: float, period: float) -> Doubles:
-    """A line for each curve: onset, θ, its share of the grid, chi-square, a, b, b's variance, and da/db."""
+@routine
+def _fit_curves(trend: Blocks, start_spread: float, period: float, curves: Doubles) -> int:
+    """A line for each curve: onset, θ, its share of the grid, chi-square, a, b, b's variance, and da/db.
+
+    Gives how many lines it has written.
+    """
     times, progress, weights = trend
     count, earlier = len(times), len(_EARLIER_ONSETS)
-    onsets = np.empty(earlier + count)
+    onsets = scratch(earlier + count, np.float64)
     for k in range(earlier + count):
         onsets[k] = times[0] * (1 + _EARLIER_ONSETS[earlier - 1 - k]) if k < earlier else times[k - earlier]
     whole, whole_y, whole_yy = start_spread**-2, 0.0, 0.0  # the prior on `a` is one more point, at 0
@@ -100,8 +105,8 @@ def _fit_curves(trend: Blocks, start_spread: float, period: float) -> Doubles:
         whole_yy += weights[k] * progress[k] ** 2
 
     scales = int(np.log(-onsets[0] / _BENDS[0] / period) / np.log(_GRID)) + 1
-    curves, found = np.empty((scales * len(onsets), 8)), 0
-    for scale in range(scales):
+    found = 0
+    for scale in range(min(scales, _MOST_SCALES)):
         theta = period * _GRID**scale
         w = wu = wuu = wy = wuy = 0.0  # sums over the blocks after the onset, with u = exp(t / θ)
         for k in range(len(onsets) - 2, -1, -1):
@@ -131,10 +136,10 @@ def _fit_curves(trend: Blocks, start_spread: float, period: float) -> Doubles:
                     1 / spread,
                     -wx / whole,
                 )
-    return curves[:found]
+    return found
 
 
-@jit
+@routine
 def _stalled_for(trend: Blocks, curve: Doubles, scatter: float) -> float:
     """The longest time for which the latest blocks have clearly not followed a curve's rise."""
     w = wf = wff = wy = wfy = stalled = 0.0
@@ -154,10 +159,11 @@ def _stalled_for(trend: Blocks, curve: Doubles, scatter: float) -> float:
     return stalled
 
 
-@jit
+@routine
 def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, period: float) -> Forecast:
     """`start_spread` is how far from 0 the trend's first level may be."""
-    curves = _fit_curves(trend, start_spread, period)
+    curves = scratch((_MOST_SCALES * (len(_EARLIER_ONSETS) + len(trend.times)), 8), np.float64)
+    curves = curves[: _fit_curves(trend, start_spread, period, curves)]
     if not len(curves):
         return Forecast(np.nan, 0.0, 0.0)
     best = curves[0]

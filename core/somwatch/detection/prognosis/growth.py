@@ -47,7 +47,7 @@ def fit_lead_ups(lead_ups: Sequence[Recording], profile: Profile, direction: Dou
             and errors[best] < 0.5 * len(progress) * progress.var()
         ):
             start = progress.mean() - rises[best] * shapes[best].mean()
-            duration = seconds * (1 - _ONSETS[onset]) * tenth_to_end.py_func(_BENDS[bend])  # type: ignore[attr-defined]
+            duration = seconds * float(1 - _ONSETS[onset]) * tenth_to_end(float(_BENDS[bend]))
             curves.append(Curve(float(start), float(rises[best]), float(_BENDS[bend]), duration))
     return curves
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, product
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, filled
 from somwatch.detection.diagnosis.features import LOUDER, Features, Spans
+from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.prognosis.forecast import Growth, forecast
 from somwatch.detection.prognosis.trend import extend_trend, rise_of, trend_of
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import DriftAt, TrendAt, state_of
 from somwatch.detection.verdicts import NO_FAULT
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
 LAPSED = -1.0  # the arrival of a drift that had a forecast and has none now
 
@@ -36,8 +37,13 @@ class Drift(NamedTuple):
     eta: Doubles  # (3, rows) seconds: the estimate, and the low and high ends of its range
     arrived: Flags  # the drift has become its fault
 
+    @classmethod
+    def new(cls, rows: int) -> "Drift":
+        fault = filled(rows, NO_FAULT, np.int32)
+        return cls(fault, filled(rows, np.nan), filled((3, rows), np.nan), np.zeros(rows, np.bool_))
 
-@jit
+
+@routine
 def _astray(
     paths: Paths, position: Singles, departure: Singles, along: Singles, heading: int
 ) -> tuple[float, float]:
@@ -49,7 +55,7 @@ def _astray(
     return total - far, paths.cone[heading // 2] * far
 
 
-@jit
+@routine
 def _recognise(
     paths: Paths,
     position: Singles,
@@ -86,24 +92,29 @@ def _recognise(
     return NO_FAULT
 
 
-@jit
+@routine
 def _wearing(state: Doubles, at: TrendAt, growth: Growth, before: int) -> int:
     """Of the faults that a fleet has worn into, the one whose progress has risen most since its own start."""
-    wearing, most = NO_FAULT, 1.0
+    wearing, most, room = NO_FAULT, 1.0, scratch((3, p.TREND_BLOCKS), np.float64)
     for fault in range(len(growth.lead_ups)):
         if growth.lead_ups[fault] >= p.ENOUGH_LEAD_UPS:
-            rise = rise_of(trend_of(state, at, fault, len(growth.lead_ups), growth.noise[fault], -np.inf))
+            rise = rise_of(
+                trend_of(state, at, fault, len(growth.lead_ups), growth.noise[fault], -np.inf, room)
+            )
             share = rise / (p.CLEAR_RISE * (p.PATH_DEADBAND if fault == before else 1))
             wearing, most = (fault, share) if share > most else (wearing, most)
     return wearing
 
 
-@jit
+@routine
 def _forecast_again(
     state: Doubles, at: DriftAt, trends: Doubles, trend_at: TrendAt, growth: Growth, period: float, own: bool
 ) -> None:
     fault, now = int(state[at.fault]) - 1, trends[trend_at.clock]
-    trend = trend_of(trends, trend_at, fault, len(growth.lead_ups), growth.noise[fault], state[at.since])
+    room = scratch((3, p.TREND_BLOCKS), np.float64)
+    trend = trend_of(
+        trends, trend_at, fault, len(growth.lead_ups), growth.noise[fault], state[at.since], room
+    )
     left, spread = np.nan, 0.0
     if rise_of(trend) > p.SIGNIFICANT:
         from_new = (
@@ -122,7 +133,7 @@ def _forecast_again(
     state[at.forecast_due] = now + (p.FORECAST_LASTS * left if sure else 0)
 
 
-@jit
+@kernel
 def follow_drift(
     paths: Paths,
     growth: Growth,
@@ -139,25 +150,19 @@ def follow_drift(
     starts: Flags,
     elapsed: Doubles,
     named: Codes,
-) -> Drift:
+    drift: Drift,
+) -> None:
     """The fault that each row approaches: the one `named`, or else one whose path it is clearly on."""
     (rows, sensors), faults = readings.shape, len(paths.noise)
-    drift = Drift(
-        np.full(rows, NO_FAULT, np.int32),
-        np.full(rows, np.nan),
-        np.full((3, rows), np.nan),
-        np.zeros(rows, np.bool_),
-    )
-    position = np.ones(sensors + 1, np.float32)
-    along = np.zeros(paths.heading.shape[1], np.float32)
-    departure = np.zeros(paths.whitener.shape[1], np.float32)
+    position, spare = scratch(sensors + 1, np.float32), scratch(at.part[1], np.float64)
+    position[sensors] = 1
+    along = scratch(paths.heading.shape[1], np.float32)
+    departure = scratch(paths.whitener.shape[1], np.float32)
     for row in range(rows if faults else 0):
         if features.ages[row] == 0:
             continue
-        state, trends = (
-            state_of(states, slots, row, at.part),
-            states[max(slots[row], ~slots[row]), trend_at.part[0] :],
-        )
+        [state] = state_of(states, slots, row, at.part, spare)
+        trends = states[max(slots[row], ~slots[row]), trend_at.part[0] :]
         completed, own = False, valid.baseline_rows[row] > 0
         if slots[row] >= 0:
             for j in range(sensors):
@@ -229,4 +234,3 @@ def follow_drift(
             max(progress, 0.0),
             state[at.arrived] > 0,
         )
-    return drift

@@ -10,7 +10,7 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Singles
 from somwatch.detection.state import TrendAt
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 
 class Blocks(NamedTuple):
@@ -21,7 +21,7 @@ class Blocks(NamedTuple):
     weights: Doubles  # one over the variance of each
 
 
-@jit
+@routine
 def extend_trend(state: Doubles, at: TrendAt, seconds: float, progress: Singles, faults: int) -> bool:
     """Add a reading, `seconds` after the last. Whether that completed a block."""
     count = min(max(int(state[at.blocks]), 0), p.TREND_BLOCKS - 1)
@@ -56,14 +56,16 @@ def extend_trend(state: Doubles, at: TrendAt, seconds: float, progress: Singles,
     return True
 
 
-@jit
-def trend_of(state: Doubles, at: TrendAt, fault: int, faults: int, noise: Doubles, since: float) -> Blocks:
+@routine
+def trend_of(
+    state: Doubles, at: TrendAt, fault: int, faults: int, noise: Doubles, since: float, room: Doubles
+) -> Blocks:
     """The blocks after `since` and after progress last fell, as it does at a repair.
 
-    `noise` is that of Growth.
+    `noise` is that of Growth. The blocks are written to `room`, which is (3, TREND_BLOCKS).
     """
     count = min(max(int(state[at.blocks]), 0), p.TREND_BLOCKS - 1)
-    trend, first, lowest = Blocks(np.empty(count), np.empty(count), np.empty(count)), count, np.inf
+    trend, first, lowest = Blocks(room[0], room[1], room[2]), count, np.inf
     while first > 0 and state[at.times + first - 1] > since:
         block = first - 1
         progress, rows = state[at.means + block * faults + fault], state[at.rows + block]
@@ -74,10 +76,10 @@ def trend_of(state: Doubles, at: TrendAt, fault: int, faults: int, noise: Double
         first, lowest = block, min(lowest, progress + doubt)
         trend.times[block] = state[at.times + block] - state[at.clock]
         trend.progress[block], trend.weights[block] = progress, 1 / variance
-    return Blocks(trend.times[first:], trend.progress[first:], trend.weights[first:])
+    return Blocks(trend.times[first:count], trend.progress[first:count], trend.weights[first:count])
 
 
-@jit
+@routine
 def rise_of(trend: Blocks) -> float:
     """By how many deviations the later blocks stand above the earlier, where they differ most."""
     whole = whole_sum = 0.0

@@ -8,16 +8,16 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.state import SensorAt
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 
-@jit
+@routine
 def on_grid(value: float, step: float) -> bool:
     steps = value / step
     return bool(abs(steps - np.rint(steps)) < 1e-6)
 
 
-@jit
+@routine
 def rounding_of(value: float, finest: float, coarsest: float) -> float:
     """The largest step, from `finest` up in tens, that a value could have been rounded to."""
     step = finest
@@ -27,7 +27,7 @@ def rounding_of(value: float, finest: float, coarsest: float) -> float:
     return step
 
 
-@jit
+@routine
 def note_move(state: Doubles, at: SensorAt, j: int, leap: float) -> None:
     """A sensor that keeps moving on after holding a value is not frozen. Its least move is its deadband."""
     resumed = state[at.resumed + j]
@@ -36,7 +36,7 @@ def note_move(state: Doubles, at: SensorAt, j: int, leap: float) -> None:
     state[at.resumed + j] = min(max(resumed, 0), p.MOST_RESUMED)
 
 
-@jit
+@routine
 def learn_deadband(state: Doubles, at: SensorAt, suspect_hold: Doubles) -> None:
     """The feed's, as a share of a value: the geometric mean over the lively sensors that have shown one.
 
@@ -62,7 +62,7 @@ def learn_deadband(state: Doubles, at: SensorAt, suspect_hold: Doubles) -> None:
         state[at.deadband] = 0
 
 
-@jit
+@routine
 def deadband_of(state: Doubles, at: SensorAt, j: int) -> float:
     """In the sensor's unit. One that has seldom moved is taken to be like the others."""
     resumed, like_others = (
@@ -75,13 +75,13 @@ def deadband_of(state: Doubles, at: SensorAt, j: int) -> float:
     return float(own if resumed >= p.DEADBAND_PROOF else min(own, like_others))
 
 
-@jit
+@routine
 def rounded_hold(tolerance: float) -> float:
     """How many times longer a rounded value repeats: for ever, once the step hides the usual spread."""
     return np.inf if tolerance > 0.5 else 1 + p.ROUNDED_HOLD * tolerance
 
 
-@jit
+@routine
 def deadband_hold(tolerance: float, noise: float) -> float:
     """The same within a deadband, which the sensor's noise alone may leave. Both are in deviations."""
     return float(

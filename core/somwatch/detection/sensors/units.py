@@ -3,7 +3,7 @@
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.sensors.profile import Profile, Role
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 # As a factor and a zero: °C to °F and to K, bar to psi, psi to kPa, and decimal prefixes.
 CONVERSIONS = (
@@ -17,7 +17,7 @@ CONVERSIONS = (
 )
 
 
-@jit
+@routine
 def in_another_unit(value: float, last: float, low: float, high: float, seen: bool, again: bool) -> bool:
     """Whether a value outside its range converts to about the `last` one, if one has been `seen`.
 
@@ -45,7 +45,7 @@ def in_another_unit(value: float, last: float, low: float, high: float, seen: bo
     return False
 
 
-@jit
+@routine
 def is_upset(profile: Profile, baseline: Doubles, values: Doubles) -> bool:
     """Whether some value is far outside its range in any unit. A leap beside it is then real too."""
     for j in range(len(values)):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, SmallCodes
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, SmallCodes, filled
+from somwatch.detection.intrinsics import scratch
 from somwatch.detection.sensors.profile import NEVER, Profile, Role
 from somwatch.detection.sensors.resolution import (
     deadband_hold,
@@ -20,7 +21,7 @@ from somwatch.detection.sensors.resolution import (
 from somwatch.detection.sensors.units import in_another_unit, is_upset
 from somwatch.detection.state import SensorAt, state_of
 from somwatch.detection.verdicts import Reason
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
 FARTHEST = 1e4  # deviations; beyond this a value only overflows single precision
 
@@ -49,13 +50,70 @@ class Validated(NamedTuple):
     converted: Codes  # (rows,) a watched sensor that is left out because it may be in another unit, else -1
     baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
 
+    @classmethod
+    def new(cls, rows: int, sensors: int) -> "Validated":
+        return cls(
+            np.zeros((rows, sensors), np.float32),
+            np.zeros((rows, sensors), np.float32),
+            np.zeros((rows, sensors), np.int8),
+            np.zeros(rows),
+            np.zeros(rows),
+            np.zeros(rows, np.bool_),
+            filled(rows, -1, np.int32),
+            np.zeros(rows, np.bool_),
+            filled(rows, -1, np.int32),
+            np.zeros(rows),
+        )
 
-@jit
+
+@routine
 def _are_most(still: int, lively: int, usable: int) -> bool:
     return still > p.MOST_SENSORS * lively and 3 * still > usable and (still > 1 or usable == 1)
 
 
-@jit
+@routine
+def _standardised(value: float, middle: float, scale: float) -> float:
+    return min(max((value - middle) / scale, -FARTHEST), FARTHEST)
+
+
+@routine
+def _take_ordinary(
+    profile: Profile,
+    bounds: Doubles,
+    state: Doubles,
+    at: SensorAt,
+    values: Doubles,
+    scaled: Singles,
+    ordinary: Flags,
+) -> tuple[int, int]:
+    """Deal with the values that no rule concerns, which are nearly all, in loops that vectorise.
+
+    Such a value is of a settled sensor, within `bounds`, and has moved a little to a number that is not
+    round. Gives how many there are, and how many of them are of lively sensors.
+    """
+    last, settled, baseline = state[at.last :], state[at.settled :], state[at.baseline :]
+    usable = lively = 0
+    for j in range(len(values)):
+        value, leap = values[j], abs(values[j] - last[j])
+        within = (bounds[0, j] <= value) & (value <= bounds[1, j]) & (leap > 0) & (leap <= bounds[2, j])
+        ordinary[j] = within & (settled[j] > 0) & (not on_grid(value, profile.grid[j]))
+    for j in range(len(values)):
+        deviations = _standardised(values[j], profile.centre[j] + baseline[j], profile.scale[j])
+        scaled[j] = deviations if ordinary[j] else 0.0
+    for j in range(len(values)):
+        last[j] = values[j] if ordinary[j] else last[j]
+        usable, lively = usable + ordinary[j], lively + (ordinary[j] & (profile.suspect_hold[j] == 1))
+    return usable, lively
+
+
+@routine
+def _is_settled(state: Doubles, at: SensorAt, j: int) -> bool:
+    pending = state[at.held + j] + state[at.leapt + j] + state[at.absent + j] + state[at.converted + j]
+    pending += state[at.rounding + j] + state[at.unmoved + j] + state[at.resumed + j] + state[at.cause + j]
+    return bool(pending == 0 and state[at.breach + j] <= 0 and state[at.unproven + j] == p.ROUNDING_PROOF)
+
+
+@kernel
 def validate(
     profile: Profile,
     states: Doubles,
@@ -64,34 +122,35 @@ def validate(
     values: Doubles,
     periods: Doubles,
     reason: Codes,
-) -> Validated:
+    valid: Validated,
+) -> None:
     """Standardise the readings and vet each value. Marks rows with no usable sensor in `reason`."""
     rows, sensors = values.shape
-    scaled = np.zeros((rows, sensors), np.float32)
-    tolerance = np.zeros((rows, sensors), np.float32)
-    causes = np.zeros((rows, sensors), np.int8)
-    standstill, unchanged = np.zeros(rows), np.zeros(rows)
-    discredited = np.zeros(rows, np.bool_)
-    found = np.zeros(sensors, np.int8)
-    suspect = np.zeros(sensors, np.bool_)
-    baseline_rows = np.zeros(rows)
-    past_limit, converted = np.full(rows, -1, np.int32), np.full(rows, -1, np.int32)
-    breach = np.zeros(rows, np.bool_)
+    scaled, tolerance, causes, standstill, unchanged, discredited, past_limit, breach, converted = valid[:9]
+    found, suspect = scratch(sensors, np.int8), scratch(sensors, np.bool_)
+    ordinary, bounds = scratch(sensors, np.bool_), scratch((3, sensors), np.float64)
+    others, spare = scratch(sensors, np.int64), scratch(at.part[1], np.float64)
     role, centre, scale, low, high, floor, ceiling, wild, grid = profile[:9]
     suspect_hold, frozen_hold, longest_gap, limit_scale, low_limit, high_limit, noise = profile[9:]
+    for j in range(sensors):
+        bounds[0, j], bounds[1, j] = max(floor[j], low_limit[j]), min(ceiling[j], high_limit[j])
+        bounds[2, j] = min(high[j] - low[j], wild[j]) if role[j] <= Role.SPARSE.value else 0
     for row in range(rows):
-        baseline_rows[row] = states[slots[row], at.part[0] + at.baseline_rows]
+        valid.baseline_rows[row] = states[slots[row], at.part[0] + at.baseline_rows]
         if reason[row] != Reason.NONE.value:
             continue
-        state = state_of(states, slots, row, at.part)
+        [state] = state_of(states, slots, row, at.part, spare)
         present, length = False, min(abs(periods[row]), 1.0)
         for j in range(sensors):
             if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):
                 present = True
                 break
-        usable = lively = still = long_still = 0
-        moved, resumed, coarse = False, False, state[at.deadband] > 0
-        for j in range(sensors):
+        usable, lively = _take_ordinary(profile, bounds, state, at, values[row], scaled[row], ordinary)
+        still = long_still = count = 0
+        moved, resumed, coarse = usable > 0, False, state[at.deadband] > 0
+        for j in range(sensors if usable < sensors else 0):
+            others[count], count = j, count + (not ordinary[j])
+        for j in others[:count]:
             found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
             offset = state[at.baseline + j]
             middle, least, most = centre[j] + offset, low[j] + offset, high[j] + offset
@@ -132,13 +191,13 @@ def validate(
                     found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
                     found[j] = Cause.WRONG_UNIT.value if other else found[j]
                 elif role[j] == Role.SPARSE.value and seen:
-                    scaled[row, j] = min(max((last - middle) / scale[j], -FARTHEST), FARTHEST)
+                    scaled[row, j] = _standardised(last, middle, scale[j])
                     continue
                 tolerance[row, j] = np.inf
                 continue
             usable += 1
             state[at.absent + j] = state[at.converted + j] = 0
-            scaled[row, j] = min(max((value - middle) / scale[j], -FARTHEST), FARTHEST)
+            scaled[row, j] = _standardised(value, middle, scale[j])
 
             held, rounding, unproven = 0.0, state[at.rounding + j], state[at.unproven + j]
             if leap == 0 and seen:
@@ -195,7 +254,7 @@ def validate(
             standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
         if usable == 0 and past_limit[row] < 0 and converted[row] < 0:
             reason[row] = Reason.NO_USABLE_SENSOR.value
-        for j in range(sensors):
+        for j in others[:count]:
             if suspect[j] and tripped:
                 found[j] = Cause.NONE.value
             elif suspect[j]:
@@ -206,16 +265,4 @@ def validate(
                 state[at.recovery + j] -= length
                 if state[at.recovery + j] <= 0 or role[j] == Role.SPARSE.value:
                     state[at.cause + j] = Cause.NONE.value
-            causes[row, j] = state[at.cause + j]
-    return Validated(
-        scaled,
-        tolerance,
-        causes,
-        standstill,
-        unchanged,
-        discredited,
-        past_limit,
-        breach,
-        converted,
-        baseline_rows,
-    )
+            causes[row, j], state[at.settled + j] = state[at.cause + j], _is_settled(state, at, j)

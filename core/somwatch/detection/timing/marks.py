@@ -4,24 +4,23 @@ A mark is the time and a hash of one reading. The latest readings all have one, 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.state import OrderAt
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import routine
 
 
-@jit
-def hash_of(values: Doubles, bits: NDArray[np.uint64]) -> float:
+@routine
+def hash_of(values: Doubles) -> float:
     """Of the values in any order, so that it outlives a change of model."""
     total = np.uint64(0)
     for sensor in range(len(values)):
-        total += bits[sensor] if np.isfinite(values[sensor]) else np.uint64(0)
+        total += np.float64(values[sensor]).view(np.uint64) if np.isfinite(values[sensor]) else np.uint64(0)
     return float(((total ^ (total >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))
 
 
-@jit
+@routine
 def mark(state: Doubles, at: OrderAt, time: float, hashed: float) -> None:
     number = int(state[at.marked])
     for level in range(p.MARK_LEVELS):
@@ -33,7 +32,7 @@ def mark(state: Doubles, at: OrderAt, time: float, hashed: float) -> None:
     state[at.marked] += 1
 
 
-@jit
+@routine
 def look_up(state: Doubles, at: OrderAt, time: float, hashed: float) -> tuple[bool, float, int]:
     """Whether a reading has a mark; and of that mark, or else of the last before its time, the time and
     the most readings that can lie between it and the next.

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
+from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, filled
 from somwatch.detection.state import LINES, LIVE, PAST, OrderAt
 from somwatch.detection.timing.marks import hash_of, look_up, mark
 from somwatch.detection.timing.sampling import Sampling
 from somwatch.detection.verdicts import Reason
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
 RESENT = -1
 
@@ -29,14 +29,24 @@ class Ordered(NamedTuple):
     elapsed: Doubles  # seconds that only rise
     periods: Doubles  # since the line's last reading; negative if they come newest first, 0 if skipped
 
+    @classmethod
+    def new(cls, rows: int) -> "Ordered":
+        return cls(
+            np.zeros(rows, np.int64),
+            np.zeros(rows, np.int32),
+            np.zeros(rows, np.bool_),
+            np.zeros(rows),
+            filled(rows, 1),
+        )
 
-@jit
+
+@routine
 def _longest_step(sampling: Sampling, state: Doubles, at: OrderAt) -> float:
     """Within a run. A slow feed's usual step is no gap."""
     return float(max(sampling.gap, p.GAP_LONG_STEPS * state[at.interval]))
 
 
-@jit
+@routine
 def _line_for(longest: float, live: Doubles, past: Doubles, at: OrderAt, time: float, hashed: float) -> int:
     """LIVE, PAST or RESENT, for a reading that is no later than the last live one."""
     previous, live[at.previous] = live[at.previous], time
@@ -63,7 +73,7 @@ def _line_for(longest: float, live: Doubles, past: Doubles, at: OrderAt, time: f
     return LIVE if live[at.run] >= p.SET_BACK_ROWS and (contradicts or lasts) else PAST
 
 
-@jit
+@routine
 def _periods(sampling: Sampling, state: Doubles, at: OrderAt, step: float) -> float:
     """What a step between two readings counts as. It also keeps the median of the last three."""
     if step >= min(p.BURST_S, sampling.period / 2):
@@ -78,19 +88,21 @@ def _periods(sampling: Sampling, state: Doubles, at: OrderAt, step: float) -> fl
     return periods if np.isfinite(sampling.gap) and not p.EARLY <= periods <= 1 / p.EARLY else 1.0
 
 
-@jit
+@kernel
 def check_order(
-    sampling: Sampling, lines: Doubles, at: OrderAt, slots: Slots, times: Doubles, values: Doubles
-) -> Ordered:
+    sampling: Sampling,
+    lines: Doubles,
+    at: OrderAt,
+    slots: Slots,
+    times: Doubles,
+    values: Doubles,
+    found: Ordered,
+) -> None:
     """`slots` are the rows' assets, each of which has LINES of `lines`."""
-    rows = len(slots)
-    found = Ordered(
-        LINES * slots, np.zeros(rows, np.int32), np.zeros(rows, np.bool_), np.zeros(rows), np.ones(rows)
-    )
-    bits = values.view(np.uint64)
-    for row in range(rows):
+    for row in range(len(slots)):
+        found.lines[row] = LINES * slots[row]
         state = lines[found.lines[row], at.part[0] :]  # not `state_of`, which would fetch every mark
-        time, hashed, line = times[row], hash_of(values[row], bits[row]), LIVE
+        time, hashed, line = times[row], hash_of(values[row]), LIVE
         if state[at.started] and time <= state[at.time]:
             past = lines[found.lines[row] + PAST, at.part[0] :]
             line = _line_for(_longest_step(sampling, state, at), state, past, at, time, hashed)
@@ -115,4 +127,3 @@ def check_order(
         state[at.elapsed] += abs(step) if step == step and not set_back else sampling.period
         state[at.started], state[at.time], state[at.run] = 1, time, 0
         found.elapsed[row] = state[at.elapsed]
-    return found

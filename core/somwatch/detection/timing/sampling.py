@@ -8,7 +8,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.state import SamplingAt
 from somwatch.detection.verdicts import Reason
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 
 
 class Sampling(NamedTuple):
@@ -39,7 +39,7 @@ def is_other_rate(interval_s: float, period_s: float) -> bool:
     return not p.EARLY <= interval_s / period_s <= 1 / p.EARLY
 
 
-@jit
+@routine
 def _average(state: Doubles, at: SamplingAt, scaled: Singles, tolerance: Singles, whole: bool) -> None:
     """Add a reading to the means of its period, and replace it by them.
 
@@ -63,7 +63,7 @@ def _average(state: Doubles, at: SamplingAt, scaled: Singles, tolerance: Singles
         scaled[j], tolerance[j] = mean if width != np.inf else 0.0, width
 
 
-@jit
+@kernel
 def take_steps(
     sampling: Sampling,
     states: Doubles,
@@ -75,14 +75,15 @@ def take_steps(
     discredited: Flags,
     scaled: Singles,
     tolerance: Singles,
-) -> Steps:
+    steps: Steps,
+) -> None:
     """The reading nearest to the end of each period is a step, and has the mean of that period's readings.
 
     Those between are judged without moving the asset's state on. `starts` passes from a row with no
     usable sensor to the next that is judged. It, `scaled` and `tolerance` are changed in place.
     """
-    steps = Steps(lines.copy(), starts.copy())
     for row in range(len(lines)):
+        steps.slots[row], steps.apart[row] = lines[row], starts[row]
         if reason[row] > Reason.NO_USABLE_SENSOR.value:
             continue
         state = states[lines[row], at.part[0] :]
@@ -103,4 +104,3 @@ def take_steps(
             state[at.averaged], state[at.readings], state[at.since] = state[at.readings] > 1, 0, 0
         else:
             steps.slots[row] = ~lines[row]
-    return steps

@@ -2,14 +2,14 @@
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, SmallCodes
-from somwatch.detection.state import StopAt, state_of
+from somwatch.detection.state import StopAt
 from somwatch.detection.verdicts import Reason
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel
 
 RUNNING, STOPPED, STARTING = range(3)
 
 
-@jit
+@kernel
 def follow_stops(
     grace_s: float,
     states: Doubles,
@@ -24,7 +24,7 @@ def follow_stops(
     for row in range(len(slots)):
         if reason[row]:
             continue
-        state = state_of(states, slots, row, at.part)
+        state = states[slots[row], at.part[0] :]
         state[at.unsure] = state[at.unsure] + 1 if running[row] < 0 else 0
         if running[row] == 0 or (state[at.phase] == STOPPED and 0 < state[at.unsure] <= p.UNSURE_STOP_ROWS):
             state[at.phase], reason[row] = STOPPED, Reason.NOT_RUNNING.value

@@ -20,9 +20,10 @@ def follow_time(
     slots: Slots,
     times: Doubles,
     values: Doubles,
-    step: Trusted,
+    trusted: Trusted,
+    found: Ordered,
 ) -> Ordered:
-    found = step(check_order, sampling, lines, at.order, slots, times, values)
+    trusted.fill(check_order, sampling, lines, at.order, slots, times, values, into=found)
     if run_condition:
         runs = running(run_condition, sensors, values)
         follow_stops(
