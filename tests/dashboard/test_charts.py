@@ -165,8 +165,9 @@ def test_the_dot_agrees_with_the_drift_figure_all_through_a_replay(site, page, m
     began = when.text_content()
     button(page, "Replay the path").click()
     expect(when).not_to_have_text(began)
-    button(page, "Stop the replay").click()
-    expect(page.locator(".replay .when")).to_have_text(when.text_content())
+    page.get_by_role("slider").fill(str(place))  # which also stops the replay
+    expect(button(page, "Replay the path")).to_be_visible()
+    expect(page.locator(".replay .when")).to_have_text(began)
 
 
 def test_a_paused_chart_stands_still_while_the_asset_goes_on_and_keys_mark_a_baseline(site, page):
