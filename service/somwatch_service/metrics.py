@@ -2,7 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, Sample
+from prometheus_client.registry import Collector
 
 from somwatch.alarms import Alarm, AlarmState, Kind
 from somwatch.alarms.alarm import HELD
@@ -11,35 +15,42 @@ from somwatch_service.source_metrics import source_series
 from somwatch_service.standing import Ranked, count_blind, count_states, worst_first
 from somwatch_service.store import ServiceHealth, Store, Unavailable
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 ALARM_SERIES = 5_000  # of each lesser kind, in each of the two metrics that name an alarm's asset
 NEVER_CAPPED = (Kind.FAULT, Kind.UNKNOWN)  # the limit on assets bounds these
 
 _UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
-_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value if there is one
 
 
 def exposition(store: Store, version: str, max_assets: int) -> bytes:
     """One scrape."""
-    health = store.health()
-    redis_up, families = health.redis_up, []
-    if redis_up:
-        try:
-            families = [*_service(health), *_plant(store, max_assets)]
-        except Unavailable:
-            redis_up = False
-    always = (
-        _family("build_info", "The running version.", [({"version": version}, 1)]),
-        _single("redis_up", "Whether Redis answers. While 0, no alarm is reported.", redis_up),
-        _single("ready", "Whether readings are being scored, as /readyz.", redis_up and health.ready),
-    )
-    return "".join([*always, *families]).encode()
+    return generate_latest(_StoreCollector(store, version, max_assets))
 
 
-def _service(health: ServiceHealth) -> Iterator[str]:
+@dataclass(frozen=True)
+class _StoreCollector(Collector):
+    store: Store
+    version: str
+    max_assets: int
+
+    def collect(self) -> Iterator[Metric]:
+        health = self.store.health()
+        redis_up, families = health.redis_up, []
+        if redis_up:
+            try:
+                families = [*_service(health), *_plant(self.store, self.max_assets)]
+            except Unavailable:
+                redis_up = False
+        yield _family("build_info", "The running version.", [({"version": self.version}, 1)])
+        yield _single("redis_up", "Whether Redis answers. While 0, no alarm is reported.", redis_up)
+        yield _single("ready", "Whether readings are being scored, as /readyz.", redis_up and health.ready)
+        yield from families
+
+
+def _service(health: ServiceHealth) -> Iterator[Metric]:
     yield _single("redis_memory_used_bytes", "Memory in use by Redis.", health.memory_used)
     yield _single("redis_memory_max_bytes", "Redis's maxmemory; 0 for none.", health.memory_max)
 
@@ -70,7 +81,7 @@ def _service(health: ServiceHealth) -> Iterator[str]:
     yield from (_family(*series) for series in source_series(health.sources))
 
 
-def _plant(store: Store, max_assets: int) -> Iterator[str]:
+def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     versions = (({"model": name}, version) for name, version in store.models.catalog().active.items())
     yield _family("model_active_version", "The version in service.", versions)
 
@@ -108,7 +119,7 @@ def _alarm_series(alarms: Iterable[Alarm]) -> tuple[_Samples, int]:
     return series, len(keys) - len(series)
 
 
-def _per_asset(fleet: Sequence[Ranked]) -> Iterator[str]:
+def _per_asset(fleet: Sequence[Ranked]) -> Iterator[Metric]:
     keyed = [({"asset": asset.asset}, asset) for asset, _ in fleet]
     heard = ((key, asset.heard_at.timestamp()) for key, asset in keyed)
     yield _family("asset_last_seen_timestamp_seconds", "When the last usable reading arrived.", heard)
@@ -126,19 +137,12 @@ def _per_asset(fleet: Sequence[Ranked]) -> Iterator[str]:
     yield _family("asset_drift_eta_seconds", "Forecast time until progress reaches 1.", eta)
 
 
-def _single(name: str, meaning: str, value: float) -> str:
+def _single(name: str, meaning: str, value: float) -> Metric:
     return _family(name, meaning, [({}, value)])
 
 
-def _family(name: str, meaning: str, samples: _Samples) -> str:
-    """A metric as text. prometheus_client checks every name of every sample, which is slow."""
+def _family(name: str, meaning: str, samples: _Samples) -> Metric:
     name = f"somwatch_{name}"
-    head = f"# HELP {name} {meaning}\n# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}\n"
-    lines = (f"{name}{_labels(*key.items())} {float(value)}\n" for key, value in samples if value is not None)
-    return head + "".join(lines)
-
-
-@lru_cache(maxsize=2**14)
-def _labels(*labels: tuple[str, str]) -> str:
-    text = ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in sorted(labels))
-    return text and f"{{{text}}}"
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, meaning)
+    family.samples = [Sample(name, labels, value) for labels, value in samples if value is not None]
+    return family
