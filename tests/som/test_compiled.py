@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import somwatch
@@ -38,12 +39,13 @@ def test_the_cache_is_used_until_another_file_of_the_detector_is_edited(tmp_path
     assert (edited != first, hits) == (True, "0")
 
 
-def test_kernels_take_nothing_from_files_that_the_cache_does_not_watch():
+def test_kernels_take_only_numbers_from_files_that_the_cache_does_not_watch():
     watched = tuple(f"somwatch.{package}" for package in KERNEL_PACKAGES)
     kernels = 0
     for package in (somwatch, somwatch_service):
         for source in Path(package.__file__).parent.rglob("*.py"):
             statements = ast.parse(source.read_text()).body
+            has_kernels = "somwatch.som.compiled import" in source.read_text()
             unwatched = {
                 alias.asname or alias.name
                 for node in statements
@@ -51,6 +53,8 @@ def test_kernels_take_nothing_from_files_that_the_cache_does_not_watch():
                 and node.module.startswith("somwatch")
                 and not node.module.startswith(watched)
                 for alias in node.names
+                if has_kernels
+                and not isinstance(vars(import_module(node.module)).get(alias.name), int | float)
             }
             for node in statements:
                 marks = map(ast.unparse, getattr(node, "decorator_list", ()))

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 Array = TypeVar("Array", bound=NDArray[Any])
 
-KERNEL_PACKAGES = ("som", "detection")  # all that a kernel may take anything from, besides its own file
+KERNEL_PACKAGES = ("som", "detection")  # all that a kernel may take more than a number from
 
 _BLAS_LOCK = threading.Lock()
 _blas_limits: list[Any] = []  # one for each caller inside `one_blas_thread`; the first knows the old setting
@@ -37,15 +37,16 @@ def _package_digest() -> str:
 
 
 class _PackageCache(FunctionCache):
-    """Numba's cache, made stale by an edit anywhere in KERNEL_PACKAGES.
+    """Numba's cache, made stale by an edit in KERNEL_PACKAGES, or to a number that its file imports.
 
     Numba's own looks at the kernel's file alone, and a kernel freezes whatever it takes from others.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)  # type: ignore[no-untyped-call]
+        numbers = [each for each in function.__globals__.items() if isinstance(each[1], int | float)]
         # In the version, which is compared before the index is unpickled. That may name a lost class.
-        self._cache_file._version += _package_digest()
+        self._cache_file._version += _package_digest() + repr(numbers)
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 from somwatch.alarms import Alarm, AlarmEvent, AlarmState, Kind
 from somwatch.alarms.alarm import SYSTEM
+from somwatch.alarms.triage import WORST_FIRST
 from somwatch.recordings.names import in_words
 from somwatch_service.delivery.sending import Notification
 from somwatch_service.text import printable
 
-# Worst first.
 _KINDS = {
     Kind.FAULT: "Fault",
     Kind.UNKNOWN: "Unknown fault",
@@ -71,7 +71,7 @@ def _single(prefix: str, alarm: Alarm, notes: Sequence[str], address: str | None
 def _many(title: str, alarms: Sequence[Alarm], address: str | None, room: int) -> Notification:
     """A paragraph for each fault and its advice, worst first, with as many assets as there is room for."""
     groups: dict[tuple[str, str], list[Alarm]] = defaultdict(list)
-    for alarm in sorted(alarms, key=lambda a: (a.past, list(_KINDS).index(a.kind), a.raised_at)):
+    for alarm in sorted(alarms, key=lambda a: (a.past, WORST_FIRST.index(a.kind), a.raised_at)):
         groups[_heading(alarm), alarm.advice].append(alarm)
     paragraphs = [f"The first was raised {_moment(min(alarm.raised_at for alarm in alarms))}."]
     left = _usable(room) - len(paragraphs[0])
