@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from somwatch_service.demo_plant import ASSETS, fleet, simulate
 from tests.dashboard.site import running_site
+from tests.store.plant import scored
 
 
 @pytest.fixture
@@ -33,6 +34,11 @@ def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(demo_sit
 
     play(90)
     expect(rows.first).to_contain_text(re.compile(r"Drifting.*Pump 3.*Cavitation.*\d+%.*about \d"))
+    scored(site.store, "Pump 3", 120)
+    page.reload()  # its figures now hold still
+    for shown in (rows.first.get_by_text(text).inner_text() for text in ("%", "about")):
+        page.get_by_role("searchbox").fill(shown)
+        expect(rows.locator("th")).to_have_text(["Pump 3"])
     expect(page).to_have_title("(1) Fleet · somwatch")
 
     page.get_by_role("link", name="Pump 3").click()

@@ -44,9 +44,9 @@ export function matcher(query, now) {
     const named = [asset.asset, cause, remark].join(" ");
     const shown = [conditions.map((each) => CONDITIONS[each]), share, likely, range, alarm, age(asset.heard_at, now)];
     const [names, rest] = [plain(named), ` ${plain(shown.flat().join(" "))} `];
-    // "Pump 3" must not find every pump that is at 31%, or was heard 3 s ago.
-    const phrase = rest.includes(` ${terms.join(" ")}`) && !/^\d+$/.test(terms.join(""));
-    return phrase || terms.every((term) => names.includes(term) || (!/^\d+$/.test(term) && rest.includes(` ${term}`)));
+    // A bare number is no start of a word, or "Pump 3" would find every pump at 31%, or heard 3 s ago.
+    const shows = (term) => names.includes(term) || rest.includes(/^\d+$/.test(term) ? ` ${term}%` : ` ${term}`);
+    return terms.every(shows) || (terms.length > 1 && rest.includes(` ${terms.join(" ")}`));
   };
 }
 

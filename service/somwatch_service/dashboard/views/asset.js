@@ -4,9 +4,10 @@ import { alarmList } from "../alarms/list.js";
 import { newBaselineButton } from "../baselines/actions.js";
 import { baselinePanel } from "../baselines/panel.js";
 import { assetTrend } from "../charts/trend.js";
+import { liveAge } from "../page/ages.js";
 import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
-import { age, capital, count, duration, moment, number, percent, words } from "../page/format.js";
+import { capital, count, duration, moment, number, percent, words } from "../page/format.js";
 import { modelLink, notice } from "../page/parts.js";
 import { BLIND, badge, conditionOf, CONDITIONS, needsBaseline } from "../page/states.js";
 
@@ -22,6 +23,7 @@ export function assetView(page, name) {
   ];
   const [silence, notes] = [el("p.silence", { role: "alert" }), el("p.quiet")];
   const history = el("a", { href: `#/alarms/history${queryString({ asset: name })}` }, "Alarm history");
+  const heard = liveAge();
   const alarms = alarmList();
   const trend = assetTrend(page, name);
   const drawState = whenChanged(state, ({ condition, fault }) => {
@@ -41,12 +43,13 @@ export function assetView(page, name) {
     if (!given || polls++ % BASELINE_EVERY === 0) given = await get(path`baselines/${name}`);
     const { verdict } = asset;
     recent = { readings: asset.readings, t: asset.trend.t };
-    const status = conditionOf(asset, asset.alarms);
+    const status = conditionOf(asset);
     open = asset.alarms.filter(({ active }) => active);
     drawState(status);
     drawModel(asset.model);
     setText(diagnosis, status.condition === "fault" ? certainty(verdict, status.fault) : "");
-    setText(seen, `Last data ${age(asset.heard_at, asset.now)}, dated ${moment(verdict?.time)}`);
+    heard.set(asset.heard_at, asset.now);
+    setText(seen, `, dated ${moment(verdict?.time)}`);
     setText(readings, count(asset.readings, "reading"));
     setText(
       silence,
@@ -68,7 +71,7 @@ export function assetView(page, name) {
       el("h1", name),
       state,
       diagnosis,
-      el("p.tools.standing", seen, readings, model, el("span", history)),
+      el("p.tools.standing", el("span", "Last data ", heard.node, seen), readings, model, el("span", history)),
     ),
     alarms.node,
     silence,
