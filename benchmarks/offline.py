@@ -1,11 +1,13 @@
 """The command line on files: start-up, import, train, score, backtest and report, with peak memory.
 
 Every figure is a whole process, start-up included, with the kernels already compiled unless it says
-otherwise. The data is a synthetic plant that nothing was tuned to. The peer for import is pandas reading
-the same CSV into floats and times; elsewhere the limit is the project's own.
+otherwise. The data is a synthetic plant that nothing was tuned to, and any real exports given with --real.
+The peer for import and for score is pandas only reading the same CSV into floats and times; elsewhere the
+limit is the project's own. "Once loaded" leaves out the start-up of both, by timing a second reading.
 """
 
 import argparse
+import gzip
 import multiprocessing
 import os
 import subprocess
@@ -13,15 +15,17 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import cycle
 from pathlib import Path
 
 SOMWATCH = (sys.executable, "-c", "from somwatch_service.cli import main; main()")
-IMPORT = (sys.executable, "-c", "import sys; from somwatch.recordings import read; read(sys.argv[1])")
-PANDAS = (
-    sys.executable,
-    "-c",
-    "import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['time'], na_values=['Bad'])",
-)
+OURS = "from somwatch.recordings import read"
+THEIRS = "import pandas; read = lambda path: pandas.read_csv(path, parse_dates=[0], na_values=['Bad'])"
+ONCE = "import sys; {}; read(sys.argv[1])"
+AGAIN = ONCE + "; import timeit; print(min(timeit.repeat(lambda: read(sys.argv[1]), number=1, repeat=3)))"
+IMPORT, PANDAS = ((sys.executable, "-c", ONCE.format(reader)) for reader in (OURS, THEIRS))
+REAL_BYTES = 250_000_000  # a real export is also repeated to this size
 USUAL_ROWS = 10_000  # a week of readings a minute apart
 FAULTS = 3
 
@@ -113,15 +117,64 @@ def start_up(folder: Path, quick: bool) -> None:
         show("First train ever, compiling", run(*train, cache=folder / "first_train"))
 
 
+def compare_import(path: Path, size: str, once_loaded: bool = True) -> Cost:
+    """Gives what pandas took."""
+    run(*IMPORT, path)  # compiles, and leaves the file in the system's cache for both
+    pandas = run(*PANDAS, path)
+    show(f"import, {size}", run(*IMPORT, path), f"pandas {pandas}", pandas.seconds)
+    if once_loaded:
+        ours, theirs = (
+            float(
+                subprocess.check_output([sys.executable, "-c", AGAIN.format(f"import numba; {reader}"), path])
+            )
+            for reader in (OURS, THEIRS)
+        )
+        print(
+            f"| the same, once loaded | {ours:.3f} s | pandas {theirs:.3f} s | {theirs / ours:.1f}x |",
+            flush=True,
+        )
+    return pandas
+
+
+def compare_score(model: Path, path: Path, size: str, pandas: Cost) -> None:
+    show(
+        f"score, {size}", run(*SOMWATCH, "score", model, path), f"pandas reads it in {pandas}", pandas.seconds
+    )
+
+
+def write_repeated(source: Path, path: Path) -> None:
+    """A comma-separated export with its times first, over and over, under times that run on."""
+    with (gzip.open if source.suffix == ".gz" else open)(source, "rb") as file:
+        head, *lines = file.read().splitlines()
+    rests = [line.partition(b",")[2] for line in lines]
+    first, second = (datetime.fromisoformat(line.partition(b",")[0].decode()) for line in lines[:2])
+    with path.open("wb") as file:
+        file.write(head + b"\n")
+        for row, rest in enumerate(cycle(rests)):
+            if file.tell() >= REAL_BYTES:
+                return
+            file.write(f"{first + row * (second - first):%Y-%m-%d %H:%M:%S},".encode() + rest + b"\n")
+
+
+def real_export(folder: Path, source: Path) -> None:
+    model, repeated = folder / "real.som", folder / "repeated.csv"
+    write_repeated(source, repeated)
+    run(*SOMWATCH, "train", source, "-o", model)
+    for path, size in (
+        (source, source.name),
+        (repeated, f"{source.name} repeated to {REAL_BYTES / 1e6:g} MB"),
+    ):
+        compare_score(model, path, size, compare_import(path, size))
+
+
 def one_size(folder: Path, rows: int, sensors: int, everything: bool = True) -> None:
     size, model = f"{rows:,} rows of {sensors} sensors", folder / "plant.som"
     history = plant_file(folder, rows, sensors, 0)
-    pandas = run(*PANDAS, history)
-    show(f"import, {size}", run(*IMPORT, history), f"pandas {pandas}", pandas.seconds)
+    pandas = compare_import(history, size, once_loaded=everything)
     limit = () if everything else ("limit 300 s, 6,000 MB", 300)
     show(f"train, {size}", run(*SOMWATCH, "train", history, "-o", model), *limit)
     later = plant_file(folder, rows, sensors, 1) if everything else history
-    show(f"score, {size}", run(*SOMWATCH, "score", model, later))
+    compare_score(model, later, size, pandas)
     if everything:
         backtest = (*SOMWATCH, "backtest", model, later)
         show(f"backtest, {size}", run(*backtest))
@@ -131,8 +184,11 @@ def one_size(folder: Path, rows: int, sensors: int, everything: bool = True) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.offline", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that everything runs")
-    parts = ("start", "sizes", "million")
+    parts = ("start", "sizes", "real", "million")
     parser.add_argument("--only", choices=parts, help="one part; the million rows need 2.5 GB of disk")
+    parser.add_argument(
+        "--real", type=Path, nargs="+", default=[], metavar="CSV", help="with ISO times first"
+    )
     arguments = parser.parse_args()
     chosen = [arguments.only] if arguments.only else parts
 
@@ -145,6 +201,8 @@ def main() -> None:
             for sensors in (8,) if arguments.quick else (8, 52, 300):
                 for rows in (2000,) if arguments.quick else (USUAL_ROWS, 10 * USUAL_ROWS):
                     one_size(folder, rows, sensors)
+        for source in arguments.real if "real" in chosen else ():
+            real_export(folder, source)
         if "million" in chosen and not arguments.quick:
             one_size(folder, 1_000_000, 300, everything=False)
 

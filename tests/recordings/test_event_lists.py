@@ -35,6 +35,8 @@ LISTS = [
     f"time,state,reason\n{A},Down,Pump trip\n{B},Up,Seal replaced",
     f"Time,Message,State\n{A},Pump trip,ACTIVE\n2025-03-13 21:45,Pump trip,ACK\n{B},Pump trip,CLEARED",
     "Date;Time;Alarm;Value\n13.03.2025;21:40;Pump trip;1\n13.03.2025;22:20;Pump trip;0",
+    f"Changed at,Old status,New status\n{A},Running,Pump trip\n{B},Pump trip,Running",
+    f"time,Pump trip\n{A},ON\n{B},OFF",
     f"time,text\n{A},Pump trip\n{B},Pump trip - cleared",
 ]
 
@@ -72,6 +74,7 @@ def test_each_machine_has_its_own_status(write):
     [
         (f"a,b,c,d\n2025-03-12 06:00,{A},{B},leak", "--event-start", {"start": "b", "end": "c"}),
         (f"time,status\n{A},leak\n{B},Bereit", "--event-normal", {"normal": ("bereit",)}),
+        (f"time,part\n{A},gearbox", "--event-duration", {"duration_s": 2400}),
         (f"start,end,a,b\n{A},{B},7,8", "--event-label", {"label": "a"}),
     ],
 )

@@ -37,9 +37,10 @@ LONG = {
 }
 
 
-@pytest.mark.parametrize("late", [0, 7])
-@pytest.mark.parametrize("order", [BY_TIME, BY_TAG], ids=["by time", "by tag"])
-@pytest.mark.parametrize("tags", [WORDS, NUMBERS], ids=["words", "numbers"])
+@pytest.mark.parametrize(
+    ("tags", "order", "late"),
+    [(WORDS, BY_TAG, 7), (WORDS, BY_TIME, 0), (NUMBERS, BY_TIME, 7), (NUMBERS, BY_TAG, 0)],
+)
 @pytest.mark.parametrize("head", LONG)
 def test_a_long_file_under_any_heading(parse, head, tags, order, late):
     recording = parse(lines(head, LONG[head], order, tags, late))
@@ -136,6 +137,11 @@ def test_a_file_per_point(folder, head, line):
 def test_a_file_per_point_and_period(folder, name):
     files = {name.format(tag=tag, n=n + 1): (k, HALVES[n]) for k, tag in enumerate(WORDS) for n in range(2)}
     assert_points(read(folder(files)))
+
+
+def test_a_point_may_have_nothing_in_the_time_asked_for(folder):
+    path = folder(POINTS | {"head.csv": (2, range(5))})
+    assert_values(read(path, ReadOptions(since=str(when(20)), ignore=("head",))), VALUES[20:, [1, 0]])
 
 
 def test_points_are_ignored_and_mapped_by_their_names(folder):

@@ -1,43 +1,39 @@
 """Text files with one row a line: CSV, TSV and blank-separated, plain or gzipped."""
 
 import csv
-import gzip
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
-from charset_normalizer import from_bytes
 
 from somwatch.recordings.header import FEWEST_SAMPLE_ROWS, SAMPLE_ROWS, Header, find_header
 from somwatch.recordings.headings import REMARKS
 from somwatch.recordings.notes import Notes
 from somwatch.recordings.patterns import CLOCK, is_number, is_time, key
+from somwatch.recordings.regular_lines import RegularLines
 from somwatch.recordings.table import ROW, Table, block_rows, numbered
+from somwatch.recordings.text_file import open_text
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 BLOCK_CHARACTERS = 8_000_000
-MAX_LINE = 1_000_000  # characters
-_SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHARACTERS = 60_000
 _BLANK = " "
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses, since it may be a decimal mark
 
 
 def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
-    file = _TextFile(path, zipped, _encoding(path, zipped, notes), notes)
-    with file.open() as text:
+    with open_text(path, zipped, notes) as text:
         lines, size = [], 0
-        for line in islice(file.lines(text), SAMPLE_ROWS):
+        for line in islice(text.lines(), SAMPLE_ROWS):
             lines.append(line)
             if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(lines) >= FEWEST_SAMPLE_ROWS:
                 break
@@ -52,38 +48,18 @@ def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
     header = find_header(rows, notes)
     if separator == _BLANK:
         header = _align(header, rows[-1])
-    blocks = partial(file.blocks, separator, line_after[header.first_row])
+    blocks = partial(_Delimited(path, zipped, notes).blocks, separator, line_after[header.first_row])
     return Table(header.names, header.units, blocks, notes, header.above)
-
-
-def _open(path: Path, zipped: bool) -> gzip.GzipFile | io.BufferedReader:
-    return gzip.GzipFile(path) if zipped else path.open("rb")
-
-
-def _encoding(path: Path, zipped: bool, notes: Notes) -> str:
-    # The library wants its text whole, and a file may not fit in memory. ASCII tells it nothing, so after
-    # the start it gets the first lines with anything else.
-    with _open(path, zipped) as file:
-        parts = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE), b"")
-        sample = next(parts, b"")
-        if sample.isascii():
-            sample += next((part for part in parts if not part.isascii()), b"")
-    if len(sample) % 2:
-        sample = sample.removesuffix(b"\n")  # which in UTF-16 is half a character
-    # A table of numbers has too few words to judge a code page by, so the first that decodes is taken.
-    match = from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10
-    ).best()
-    if match is None or "\0" in str(match):
-        raise notes.error("it is not CSV or other text, gzip, Parquet or xlsx. Save it as CSV in UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def _separator(lines: list[str]) -> str:
     """The separator that gives the most lines the same number of cells."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
 
+    @cache
     def agreement(separator: str) -> int:
+        if not any(separator in line for line in lines):
+            return 0
         widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
         split = [width for width in widths if width > 1]
         enough = split and (2 * len(split) >= min(len(widths), 40) or widths[-5:] == split[-1:] * 5)
@@ -118,41 +94,35 @@ def _align(header: Header, row: list[str]) -> Header:
 
 
 @dataclass(frozen=True)
-class _TextFile:
+class _Delimited:
     path: Path
     zipped: bool
-    encoding: str
     notes: Notes
 
-    def open(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(_open(self.path, self.zipped), self.encoding, errors="replace")
-
-    def lines(self, text: io.TextIOWrapper) -> Iterator[str]:
-        while line := text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise self.notes.error(f"it has a line of more than {MAX_LINE:,} characters.")
-            yield line
-
-    def blocks(self, separator: str, skip: int, columns: list[str]) -> Iterator[pl.DataFrame]:
-        with self.open() as text:
-            rest = self.lines(text)
+    def blocks(
+        self, separator: str, skip: int, columns: list[str], numeric: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        regular = RegularLines(
+            separator, columns, numeric, self.path.stat().st_size * (4 if self.zipped else 1)
+        )
+        with open_text(self.path, self.zipped, self.notes) as text:
+            rest = text.lines()
             for _ in range(skip):
                 next(rest)
             line = skip + 1
-            while block := text.read(BLOCK_CHARACTERS) + next(rest, ""):
-                if len(block) < BLOCK_CHARACTERS:  # the last, whose closing blank lines need no slow reading
-                    block = block.rstrip("\n")
-                if "\ufffd" in block:
-                    self.notes.add("some characters could not be read, and show as \ufffd. Save it as UTF-8.")
+            while block := text.block(BLOCK_CHARACTERS):
+                if not block.isascii() and (lost := block.find("\ufffd".encode())) >= 0:
+                    remark = "some characters could not be read, and show as \ufffd. Save it as UTF-8."
+                    self.notes.tally(remark, [line + block.count(b"\n", 0, lost)])
                 if separator == _BLANK:
-                    block = "".join(_tidy(block.removesuffix("\n").split("\n"), separator))
-                frame = _read_regular(block, separator, columns)
+                    block = "".join(_tidy(block.decode().removesuffix("\n").split("\n"), separator)).encode()
+                frame = regular.read(block)
                 if frame is None:
-                    lines = io.StringIO(block).readlines()
+                    lines = io.StringIO(block.decode()).readlines()
                     reader = csv.reader(
                         chain(lines, rest), delimiter=separator, skipinitialspace=True, strict=True
                     )
-                    yield from self._read_irregular(reader, len(lines), line, columns)
+                    yield from map(regular.noting, self._read_irregular(reader, len(lines), line, columns))
                     line += reader.line_num
                 else:
                     yield from numbered(iter([frame]), line)
@@ -202,25 +172,3 @@ class _TextFile:
         elif any(map(str.strip, row[width:])):
             self.notes.tally("text beyond the last column was left out of {rows}.", [line])
         return row[:width] + [""] * (width - len(row))
-
-
-def _read_regular(block: str, separator: str, columns: list[str]) -> pl.DataFrame | None:
-    """The block's cells if every line is one full row, else None. polars reads these ten times as fast."""
-    content = block.encode()
-    codes = np.frombuffer(content, np.uint8)  # numpy counts several times as fast as str
-    lines = np.count_nonzero(codes == ord("\n")) + (not block.endswith("\n"))
-    if np.count_nonzero(codes == ord(separator)) != lines * (len(columns) - 1) or len(columns) == 1:
-        return None
-    if '"' in block and (f'{separator} "' in block or block.count('"') % 2):
-        return None
-    try:
-        frame = pl.read_csv(
-            content,
-            has_header=False,
-            separator=separator,
-            schema=dict.fromkeys(columns, pl.String),
-            truncate_ragged_lines=False,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    return frame if frame.height == lines else None

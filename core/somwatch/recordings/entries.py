@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from somwatch.recordings.notes import Notes, listed, quoted
-from somwatch.recordings.numbers import NumberReader, count_status
+from somwatch.recordings.numbers import NumberReader, count_status, text_counts
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.roles import Roles
@@ -111,13 +111,13 @@ def _read_words(entries: Entries, options: ReadOptions) -> None:
     known, states = options.switches_among(list(wordy)), options.states_among(list(wordy))
     found = []
     for (tag,), own in frame.select("tag", "word").drop_nulls().partition_by("tag", as_dict=True).items():
-        tag, words = str(tag), own["word"].cast(pl.String)
+        tag, words = str(tag), text_counts(own["word"])
         if wordy[tag] and tag not in known:
             count_status(entries.words[tag], words)
-        if known.get(tag, wordy[tag]):
-            read = {word: switch_word(word, states.get(tag, ())) for word in words.unique()}
-            found += [(tag, word, state) for word, state in read.items() if state is not None]
-            words = words.filter(words.is_in([word for word, state in read.items() if state is None]))
+        for word in list(words) if known.get(tag, wordy[tag]) else ():
+            if (state := switch_word(word, states.get(tag, ()))) is not None:
+                found.append((tag, word, state))
+                del words[word]
         count_status(entries.status[tag], words)
     if found:
         entries.frame = (

@@ -29,7 +29,7 @@ _LABELS = (
     "alarm", "message|meldung|meldetext", "description|beschreibung|summary|title|text",
     "status|state|zustand|mode", "type|category|class|component", "comment|remark|note",
 )  # fmt: skip
-_NO_LABEL = r"\b(?:id|no|nr|number|by|priority|severity|level|user|operator|technician)\b"
+_NO_LABEL = r"\b(?:id|no|nr|number|by|priority|severity|level|user|operator|technician|old|previous|prior)\b"
 _DURATION = r"duration|downtime|dauer|length|elapsed|\b(?:minutes|mins|hours|hrs|seconds)\b"
 _NOT_WHEN = r"\back|plan|sched|target|due|modif|updat|chang|export|quitt"
 _REPORTED = r"report|creat|request|logged|enter"
@@ -41,6 +41,7 @@ class EventColumns:
     """The columns by their use.
 
     Attributes:
+        label: "" in a list of nothing but times.
         periods: Whether `start` holds the end as well.
         status: A state of the machine beside the label, such as Running or Stopped.
         change: In an alarm journal, the column that says whether the label came or went.
@@ -89,7 +90,8 @@ def find_event_columns(table: Table, options: ReadOptions, assets: Collection[st
         next(iter(free.matching("(?:machine|new|to)?(?:status|state|mode)|zustand")), None)
     )
     used = [*columns.start.names, *(columns.end.names if columns.end else filter(None, [columns.duration]))]
-    table.notes.add(f"read with times from {listed(used)} and labels from {quoted(columns.label)}.")
+    named = f"labels from {quoted(columns.label)}" if columns.label else "no labels"
+    table.notes.add(f"read with times from {listed(used)} and {named}.")
     if unused := [name for name in free.keys if table.sample(name)]:
         table.notes.add(f"not used: {listed(unused)}.")
     return columns
@@ -213,6 +215,8 @@ def _label(free: FreeColumns) -> str:
         return []
 
     found = by_name(texts, _LABELS) or texts or by_name(filled, (*_LABELS, "code")) or free.named(_LABELS)
+    if not any(map(free.table.sample, free.keys)):
+        return ""
     if not found:
         raise free.table.notes.error(
             f"none of {listed(free.table.columns)} names the events. Give --event-label."

@@ -27,6 +27,7 @@ from somwatch.recordings.times import DAY, duration_seconds
 
 MAX_EVENTS = 10_000
 
+_UNNAMED = "fault"
 _EXCLUDING = (EXCLUDE, "excluded", "ignore")
 _HEALTHY = (
     r"(?:(?:system|machine|turbine|unit|status|all) )?(?:is )?(?:back |return(?:ed)? )?(?:in |to )?"
@@ -77,7 +78,11 @@ def read_event_file(
     ]
     labels = _Labels(table.notes, columns.label, options.events.normal)
     by_day = not columns.has_ends and as_text(columns.start.cells(cells)).str.contains(_DATE_ONLY).all()
-    events = _periods(lines, labels) if columns.has_ends else _from_changes(lines, labels, by_day)
+    events = (
+        _periods(lines, labels)
+        if columns.has_ends or options.events.duration_s
+        else _from_changes(lines, labels, by_day)
+    )
     if not events:
         raise table.notes.error(f"it has no events, since {quoted(columns.label)} never names a fault.")
     if labels.healthy:
@@ -124,6 +129,8 @@ def _times(
     end = end + DAY * (undated.to_numpy() & (end < start))
     if columns.duration:
         end = start + _durations(table, cells, columns.duration)
+    if options.events.duration_s:
+        end = np.where(np.isnan(end), start + options.events.duration_s, end)
     if (end < start).any():
         at = int(np.argmax(end < start))
         raise notes.error("the event ends before it starts. Check the order of day and month.", rows[at])
@@ -154,6 +161,7 @@ class _Labels:
     def __init__(self, notes: Notes, column: str, normal: Collection[str]) -> None:
         self.notes, self.column = notes, column
         self.healthy: dict[str, None] = {}
+        self._is_flag = bool(re.search("(?i)fault|alarm|fail|error|trip", column))  # so On is the fault
         self._normal = set(map(plain_name, normal))
         self._spellings = Spellings(notes)
 
@@ -162,14 +170,17 @@ class _Labels:
         found = (
             plain in self._normal
             or plain == "0"
-            or bool(re.fullmatch(_HEALTHY, re.sub(r"^[\W\d]+", "", plain)))
+            or bool(re.fullmatch(_HEALTHY, re.sub(r"^[\W\d]+|\W+$", "", plain)))
         )
+        found |= self._is_flag and bool(re.fullmatch(GOES, plain)) and plain != "-"
         if found and plain != NORMAL:
             self.healthy[text] = None
         return found
 
     def of(self, line: _LogLine) -> str:
-        text = line.event.label or line.status
+        text = (line.event.label or line.status) if self.column else _UNNAMED
+        if self._is_flag and re.fullmatch(COMES, plain_name(text)) and not text.isdecimal():
+            return self.column
         if self.is_healthy(text):
             return NORMAL
         label = EXCLUDE if text.lower() in _EXCLUDING else self._spellings.label(text, self.column)
@@ -183,12 +194,15 @@ class _Labels:
 def _periods(lines: list[_LogLine], labels: _Labels) -> list[Event]:
     """A log's healthy periods are no events: they would undo the margins, which only `normal` may do."""
     events, healthy_from = [], dict[str | None, float]()
-    for line in sorted(lines, key=lambda line: -line.event.start):
-        event = replace(line.event, label=labels.of(line))
+    named = [(line, replace(line.event, label=labels.of(line))) for line in lines]
+    for line, event in sorted(named, key=lambda each: -each[1].start):
         if event.label == NORMAL:
             healthy_from[event.asset] = event.start
             if plain_name(line.event.label) not in (NORMAL, "0"):
                 continue
+        elif event.end == math.inf and plain_name(line.status).startswith("info"):
+            labels.notes.tally("left out as messages for information, with no end: {rows}.", [line.number])
+            continue
         elif event.end == math.inf:
             event = replace(event, end=_just_before(healthy_from.get(event.asset, math.inf), event))
         events.append((line.number, event))
@@ -229,7 +243,8 @@ def _from_changes(lines: list[_LogLine], labels: _Labels, by_day: bool) -> list[
         ]
     raise labels.notes.error(
         f"its events have no ends, and none of {listed(dict.fromkeys(names))} is known to mean a healthy "
-        "machine. Name the column of ends with --event-end, or the healthy status with --event-normal."
+        "machine. Give the column of ends (--event-end), their length (--event-duration) or the healthy "
+        "status (--event-normal)."
     )
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -118,8 +118,7 @@ def _clash(group: Sequence[Recording]) -> bool:
 
 
 def _are_sensors(recordings: Sequence[Recording], notes: list[str]) -> bool:
-    if len(recordings) < 2 or any(each.times is None for each in recordings):
-        return False
+    recordings = [each for each in recordings if each.times is not None]
     if not any(_at_once(recordings)):
         return False
     groups = _by_sensors(recordings)
@@ -135,7 +134,7 @@ def _are_sensors(recordings: Sequence[Recording], notes: list[str]) -> bool:
                 )
             return False
     named = [names for names in groups if not all(map(is_anonymous, names))]
-    return bool(clashing or len(groups) > 1) and all(a.isdisjoint(b) for a, b in combinations(named, 2))
+    return bool(clashing or len(groups) > 1) and sum(map(len, named)) == len(frozenset().union(*named))
 
 
 def _names(files: Sequence[Path], recordings: Sequence[Recording]) -> list[str]:
@@ -159,7 +158,7 @@ def _names(files: Sequence[Path], recordings: Sequence[Recording]) -> list[str]:
 
 def _joined(files: Sequence[Path], recordings: Sequence[Recording], options: ReadOptions) -> Recording:
     """The files as one long table. A column is named after its file where its own name would not tell it."""
-    if untimed := [each.name for each in recordings if each.times is None]:
+    if untimed := [each.name for each in recordings if len(each) and each.times is None]:
         raise InputError(f"Files are joined by their times, and there are none in {listed(untimed)}.")
     groups = _by_sensors(recordings)
     unclear = {names for names, group in groups.items() if all(map(is_anonymous, names)) or _clash(group)}

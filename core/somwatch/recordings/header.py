@@ -48,7 +48,9 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
         data, limit = data - {filled[0]}, filled[0] + 1
     above = [i for i in filled if i < limit and i not in data]
     candidates = [i for i in above if 2 * sum(map(bool, rows[i])) >= width]
-    at = _pick_names(rows, _last_block(rows, candidates, tail, set(plain)), set(plain))
+    if data:  # a table of nothing but words has no blocks to tell apart
+        candidates = _last_block(rows, candidates, tail, set(plain))
+    at = _pick_names(rows, candidates, set(plain))
     if at is None:
         first = min(data, default=plain[0])
         notes.add("no row of names was found, so the columns are called column_1, column_2 and so on.")
@@ -70,7 +72,10 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
         if _are_units(row) and not any(units):
             units = [bracketed(cell) or cell for cell in row[: len(names)]] + [""] * (len(names) - len(row))
             first = index + 1
-        elif timed and (not any(map(is_number, row)) or re.fullmatch(r"\D+", _cell(row, time_column or 0))):
+        elif timed and (
+            not any(map(is_number, row))
+            or (between[1:] and re.fullmatch(r"\D+", _cell(row, time_column or 0)))
+        ):
             described.append(index + 1)
             names = _with_descriptions(names, row)
             first = index + 1

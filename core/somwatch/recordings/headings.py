@@ -20,12 +20,13 @@ STATISTICS = (
 QUALITY = r"(?:opc)?quality(?:code)?|dataintegrity|validity|(?:opcuaattr)?statuscode|status|(?:is)?good"
 UNIT = r"units?|uom|engunits?|einheit|unitofmeasure(?:ment)?"
 REMARKS = r"comments?|remarks?|notes?|annotations?|kommentar|bemerkung(?:en)?"
-ROW_NUMBER = r"|no|nr|row|index|idx|id|record|recordid|rowid|scan|sample"
+ROW_NUMBER = r"|no|nr|number|row|index|idx|id|record|recordid|rowid|scan|sample"
 
+_KINDS = "pump|motor|fan|compressor|chiller|boiler|inverter|meter|logger|line|well"
 _MACHINE = (
     r"(?:asset|machine|equipment|device|unit|turbine|wtg|engine|host|station|vehicle|maschine|anlage|gerät)"
     r"(?:id|name|no|nr|num|number|tag|code)?|serial(?:no|number)?"
-    r"|(?:pump|motor|fan|compressor|chiller|boiler|inverter|meter|logger|line|well)(?:id|name|no|nr|number)"
+    rf"|(?:{_KINDS})(?:id|name|no|nr|number)"
 )
 _TRUTH = (
     r"(?:is|has|machine)?(?:anomal(?:y|ous|ie)|fault[y]?|failure|failed|attack|att|outlier|abnormal|broken"
@@ -52,6 +53,11 @@ def edge(name: str) -> str | None:
 
 def names_machines(name: str) -> bool:
     return bool(re.fullmatch(_MACHINE, key(name)))
+
+
+def is_kind_of_machine(name: str) -> bool:
+    """Whether a column may name machines, or else say whether one runs."""
+    return bool(re.fullmatch(_KINDS, key(name)))
 
 
 def identifies(name: str) -> bool:

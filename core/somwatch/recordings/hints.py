@@ -7,6 +7,7 @@ import numpy as np
 from somwatch.recordings.headings import marks_faults
 from somwatch.recordings.notes import listed, quoted
 from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.values import state_word
 
 _READINGS_PER_CHANGE = 20  # a switch that holds still for longer than this, on average, may mark episodes
 
@@ -16,6 +17,8 @@ def label_hints(recording: Recording) -> Iterator[str]:
     for name, words in recording.words.items():
         if unlabelled and NORMAL in map(str.lower, words):
             yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
+        elif len(set(filter(None, map(state_word, words)))) > 2:
+            yield f"if {quoted(name)} names machines or tags, say so with --asset-column or --tag-column."
     named, others = [], []
     start = recording.values[:50]
     for k in np.flatnonzero(~(start % 1 > 0).any(axis=0)).tolist():

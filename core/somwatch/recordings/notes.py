@@ -38,7 +38,8 @@ class Notes:
 
     def sentences(self) -> tuple[str, ...]:
         tallies = []
-        for remark, (count, first) in self._tallies.items():
+        # By line, since two threads may have counted them.
+        for remark, (count, first) in sorted(self._tallies.items(), key=lambda item: (item[1][1], item[0])):
             rows = f"{counted(count, 'row')} ({'first at ' if count > 1 else ''}{self.row_word} {first})"
             tallies.append(f"{self.source}: {remark.replace('{rows}', rows)}")
         return (*self._remarks, *tallies)

@@ -3,6 +3,7 @@
 A column can show what one cell cannot: which mark is the decimal one, and a unit beside the numbers.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.suffixes import ColumnUnits, without_flags
-from somwatch.recordings.table import ROW, as_text
+from somwatch.recordings.table import NUMBERS, ROW, as_text
 from somwatch.recordings.units import scaled
 from somwatch.values import GROUPED, NEGATIVE, SPACED, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS, States, switch_word
 
@@ -55,28 +56,44 @@ class NumberReader:
 
     def read(self, block: pl.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
         """(rows, columns) values, NaN where missing."""
-        cells = block[list(columns)]
-        measured = (name for name, is_switch in self._known_switches.items() if not is_switch)
-        types = cells.schema
-        cells = cells.cast({name: pl.String for name in measured if types.get(name) == pl.Boolean})
-        plain = cells.select(pl.all().cast(pl.Float64, strict=False))
+        present = set(block.columns)
+        written = [k for k, name in enumerate(columns) if name in present]
+        cells = block[[columns[k] for k in written]]
+        types = dict(zip(cells.columns, cells.dtypes, strict=True))
+        measured = [n for n in types if types[n] == pl.Boolean and self._known_switches.get(n) is False]
+        cells = cells.cast(dict.fromkeys(measured, pl.String)) if measured else cells
+        text = {name for name in types if types[name] == pl.String}.union(measured)
+        plain = cells.cast(pl.Float64, strict=False)
         values = plain.to_numpy(order="c", writable=True)
-        failed = np.subtract(plain.null_count().row(0), cells.null_count().row(0))
-        text = {name for name, dtype in cells.schema.items() if dtype == pl.String}
+        if NUMBERS in present:
+            values, others = block[NUMBERS].to_numpy(writable=True), values
+            values[:, written] = others if written else 0
+        failed = {n for n in text if plain.get_column(n).null_count() > cells.get_column(n).null_count()}
+        if unseen := [k for k, name in enumerate(columns) if name not in self._numeric]:
+            self._numeric.update(np.array(columns, object)[unseen][~np.isnan(values[:, unseen]).all(axis=0)])
+        # Most text is a status now and then among numbers, and needs only to be counted.
+        statuses = {
+            name: found
+            for name in failed.intersection(self._numeric).difference(self._switches)
+            if not self._known_switches.get(name)
+            and (found := _statuses(cells[name], plain[name])) is not None
+        }
         factors: dict[int, NDArray[np.float64] | None] = {}
 
         def bare(k: int) -> pl.Series:
             column, factors[k] = self.units.take_off(without_flags(as_text(cells[columns[k]])))
             return _tidy(column)
 
-        odd = {k: bare(k) for k, name in enumerate(columns) if failed[k] and name in text}
-        self._numeric.update(np.array(columns, object)[~np.isnan(values).all(axis=0)])
+        odd = {k: bare(k) for k, name in enumerate(columns) if name in failed and name not in statuses}
 
         if self._decimal == "," or self._all_marks[","] or any(map(_may_use_commas, odd.values())):
             # Now 1.234 may be a thousand and more, so every column of text needs a second look.
             odd = {k: odd[k] if k in odd else bare(k) for k, name in enumerate(columns) if name in text}
             self._weigh_marks(list(odd.values()))
             odd = {k: self._with_points(column, block[ROW]) for k, column in odd.items()}
+        else:
+            for name in filter(statuses.get, columns):
+                count_status(self.status[name], statuses[name])
         for k, column in odd.items():
             numbers, by = self._convert(column, cells[columns[k]]), factors[k]
             values[:, k] = numbers if by is None else scaled(numbers, by)
@@ -102,14 +119,14 @@ class NumberReader:
             self._numeric.add(name)
         wordy = not has_numbers and (name not in self._numeric or name in self._switches)
         if wordy and name not in self._known_switches:
-            count_status(self.words[name], column.filter(column != ""))
+            count_status(self.words[name], text_counts(column.filter(column != "")))
         own = self._states.get(name, ())
         if self._known_switches.get(name, wordy) and (states := switch_states(column, own)).count():
             self._switches[name] = None
             numbers = states.fill_null(numbers)
         words = as_text(written.filter(numbers.is_null() & (column != "")))
         if len(words):
-            count_status(self.status[name], words)
+            count_status(self.status[name], text_counts(words))
         return numbers.to_numpy()
 
     def _weigh_marks(self, columns: list[pl.Series]) -> None:
@@ -163,15 +180,24 @@ def switch_states(words: pl.Series, own: States) -> pl.Series:
     return words.replace_strict(states, default=None, return_dtype=pl.Float64)
 
 
-def count_status(counts: Counter[str], words: pl.Series) -> None:
-    common = words.alias("word").value_counts().sort("count", "word", descending=[True, False])
-    rest = len(words)
-    for word, count in common.head(MAX_STATUS_TEXTS).rows():
-        if word in counts or len(counts) < MAX_STATUS_TEXTS:
-            counts[word] += count
-            rest -= count
-    if rest:
-        counts[OTHER_TEXT] += rest
+def text_counts(texts: pl.Series) -> dict[str, int]:
+    return dict(texts.alias("text").value_counts().rows())
+
+
+def count_status(counts: Counter[str], texts: Mapping[str, int]) -> None:
+    for text, count in sorted(texts.items(), key=lambda item: (-item[1], item[0])):
+        counts[text if text in counts or len(counts) < MAX_STATUS_TEXTS else OTHER_TEXT] += count
+
+
+def _statuses(cells: pl.Series, numbers: pl.Series) -> Counter[str] | None:
+    """How often each text stands in for a number. None if any may be a number after all."""
+    texts: Counter[str] = Counter()
+    for text, count in Counter(cells.filter(numbers.is_null()).to_list()).items():
+        if text and re.search(r"(?i)[\d{]|^\s*[-+]?(?:nan|inf)", text):
+            return None
+        texts[(text or "").strip()] += count
+    del texts[""]
+    return texts
 
 
 def _may_use_commas(column: pl.Series) -> bool:

@@ -20,6 +20,7 @@ class EventOptions:
 
     Attributes:
         normal: Further texts that mean a healthy machine, in a log of changes of status.
+        duration_s: How long an event lasts if the table gives it no end.
     """
 
     start: str | None = None
@@ -27,6 +28,7 @@ class EventOptions:
     label: str | None = None
     asset: str | None = None
     normal: tuple[str, ...] = ()
+    duration_s: float | None = None
 
 
 @dataclass(frozen=True)

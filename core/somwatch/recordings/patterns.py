@@ -41,13 +41,14 @@ TIME_NAMES = (
 
 _UNIT = re.compile(
     r"[\[(].*[\])]|.{0,6}[°%µμ³²Ω].{0,6}|[a-z]{1,4}[23]?/[a-z]{1,4}[23]?|-|deg ?[cf]?|[kmu]?"
-    r"(?:g|m|m3|l|s|pa|bar[ag]?|psi[ag]?|v|a|w|wh|va|var|j|n|nm|hz|ohm)|[cfkht]|min|sec|rpm|pp[mb]|ph|gpm|pct|units?"
+    r"(?:g|m|m3|l|s|pa|bar[ag]?|psi[ag]?|v|a|w|wh|va|var|j|n|nm|hz|ohm)|[cfkht]|min|sec|rpm|volts?|amps?|"
+    r"watts?|pp[mb]|ph|gpm|pct|units?"
 )
 
 
 def is_time(cell: str) -> bool:
-    cell = cell.lower()
-    if len(cell) < 5:
+    cell = " ".join(cell.lower().split())
+    if len(cell) < 5 or cell.replace(".", "", 1).isdecimal():
         return False
     compact = re.match(COMPACT_TIME, cell) and not is_number(cell)
     return bool(compact or re.match(TIME, cell) or (len(cell) > 16 and re.match(INTERVAL, cell)))

@@ -112,5 +112,10 @@ class FreeColumns:
         ]
 
     def numbers_rows(self, name: str) -> bool:
-        steps = as_text(self.table.first[name].head(100)).cast(pl.Int64, strict=False).diff().slice(1)
+        steps = (
+            as_text(self.table.first[name].drop_nulls().head(100))
+            .cast(pl.Float64, strict=False)
+            .diff()
+            .slice(1)
+        )
         return len(steps) > 1 and bool(steps.eq_missing(1).all())

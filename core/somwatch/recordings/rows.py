@@ -82,7 +82,9 @@ class RowReader:
         timed = ~np.isnan(times)
         keep = timed.copy()
         if not timed.all():
-            keep[~timed] = self._account_for(block.filter(~timed), cells.filter(~timed), int(timed.sum()))
+            keep[~timed] = self._account_for(
+                self._table.in_columns(block.filter(~timed)), cells.filter(~timed), int(timed.sum())
+            )
         self._found |= bool(timed.any())
         return TimedRows(block, times, reader.newest_first).where(keep)
 

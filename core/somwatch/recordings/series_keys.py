@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
-from somwatch.recordings.headings import identifies, marks_faults, names_machines
+from somwatch.recordings.headings import identifies, is_kind_of_machine, marks_faults, names_machines
 from somwatch.recordings.notes import Notes
-from somwatch.recordings.patterns import is_number
+from somwatch.recordings.patterns import is_number, is_unit
 from somwatch.recordings.recording import NORMAL
 from somwatch.recordings.roles import FreeColumns
 from somwatch.recordings.rows import row_times
@@ -24,7 +24,7 @@ from somwatch.values import switch_word
 _NARROW = 10  # columns. Such a table may hold nothing but one tag for all of its first block
 _MOST_PAIRED = 6  # candidates that are tried two at a time
 _PART_OF_TIME = r"ms|msec|milli\w*|sec|seconds?|min|minutes?|hour|hr|sample|step|frame"
-_NUMBER_FIRST = r"[-+]?[.,]?[0-9][0-9.,eE+-]*(?:$|[\s°%])"
+_READING = r"[-+]?[.,]?[0-9][0-9.,eE+-]*(?:(?:\s|(?=[°%]))(.+))?"
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -43,7 +43,7 @@ class SeriesKeys:
         """`values` are known to hold values, and `names` may hold anything."""
         self._free, self._table, self._time = free, free.table, time
         self._candidates = [name for name in names if self._could_be_key(name)]
-        self._measures = [*values, *filter(self._has_numbers, names)]
+        self._measures = [*values, *filter(self._readings, names)]
 
     def measures(self, keys: Sequence[str]) -> list[str]:
         """The other columns of numbers. One that only describes the series, as its address does, is none."""
@@ -60,7 +60,10 @@ class SeriesKeys:
 
     def machine(self) -> str | None:
         """A column that is named for machines, and gives each its own stretch of rows."""
-        for name in filter(names_machines, self._candidates):
+        for name in self._candidates:
+            numbered = is_kind_of_machine(name) and self._free.mostly(name, re.compile(r"[A-Za-z].*\d").match)
+            if not (numbered or names_machines(name)):
+                continue
             cells = as_text(self._table.first[name])
             if cells.rle_id().n_unique() == cells.n_unique() and not set(cells.unique()) <= {"0", "1", ""}:
                 return name
@@ -87,22 +90,27 @@ class SeriesKeys:
 
     def _could_be_key(self, name: str) -> bool:
         cells = self._table.sample(name)
-        if not cells or name in self._free.sensors or marks_faults(name):
+        if not cells or name in self._free.sensors:
             return False
         if self._is_numeric(name):
             whole = all(re.fullmatch(r"[0-9]+(?:\.0)?", cell) for cell in cells)
-            return whole and not re.fullmatch(_PART_OF_TIME, self._free.keys[name])
-        if NORMAL in map(str.lower, cells) or self._free.mostly(
-            name, lambda cell: switch_word(cell) is not None
-        ):
+            few = self._table.first.width <= 4 and 2 * len(set(cells)) <= len(cells)  # such as 1.1 and 1.2
+            return (whole or few) and not (
+                marks_faults(name) or re.fullmatch(_PART_OF_TIME, self._free.keys[name])
+            )
+        if NORMAL in map(str.lower, cells) or self._free.mostly(name, lambda c: switch_word(c) is not None):
             return False
-        return not self._free.mostly(name, lambda cell: re.match(_NUMBER_FIRST, cell))
+        return 2 * self._readings(name) < len(cells)
 
     def _is_numeric(self, name: str) -> bool:
         return self._free.mostly(name, is_number)
 
-    def _has_numbers(self, name: str) -> bool:
-        return any(re.match(_NUMBER_FIRST, cell) for cell in self._table.sample(name))
+    def _readings(self, name: str) -> int:
+        """How many of its sample are readings. Text such as `1 Flow` is one only if it keeps changing."""
+        cells = self._table.sample(name)
+        varied = 2 * len(set(cells)) > len(cells)
+        ends = (found[1] for cell in cells if (found := re.fullmatch(_READING, cell)))
+        return sum(varied or not end or is_unit(end) or "{" in end for end in ends)
 
     def _counts_rows(self, name: str) -> bool:
         return identifies(name) and self._rows[name].n_unique() == len(self._rows)

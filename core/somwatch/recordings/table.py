@@ -1,20 +1,24 @@
 """Named columns of cells, a block of rows at a time: the form that every kind of source is brought to."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from somwatch.recordings.ahead import one_ahead
 from somwatch.recordings.notes import Notes, quoted
 
 ROW = "\0row"  # the column of a block that holds each row's number in its source
+NUMBERS = "\0numbers"  # a column of arrays, with a place for each numeric column, that stands for any absent
 BLOCK_CELLS = 1_000_000
 _SAMPLE_CELLS = 25  # from each end
 
-# Takes the names to give the columns. Yields blocks: those columns, then ROW.
-BlockReader = Callable[[list[str]], Iterator[pl.DataFrame]]
+# Takes the names to give the columns, and a list that may later name some to give as numbers where they are.
+# Yields blocks: those columns, then ROW.
+BlockReader = Callable[[list[str], list[str]], Iterator[pl.DataFrame]]
 
 
 class Table:
@@ -42,28 +46,40 @@ class Table:
         self.unnamed = {column for column, name in zip(self.columns, names, strict=True) if not name}
         self.units = {column: unit for column, unit in zip(self.columns, units, strict=False) if unit}
         self._reader = reader
-        self._rest = (block for block in reader(self.columns) if block.height)
+        self._numeric: list[str] = []
+        self._rest = (block for block in reader(self.columns, self._numeric) if block.height)
         first = next(self._rest, None)
         if first is None:
             raise notes.error("it has no rows of data.")
         self.first = first
         self._samples: dict[str, list[str]] = {}
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
-        """Every block. Good for one pass."""
-        yield self.first
-        yield from self._rest
+    def blocks(self, numeric: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Every block. Good for one pass. The `numeric` columns may come together as NUMBERS."""
+        self._numeric += numeric
+        return one_ahead(chain([self.first], self._rest))
+
+    def in_columns(self, block: pl.DataFrame) -> pl.DataFrame:
+        """A block with a column for each of its NUMBERS."""
+        if NUMBERS not in block.columns:
+            return block
+        numbers = zip(self._numeric, block[NUMBERS].to_numpy().T, strict=True)
+        present = set(block.columns)
+        return block.hstack(
+            [pl.Series(name, own, nan_to_null=True) for name, own in numbers if name not in present]
+        )
 
     def look_ahead(self) -> Iterator[pl.DataFrame]:
         """Every block, read anew, for a question that the first does not settle."""
-        return self._reader(self.columns)
+        return self._reader(self.columns, [])
 
     def sample(self, column: str) -> list[str]:
         """Some of a column's filled cells, as text, from both ends of the first block."""
         if column not in self._samples:
-            cells = self.first[column].drop_nulls()
+            cells = self.first.get_column(column)
+            cells = cells.drop_nulls() if cells.null_count() else cells
             last = max(_SAMPLE_CELLS, len(cells) - _SAMPLE_CELLS)
-            picked = cells.head(_SAMPLE_CELLS).to_list() + cells.slice(last).to_list()
+            picked = cells.slice(0, _SAMPLE_CELLS).to_list() + cells.slice(last).to_list()
             self._samples[column] = [text for cell in picked if (text := str(cell).strip())]
         return self._samples[column]
 
@@ -78,7 +94,7 @@ def frame_table(
 ) -> Table:
     """A table of cells that are already in memory."""
 
-    def reader(columns: list[str]) -> Iterator[pl.DataFrame]:
+    def reader(columns: list[str], _: list[str]) -> Iterator[pl.DataFrame]:
         named = frame.rename(dict(zip(frame.columns, columns, strict=True)))
         return numbered(named.iter_slices(block_rows(frame.width)), first_row)
 
@@ -108,9 +124,11 @@ def as_names(cells: pl.Series) -> pl.Series:
 
 def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
     """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
-    text = as_names(cells)
-    names = text.unique(maintain_order=True)
-    return names.to_list(), text.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy()
+    text = cells.cast(pl.String).fill_null("")
+    written = text.unique(maintain_order=True)
+    names: dict[str, int] = {}
+    places = [names.setdefault(unicodedata.normalize("NFC", name.strip()), len(names)) for name in written]
+    return list(names), np.array(places, np.uint32)[text.cast(pl.Enum(written)).to_physical().to_numpy()]
 
 
 def _unique(names: Sequence[str], notes: Notes) -> list[str]:

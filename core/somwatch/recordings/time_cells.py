@@ -10,7 +10,7 @@ from somwatch.recordings.notes import Notes
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import CLOCK, INTERVAL, TIME, bracketed
 from somwatch.recordings.table import Table, as_text
-from somwatch.recordings.times import TimeReader
+from somwatch.recordings.times import SERIAL_EPOCH, TimeReader
 from somwatch.recordings.zones import stated_zone, zone_in
 
 
@@ -52,6 +52,9 @@ class TimeColumns:
     def _date(self, block: pl.DataFrame) -> pl.Series:
         if not self.parts.keys() & {"day", "yearday"}:
             dates = as_text(block[self.name])
+            if (self.clock or self.parts) and (counted := dates.str.contains(r"^[3-7][0-9]{4}$")).any():
+                days = (_whole(dates).zip_with(counted, pl.Series([0])) - SERIAL_EPOCH).cast(pl.Date)
+                dates = as_text(days).zip_with(counted, dates)
             return dates.str.replace(r"[ T]00:00(?::00[.0]*)?$", "") if self.clock or self.parts else dates
         year = _whole(block[self.name])
         year = _digits(year + (year < 100).cast(pl.Int64) * 1900 + (year < 70).cast(pl.Int64) * 100)
@@ -101,7 +104,9 @@ def _digits(numbers: pl.Series) -> pl.Series:
 def are_periods(cells: pl.Series) -> bool:
     """Whether cells give a start and an end. In 06:00-07:00, an end changes as no offset from UTC does."""
     texts = cells.drop_nulls().head(200).cast(pl.String).to_list()
-    periods = [found for cell in texts if len(cell) > 16 and (found := re.match(INTERVAL, cell.strip()))]
+    periods = [
+        found for cell in texts if len(cell) > 16 and (found := re.match(INTERVAL, " ".join(cell.split())))
+    ]
     if 2 * len(periods) <= len(texts):
         return False
     if not all(re.match(TIME, found[0].lower()) for found in periods):
@@ -113,7 +118,7 @@ def are_periods(cells: pl.Series) -> bool:
 
 def period_ends(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each period's start and end. A cell that is no period is its own start."""
-    text = as_text(cells)
+    text = as_text(cells).str.replace_all(r"\s+", " ")
     start, end, first, last = text.str.extract_groups(INTERVAL).struct.unnest()
     start, end = start.fill_null(first).fill_null(text), end.fill_null(last).fill_null("")
     return start.str.replace_all("[()]", "").alias(text.name), end.str.replace_all("[()]", "").alias(

@@ -26,7 +26,7 @@ _PARTS = {
     "minute": (r"minutes?|min|mi|mn|mm2?|minuto", 0, 59),
     "second": (r"seconds?|sec|ss|sekunde", 0, 60),
 }
-_ELAPSED = r"(?:time|timestamp|epoch)(?:s|ms|us|ns|sec|min|h|utc)|xvalue|rel(?:ative)?time|seconds"
+_ELAPSED = r"(?:time|timestamp|epoch)(?:s|ms|us|ns|sec|min|h|utc)|xvalue|rel(?:ative)?time|sec(?:ond)?s?"
 _ZONE = r"timezone|tz|tzcd|zeitzone|utcoffset"
 
 
@@ -170,6 +170,8 @@ def _is_epoch(table: Table, name: str) -> bool:
 
 def _pairs(free: FreeColumns, timed: list[str]) -> dict[str, str]:
     """In a table that alternates times and values, each value's time column."""
+    if list(map(edge, timed)) == ["start", "end"]:
+        return {}
     names = [name for name in free.keys if name not in free.table.unnamed or free.table.sample(name)]
     if (
         len(timed) < 2

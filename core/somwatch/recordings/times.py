@@ -23,7 +23,7 @@ _Scale = tuple[Callable[[Seconds], Seconds], bool]  # from numbers to seconds, a
 
 DAY = 86_400
 _EPOCH_COUNT = 3e8  # a column of larger numbers counts from 1970: in seconds, this is 1979
-_SERIAL_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's count of days
+SERIAL_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's count of days
 _SECONDS_IN = {
     "ms": 1e-3,
     "s": 1,
@@ -129,7 +129,7 @@ class TimeReader:
         )
         if 32_874 < size < 73_050 and in_days:  # 1990 to 2099
             self._notes.add(f"{quoted(text.name)} was read as a spreadsheet's count of days.")
-            return lambda days: (days - _SERIAL_EPOCH) * DAY, False
+            return lambda days: (days - SERIAL_EPOCH) * DAY, False
         unit = self._unit if self._unit in _SECONDS_IN else "s"
         self._notes.add(
             f"{quoted(text.name)} was read as time elapsed, in {unit}, and is shown from 1970-01-01."

@@ -42,7 +42,7 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
             for sensor in roles.quality[name] if bad.any() else ():
                 values[bad, position[sensor]] = np.nan
                 numbers.status[sensor][BAD_QUALITY] += int(bad.sum())
-        has_values |= ~np.isnan(values).all(axis=0)
+        has_values[~has_values] = ~np.isnan(values[:, ~has_values]).all(axis=0)
         labels = read_labels(cells[roles.label], spellings) if roles.label else None
         assets = read_assets(cells[roles.asset]) if roles.asset else None
         if rows.times is not None:
@@ -93,7 +93,8 @@ def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[T
     reader = RowReader(table, roles, options, roles.time)
     backwards: list[TimedRows] = []
     latest = np.nan
-    for block in table.blocks():
+    numeric = () if roles.units or options.decimal == "," else roles.values
+    for block in table.blocks(numeric):
         rows = reader.read(block)
         if rows.times is not None:
             # A reading without a time goes with the one before it.

@@ -21,7 +21,7 @@ _ABBREVIATED = (
     r"(?<![A-Za-z])(?:(?!DST)[A-Z][SD]T|[CEW]ES?T|(?:A[CEKW]|NZ|SA)[SD]T|MES?Z|MSK|HKT|SGT|BRT)(?![A-Za-z])"
     r"|(?:Standard|Daylight|Eastern|Central|Mountain|Pacific) Time"
 )
-_ABOUT_ZONE = r"(?i)time[ _]?zone|zeitzone|\btz\b|(?:utc|gmt)[ _]?offset|\btimes?(?:tamps)? (?:are )?in\b"
+_ABOUT_ZONE = r"(?i)time[ _]?zone|zeitzone|\btz\b|(?:utc|gmt)[ _]?offset|\btimes?(?:tamps)? (?:are|in)\b"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def zone_in(text: str) -> StatedZone | None:
         sign, hours, minutes, fraction = found.groups("0")
         east = (int(hours) + float(fraction)) * _HOUR + int(minutes) * 60
         return StatedZone(text, east if sign == "+" else -east)
-    if re.search(_ABBREVIATED, text):
+    if re.search(rf"{_ABBREVIATED}|(?i:utc|gmt) ?0?[1-9][0-9]?:[0-9]", text):  # or an offset without its sign
         return StatedZone(text, None)
     return StatedZone(text, 0.0) if re.search(_UNIVERSAL, text) else None
 

@@ -123,8 +123,13 @@ def _event_options(
     event_normal: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="A status that means healthy. Repeatable.")
     ] = None,
+    event_duration: Annotated[
+        float | None, typer.Option(metavar="TIME", parser=_seconds, help="Length of events that have no end.")
+    ] = None,
 ) -> EventOptions:
-    return EventOptions(event_start, event_end, event_label, event_asset, tuple(event_normal or ()))
+    return EventOptions(
+        event_start, event_end, event_label, event_asset, tuple(event_normal or ()), event_duration
+    )
 
 
 def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
