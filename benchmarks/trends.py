@@ -105,7 +105,7 @@ def measure(assets: int, days: int) -> None:
             f"{found['step_s'] / 60:.0f} min",
             f"{milliseconds(month, 9):.0f} ms",
             f"{milliseconds(lambda number: month(number, sensor='*'), 9):.0f} ms",
-            f"{milliseconds(lambda _: store.trends.health(store.assets(), since, until), 1):.0f} ms",
+            f"{milliseconds(lambda _: list(store.trends.health(store.assets(), since, until)), 1):.0f} ms",
         )
         print(f"| {' | '.join(cells)} |", flush=True)
 

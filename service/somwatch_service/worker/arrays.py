@@ -1,9 +1,19 @@
-"""Arrays that grow with a fleet."""
+"""Memory that grows with a fleet, and giving back what was only borrowed."""
 
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+
+def release_free_memory() -> None:
+    """glibc would keep it for good, and a checkpoint briefly needs a copy of every state."""
+    if _TRIM:
+        _TRIM(0)
 
 
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:

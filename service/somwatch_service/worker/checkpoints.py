@@ -10,17 +10,19 @@ from dataclasses import replace
 
 from somwatch_service.store.lease import Commit
 from somwatch_service.store.records import Cursor, SavedAsset
+from somwatch_service.worker.arrays import release_free_memory
 from somwatch_service.worker.recovery import StreamState
 
 CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 500  # or the time that this many rows for each asset take to arrive
 PART_BYTES = 1 << 18, 4 << 20  # in one commit: while the worker keeps up, and when it is in a hurry
+TIDY_BYTES = 16 << 20  # written, after which the memory that they passed through is given back
 
 
 class Checkpoints:
     def __init__(self, state: StreamState) -> None:
-        self.unsaved_rows = 0
+        self.unsaved_rows = self._written = 0
         self._state, self._started = state, time.monotonic()
         self._unwritten: dict[str, SavedAsset] = {}
         self._cursor: Cursor | None = None  # of the one in progress
@@ -38,6 +40,12 @@ class Checkpoints:
         assets = sum(len(tracker.behind("saved")) for tracker in self._state.fleet.trackers)
         waited = elapsed_s >= min(longest_s, assets / CHECKPOINT_ASSETS_PER_S)
         return waited or tight or self.unsaved_rows >= CHECKPOINT_ROWS * assets
+
+    def tidy(self) -> None:
+        """Call it when there is time to spare."""
+        if self._written > TIDY_BYTES and not self.busy:
+            self._written = 0
+            release_free_memory()
 
     def start(self) -> None:
         """It takes over from any that is in progress."""
@@ -58,6 +66,7 @@ class Checkpoints:
             name = next(iter(self._unwritten))
             states[name] = self._unwritten.pop(name)
             size -= len(states[name].state)
+        self._written += PART_BYTES[hurry] - size
         complete = None if self._unwritten or self._state.trends.busy else self._cursor
         if complete:
             progress.saved, progress.saving, self._cursor = complete, {}, None

@@ -11,6 +11,8 @@ from somwatch_service.store.baseline_records import BaselineRecord
 from somwatch_service.worker.fleet import ActiveModels
 from somwatch_service.worker.tracker import GivenBaseline
 
+YOUNG_OBJECTS = 20_000  # between collections: more than a batch has, all of which go when it is done
+
 log = logging.getLogger("somwatch.worker")
 
 
@@ -39,6 +41,7 @@ class Keeper:
                 active.warm_up()
                 if self.active is None:
                     gc.freeze()  # or each full collection walks the compiler's objects, for 0.1 s
+                    gc.set_threshold(YOUNG_OBJECTS)
                 log.info("Serving %s", ", ".join(version.label for version in routing.serving.values()))
             if active is not self.active or records is not self._records:
                 self.active = self._with_baselines(active, records)

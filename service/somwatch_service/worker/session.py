@@ -117,6 +117,8 @@ class Session:
             self._pressure.relieve()
         elif part := self._next_part():
             self._commit(Update([], {}, [], {}), part)
+        if not batch.lag:
+            self._checkpoints.tidy()
         if not batch.lag and (spare := started + SHORTEST_CYCLE_S - time.monotonic()) > 0:
             time.sleep(spare)
         return True
@@ -177,7 +179,8 @@ class Session:
         resting = self._behind and self._rounds % BACKLOG_ROUNDS and not due
         share = Share.NONE if resting else Share.ROUND
         # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        self._commit(self._gather(pending, Share.ALL if due else share, share), self._next_part())
+        update = self._gather(pending, Share.ALL if due else share, share)
+        self._commit(update, self._next_part() if due or self._state.lag else None)  # or it comes next
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)

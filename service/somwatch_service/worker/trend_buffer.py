@@ -109,9 +109,7 @@ class TrendBuffer:
         self._taken[slots] = memories[:, f.FOLDED : f.FOLDED + 2]
         memory[slots, f.OPEN : f.OPEN + 2], memory[slots, f.RESUMED] = -1, np.nan
         if only is None:
-            waiting.used[:] = 0
-            if len(buckets) < len(waiting.buckets) // 16 and len(samples) < len(waiting.samples) // 16:
-                self._waiting = self._room()  # a burst is over
+            self._waiting = self._room(len(buckets), len(samples))
         for k, (slot, figures) in enumerate(zip(slots.tolist(), memories.tolist(), strict=True)):
             own = slice(bucket_ends[k], bucket_ends[k + 1])
             tables = (
@@ -145,17 +143,16 @@ class TrendBuffer:
         samples["values"] = self._waiting.values[rows]
         return samples
 
-    def _room(self) -> f.FoldedArrays:
-        def singles(*shape: int) -> NDArray[Any]:
-            return np.zeros((FIRST_ROOM, *shape), np.float32)
-
+    def _room(self, buckets: int = 0, samples: int = 0) -> f.FoldedArrays:
+        """For somewhat more than these. It is made anew at each checkpoint, so a burst's is not kept."""
+        buckets, samples, sensors = FIRST_ROOM + 2 * buckets, FIRST_ROOM + 2 * samples, len(self.origins)
         return f.FoldedArrays(
             used=np.zeros(2, np.int64),
-            buckets=np.zeros((FIRST_ROOM, f.SECONDS + len(State))),
-            health=singles(STATS + 1, 2),
-            sums=singles(STATS + 1, len(self.origins)),
-            samples=np.zeros((FIRST_ROOM, f.ONSET + 1)),
-            values=singles(len(self.origins)),
+            buckets=np.empty((buckets, f.SECONDS + len(State))),
+            health=np.empty((buckets, STATS + 1, 2), np.float32),
+            sums=np.empty((buckets, STATS + 1, sensors), np.float32),
+            samples=np.empty((samples, f.ONSET + 1)),
+            values=np.empty((samples, sensors), np.float32),
         )
 
 
