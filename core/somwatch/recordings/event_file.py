@@ -26,6 +26,7 @@ from somwatch.recordings.time_cells import TimeColumns, period_ends
 from somwatch.recordings.times import DAY, duration_seconds
 
 MAX_EVENTS = 10_000
+MAX_ROWS = 100_000  # of which a log needs several for one event
 
 _UNNAMED = "fault"
 _EXCLUDING = (EXCLUDE, "excluded", "ignore")
@@ -65,7 +66,7 @@ def read_event_file(
 ) -> tuple[list[Event], list[str]]:
     """The events, and the notes on reading them. `assets` are those that the recordings name."""
     with open_table(path, None) as table:
-        cells = filled_rows(table, "events", MAX_EVENTS, "Use a label column instead.")
+        cells = filled_rows(table, "rows of events", MAX_ROWS, "Use a label column instead.")
         columns = find_event_columns(table, options, assets)
     starts, ends = _times(table, cells, columns, options)
     label, asset, advice, status, change = (
@@ -83,6 +84,8 @@ def read_event_file(
         if columns.has_ends or options.events.duration_s
         else _from_changes(lines, labels, by_day)
     )
+    if len(events) > MAX_EVENTS:
+        raise table.notes.error(f"it has more than {MAX_EVENTS:,} events. Use a label column instead.")
     if not events:
         raise table.notes.error(f"it has no events, since {quoted(columns.label)} never names a fault.")
     if labels.healthy:

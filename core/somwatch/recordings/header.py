@@ -38,6 +38,9 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
     width = Counter(map(len, reversed(tail))).most_common(1)[0][0]
     is_data, time_column = _data_test(tail, width)
     timed = time_column is not None
+    if timed and all(is_data(rows[i]) for i in plain[FEWEST_SAMPLE_ROWS - 15 : FEWEST_SAMPLE_ROWS]):
+        plain = plain[:FEWEST_SAMPLE_ROWS]  # the table has begun by then, so the rest would only cost time
+        rows, filled = rows[: plain[-1] + 1], [index for index in filled if index <= plain[-1]]
 
     # Names come before the first two full rows of data; details of the export may hold a lone date or number.
     data = {index for index in plain if is_data(rows[index])}
@@ -63,7 +66,8 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
         names = _with_groups(names, rows[at - 1])
     first, units = at + 1, [""] * len(names)
     if timed:  # rows between the names and the first time describe the columns
-        between = [i for i in filled if at < i < min((j for j in data if j > at), default=0)]
+        until = min((j for j in data if j > at), default=0)
+        between = [i for i in filled if at < i < until]
     else:
         between = [i for i in filled if i == at + 1 and i not in data]
     described = []
@@ -126,10 +130,10 @@ def _past_other_blocks(
     rows: Sequence[Row], limit: int, data: set[int], tail: Sequence[Row]
 ) -> tuple[int, set[int]]:
     """Where the table begins, and its rows. What looked like data may be a block of settings above it."""
-    usual = None
-    for index in range(limit + 1, len(rows)):
+    usual, last = None, max(data, default=0)
+    for index in range(limit + 1, last):
         row = rows[index]
-        if index in data or not _could_name(row, tail) or _is_comment(row) or index > max(data):
+        if index in data or not _could_name(row, tail) or _is_comment(row):
             continue
         if any(set(row) == set(earlier) for earlier in rows[:limit]):
             break  # the same names again
@@ -153,15 +157,14 @@ def _last_block(
     names_time = [
         i for i in candidates if i < last and _could_name(rows[i], tail) and key(rows[i][0]) in TIME_NAMES
     ]
+    places = set(candidates)
     first = last = next(i for i in candidates if rows[i] == rows[last])  # the names may come again
-    while first - 1 in candidates and set(_kinds(rows[first - 1])) <= set("w "):
+    while first - 1 in places and set(_kinds(rows[first - 1])) <= set("w "):
         first -= 1
     # Rows of limits or serial numbers may part the names from a description below them.
     if names_time and key(rows[first][0]) not in TIME_NAMES:
         under = range(names_time[-1] + 1, first)
-        if all(
-            i in candidates and len(rows[i]) == len(rows[last]) and "t" not in _kinds(rows[i]) for i in under
-        ):
+        if all(i in places and len(rows[i]) == len(rows[last]) and "t" not in _kinds(rows[i]) for i in under):
             first = names_time[-1]
     return [i for i in candidates if i >= first]
 
@@ -201,9 +204,11 @@ def _pick_names(rows: Sequence[Row], candidates: list[int], plain: set[int]) -> 
         names_time = any(key(cell) in TIME_NAMES for cell in words) and not any(map(is_time, row))
         return index in plain, names_time, len(words), -index
 
+    places = set(candidates)
+
     def holds_units(index: int) -> bool:
         """Names such as `a` and `t` could be units too, so the row above must look like names as well."""
-        if index - 1 not in candidates or index - 1 not in plain or not _are_units(rows[index]):
+        if index - 1 not in places or index - 1 not in plain or not _are_units(rows[index]):
             return False
         plain_units = all(is_unit(cell) and (len(cell) > 1 or cell == "%") for cell in rows[index][1:])
         return merit(index - 1)[1] or (plain_units and merit(index - 1)[2] >= merit(index)[2])

@@ -7,7 +7,7 @@ import polars as pl
 
 from somwatch.recordings.table import NUMBERS
 
-WORTH_COMPILED = 60_000_000  # bytes of file, from which the time saved pays for importing numba
+WORTH_COMPILED = 150_000_000  # bytes of file, from which the time saved pays for importing numba
 
 # A comma, or points between thousands. After one, 1.234 may be a thousand and more in any column.
 _OTHER_MARKS = r"[,\uff0c]\s?\d|\d[.\uff0e]\d{3}[.\uff0e]\d{3}"

@@ -57,8 +57,8 @@ class ColumnUnits:
     def take_off(self, text: pl.Series) -> tuple[pl.Series, NDArray[np.float64] | None]:
         """The cells without the column's unit in any size, and the factors for those in another size."""
         name = text.name
-        worded = text.filter(text.cast(pl.Float64, strict=False).is_null())
-        if not worded.str.contains(r"[0-9]\s?[^0-9\s.,]").any():
+        worded = text.filter(text.str.contains(r"[^0-9.,eE+-]"))
+        if not worded.str.contains("[0-9]").any():
             return text, None
         numbers, units = split_units(text)
         counts = Counter(
@@ -66,7 +66,7 @@ class ColumnUnits:
         )
         if counts and name not in self._typed:
             numeric = int(text.str.contains(r"^[-+\u2212]?[0-9]").sum())
-            self._choose(name, counts, numeric, len(text) - len(worded))
+            self._choose(name, counts, numeric, int((text != "").sum()) - len(worded))
         if name not in self._typed:
             return text, None
         wanted = self._typed[name]
