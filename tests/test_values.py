@@ -52,6 +52,14 @@ def test_a_column_reads_as_its_cell_does(parts):
     np.testing.assert_equal(recording.values[0, 0], NAN if value is None else value)
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [(" HAND", 1), ("auto {ok}", 0), ("On", 1), ("0.0 {down}", NAN), ("{stale}", NAN), ("Local", None)],
+)
+def test_a_cell_with_flags_or_a_switch_s_own_words(cell, value):
+    np.testing.assert_equal(sensor_value(cell, True, ("auto", "hand")), value)
+
+
 def test_a_switch_is_a_sensor_that_normally_spans_0_to_1_or_rests_at_either():
     normal = {
         "pump": [0, 1, NAN],
