@@ -16,6 +16,7 @@ from somwatch_service.ingest.readings import check_size, field_roles, no_sensor
 from somwatch_service.names import MAX_NAME, asset_name
 
 MAX_NAMES_BYTES = 1 << 18
+USUAL_NAMES_BYTES = 1 << 15
 MAX_FRAME_BYTES = 16 << 20
 
 
@@ -79,7 +80,8 @@ def unpack(fields: dict[bytes, bytes]) -> Frame:
     _check_times(table[:, 0])
     assets: str | list[str]
     if b"assets" in fields:
-        assets = _names("assets", fields[b"assets"])
+        named = fields[b"assets"]
+        assets = (_usual_names if len(named) <= USUAL_NAMES_BYTES else _names)("assets", named)
         if len(assets) != len(table):
             raise InputError(f"The frame has {len(table)} rows, but names the assets of {len(assets)}.")
     else:
@@ -101,6 +103,9 @@ def _names(what: str, field: bytes) -> list[str]:
         return msgspec.json.decode(field, type=list[str])
     except (msgspec.DecodeError, UnicodeError):
         raise InputError(f"The frame's {what} must be a JSON array of names.") from None
+
+
+_usual_names = lru_cache(maxsize=16)(_names)  # a gateway names the same assets in frame after frame
 
 
 def _check_times(times: NDArray[np.float64]) -> None:
