@@ -97,7 +97,7 @@ def test_thinning_keeps_the_extremes_means_and_times_of_every_day_that_it_promis
     assert np.ptp(kept[2].records["time"]) > 14 * DAY_S
 
 
-def test_values_of_seven_digits_come_back_as_they_were_sent():
+def test_values_of_six_digits_come_back_as_they_were_sent():
     random = np.random.default_rng(0)
     values = random.integers(-999_999, 999_999, 10_000) / 10.0 ** random.integers(0, 12, 10_000)
     assert same(widened(values.astype(np.float32)), values)

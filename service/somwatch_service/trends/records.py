@@ -134,7 +134,7 @@ def origins_of(centre: NDArray[np.float64], scale: NDArray[np.float64]) -> NDArr
 
 
 def widened(singles: NDArray[np.float32], origins: NDArray[np.float64] | float = 0.0) -> NDArray[np.float64]:
-    """Doubles, in which a value of up to seven digits, such as 20.1, comes back as it was sent."""
+    """Doubles, in which a value of up to six digits, such as 20.1, comes back as it was sent."""
     factor, doubles = _DECIMALS.take(singles.view(np.int32) >> 23 & 0xFF), singles.astype(np.float64)
     with np.errstate(all="ignore"):
         short = np.rint(doubles * factor) / factor
