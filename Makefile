@@ -13,7 +13,8 @@ demo: $(VENV)/.has-somwatch
 
 test: $(VENV)/.has-dev
 	@sh scripts/install-programs.sh git redis mosquitto chromium prometheus promtool alertmanager
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	@$(BIN)/python -m tests.compile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check

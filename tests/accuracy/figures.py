@@ -289,6 +289,12 @@ def wear():
     ]
     errors = np.nan_to_num(np.abs(np.array(forecasts) / plant.HOUR / 40 - 1), nan=1)
     yield Figure("error at 40 flights left, with two causes under one name", 100 * np.median(errors), most=20)
+    late = [
+        model.score(plant.engine(seed, sound=600)).drift_eta_s[-plant.WORN_FLIGHTS - 40]
+        for seed in range(100, 120)
+    ]
+    errors = np.nan_to_num(np.abs(np.array(late) / plant.HOUR / 40 - 1), nan=1)
+    yield Figure("the same, for wear that sets in late", 100 * np.median(errors), most=20)
     ageless = [model.score(plant.ageless_engine(seed, 1000)) for seed in range(20)]
     yield Figure("time in alarm of engines that do not wear", percent(list(map(alarmed, ageless))), most=1.5)
 
@@ -330,6 +336,16 @@ def curves():
         percent(alarmed(model.score(at_station(recalibrated)))),
         most=1.5,
     )
+    hours, blamed = station(YEAR, 2), []
+    for j in range(1, len(STATION)):
+        values = hours[::20] + 1.5 * hours[:, j].std() * (np.arange(len(STATION)) == j)
+        alone = model.advance(
+            model.new_states(len(values)), range(len(values)), np.zeros(len(values)), values
+        )
+        blamed.append(alone.blamed[:, 0] == j)
+    yield Figure("single readings that blame the sensor that is off", percent(blamed), least=90)
+    brief = [somwatch.train(at_station(station(300, seed, 2000))).local_models for seed in range(2)]
+    yield Figure("local models from 25 rows a sensor", max(brief), most=1)
     between = model.score(at_station(station(300, 3, 2000, recycling=0.5)))
     yield Figure("rows midway between two modes flagged", percent(between.abnormal), least=90)
     yield Figure(

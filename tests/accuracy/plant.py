@@ -188,13 +188,17 @@ _BUILD = _design.normal(size=12)
 WORN_FLIGHTS = 10  # labelled at the end of a life
 
 
-def engine(seed, causes=1):
-    """The first flights are labelled normal, and the last worn. A second cause moves some sensors back."""
+def engine(seed, causes=1, sound=0):
+    """The first flights are labelled normal, and the last worn. A second cause moves some sensors back.
+
+    It flies `sound` flights before it begins to wear.
+    """
     random = np.random.default_rng([seed, 2])
     start = random.uniform(0, 0.35)
     flights = int(260 * (1 - start) * np.exp(random.normal(0, 0.15)))
     bend = random.normal(3.5, 0.5)
     wear = start + (1 - start) * np.expm1(bend * np.arange(flights) / flights) / np.expm1(bend)
+    wear, flights = np.r_[np.full(sound, start), wear], sound + flights
     values = np.outer(wear, _WEAR) + np.outer(0.4 * random.normal() * (1 + 2 * wear), _BUILD)
     values[:, :4] -= seed % causes * 3 * np.outer(wear - start, _WEAR[:4])
     labels = ["normal"] * 30 + [""] * (flights - 30 - WORN_FLIGHTS) + ["worn"] * WORN_FLIGHTS

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import somwatch
+from somwatch.detection.normal.operating_map import UnitMoments
 from tests.detection import plant
 from tests.detection.plant import LEAK, SENSORS, WEAR, readings, record, step
 
@@ -120,3 +121,11 @@ def test_alarms_stand_through_a_change_of_model(model):
     )
     assert {tuple(verdict["alarms"]) for verdict in after} == {("fault", "sensor")}
     assert {after.fault_name(fault) for fault in after.alarm_fault} == {"leak"}
+
+
+def test_a_unit_with_fewer_rows_than_sensors_borrows_its_shape_from_the_others():
+    values = np.random.default_rng(0).normal(size=(2000, 12)).astype(np.float32)
+    shares = np.eye(2, dtype=np.float32)[(np.arange(1000) < 8).astype(int)]
+    models = UnitMoments.of(values[:1000], shares).solve(np.full(12, 1e-3))
+    errors = values[1000:] - models.mean[1]
+    assert np.mean((errors @ models.precision[1, :, :12]) * errors) < 2  # 1 for the true Gaussian

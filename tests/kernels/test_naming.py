@@ -42,7 +42,7 @@ class Candidate:
         self.cost = smoothed(self.cost, cost, span, self.rows)
 
         left, whole, unlike = self.fault_mse.max(), self.normal_mse.max(), row.features.unlike[fault]
-        if whole < signatures.least[fault] or unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
+        if unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
             return False
         limit = signatures.limit[fault] * (1 + p.YOUNG_FIT / self.rows)
         as_taught = left < limit and left < p.MOST_UNEXPLAINED * whole + 1

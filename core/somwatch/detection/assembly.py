@@ -119,15 +119,11 @@ def assemble(basis: Basis) -> tuple[Detector, Legend]:
         np.zeros((len(faults), sensors + 1, padded_size(sensors)), dtype=np.float32),
         np.zeros((len(faults), 2), dtype=np.float32),
         np.zeros(len(faults), dtype=np.float32),
-        np.zeros(len(faults), dtype=np.float32),
         np.zeros((len(faults), 2, 3 * sensors), dtype=np.float32),
     )
     for k, examples in enumerate(faulty):
         dynamic, static, signatures.log_deviation[k], signatures.limit[k] = examples.signature(normal, spans)
         signatures.dynamic[k], signatures.static[k] = dynamic, static
-        signatures.least[k] = (
-            0 if offsets[k].any() else examples.least_sign(spans)
-        )  # a drift is faint at first
         signatures.envelope[k] = examples.envelope(spans)
     detector = basis.detector(
         fault_map.projection,

@@ -1,7 +1,7 @@
 """The detector: the steps that one reading goes through, in the order of docs/method.md."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -28,7 +28,10 @@ from somwatch.detection.timing.sampling import Sampling, take_steps
 from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Verdicts
 from somwatch.som import Map
-from somwatch.som.compiled import Trusted, kernel
+from somwatch.som.compiled import Trusted, kernel, share_compiling
+
+# After installing, a second core compiles the last steps while this process works through the first.
+begin_compiling = partial(share_compiling, follow_drift, "somwatch.detection.last_steps_first")
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,7 @@ class Detector:
 
     @cached_property
     def _trusted(self) -> Trusted:
+        begin_compiling()
         return Trusted()
 
     @cached_property

@@ -29,29 +29,22 @@ def new_state(detector: Detector) -> Doubles:
         limits.statistic == Statistic.T2, np.nan, limits.span * 100 + limits.statistic
     )
     own["centre"], own["scale"] = detector.profile.centre, detector.profile.scale
-    prepare_past(detector, state)
     return state
 
 
-def prepare_past(detector: Detector, state: Doubles) -> None:
-    """Give the past line what it shares with the live one."""
-    live, past = detector.layout.fields(state), detector.layout.fields(state, PAST)
-    for name in ("baseline", "baseline_rows"):
-        past["sensor"][name] = live["sensor"][name]
-    past["first"]["calm"] = np.inf  # its first readings are not the asset's
+def _lines_used(layout: StateLayout, state: Doubles) -> int:
+    return 2 if layout.fields(state, PAST)["order"]["started"] else 1
 
 
 def to_bytes(layout: StateLayout, state: Doubles) -> bytes:
     """Without the past line, if that has never been used."""
-    used = layout.fields(state, PAST)["order"]["started"]
-    return (state if used else state[: layout.size]).astype("<f8", copy=False).tobytes()
+    return state[: _lines_used(layout, state) * layout.size].astype("<f8", copy=False).tobytes()
 
 
 def from_bytes(detector: Detector, stored: bytes) -> Doubles:
     state: Doubles = detector.layout.new(1)[0]
     numbers = np.frombuffer(stored, "<f8")
     state[: len(numbers)] = numbers
-    prepare_past(detector, state)
     return state
 
 
@@ -63,9 +56,8 @@ def set_baseline(
     sensor["baseline"], sensor["baseline_rows"] = baseline or (0, 0)
     sensor["baseline_key"] = key
     for part in _BY_BASELINE if afresh else ():
-        for line in (LIVE, PAST):
+        for line in (LIVE, PAST)[: _lines_used(detector.layout, state)]:
             detector.layout.fields(state, line)[part] = 0
-    prepare_past(detector, state)
 
 
 def adopt(detector: Detector, stored: Doubles) -> Doubles:
@@ -102,7 +94,6 @@ def adopt(detector: Detector, stored: Doubles) -> Doubles:
         },
     )
     _rescale(detector, new, old["model"], *matches["sensors"])
-    prepare_past(detector, state)
     return state
 
 

@@ -75,7 +75,6 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
             np.zeros(0, dtype=np.int32), np.zeros(0), padded(np.zeros((SIGNS * sensors + 1, 0)))
         ),
         signatures={
-            "least": np.zeros(faults, dtype=np.float32),
             "envelope": np.tile(unlimited, (faults, 1, 3 * sensors)),
         },
         paths={

@@ -102,10 +102,20 @@ def to_arrays(basis: Basis, detector: Detector, legend: Legend) -> Arrays:
     )
 
 
-def _forms(outline: Outline, arrays: Arrays, units: int, axes: int) -> dict[str, tuple[Any, ...]]:
-    """The type and shape that each array must have. `units` and `axes` are the fault map's."""
-    sensors, faults, assets = len(outline.sensors), len(outline.faults), len(outline.assets)
-    charts, states, faint = (len(arrays[name]) for name in ("limits.span", "models.mean", "evidence.span"))
+class ModelSizes(NamedTuple):
+    sensors: int = 1
+    faults: int = 1
+    assets: int = 1
+    charts: int = 1
+    states: int = 1  # with a local model
+    faint: int = 1  # faults with a discriminant
+    units: int = 1  # of the fault map,
+    axes: int = 1  # and its axes
+
+
+def forms(counts: ModelSizes) -> dict[str, tuple[Any, ...]]:
+    """The type and shape that each array must have."""
+    sensors, faults, assets, charts, states, faint, units, axes = counts
     wide, window = padded_size(sensors), (p.LAGS + 1) * sensors + 1
     return {
         **{f"profile.{name}": ("<f8", sensors) for name in Profile._fields},
@@ -137,7 +147,7 @@ def _forms(outline: Outline, arrays: Arrays, units: int, axes: int) -> dict[str,
         "signatures.dynamic": ("<f4", faults, window, wide),
         "signatures.static": ("<f4", faults, sensors + 1, wide),
         "signatures.log_deviation": ("<f4", faults, 2),
-        **dict.fromkeys(("signatures.limit", "signatures.least"), ("<f4", faults)),
+        "signatures.limit": ("<f4", faults),
         "signatures.envelope": ("<f4", faults, 2, 3 * sensors),
         "paths.direction": ("<f4", sensors + 1, padded_size(faults)),
         "paths.heading": ("<f4", sensors + 1, padded_size(2 * faults)),
@@ -157,12 +167,16 @@ def from_arrays(outline: Outline, arrays: Arrays) -> tuple[Basis, Detector, Lege
     for name, array in arrays.items():
         require(name in _MAY_HOLD_NAN or np.isfinite(array).all(), f"{name} is not finite.")
     som = Map.from_arrays(group(arrays, "map"))
-    for name, form in _forms(outline, arrays, *som.weights.shape).items():
+    counted = (*outline[:3], *(arrays[name] for name in ("limits.span", "models.mean", "evidence.span")))
+    counts = ModelSizes._make((*map(len, counted), *som.weights.shape))
+    for name, form in forms(counts).items():
         require((arrays[name].dtype.str, *arrays[name].shape) == form, f"{name} has the wrong shape.")
     for name in _POSITIVE:
         require((arrays[name] > 0).all(), f"{name} is not positive.")
-    kept = len(arrays["models.mean"]) + len(arrays["limits.span"])
-    require(kept * padded_size(len(outline.sensors)) + len(outline.faults) <= _MOST_CELLS, "it is too large.")
+    require(
+        (counts.states + counts.charts) * padded_size(counts.sensors) + counts.faults <= _MOST_CELLS,
+        "it is too large.",
+    )
     faults, legend = len(outline.faults), Legend(**group(arrays, "legend"))
     require(np.isin(arrays["limits.statistic"], list(Statistic)).all(), "a chart is of an unknown kind.")
     require(np.isin(arrays["evidence.faults"], range(faults)).all(), "a chart is for an unknown fault.")

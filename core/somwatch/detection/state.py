@@ -2,8 +2,7 @@
 
 A state is two lines of numbers, so that a fleet's states are one array: one for live readings, and one for
 those from an earlier time. Each step of the detector has a part of a line, and is given the offsets of its
-fields: `state[at.held + sensor]`. A new asset's live line is all zeros, apart from the part that names its
-model.
+fields: `state[at.held + sensor]`. A new state is all zeros, apart from the part that names its model.
 """
 
 import zlib
@@ -144,7 +143,7 @@ class PastAt(NamedTuple):
 
 class SensorAt(NamedTuple):
     part: Part
-    baseline: PerSensor  # offsets from the fleet, in the sensors' own units
+    baseline: PerSensor  # offsets from the fleet, in the sensors' own units. These three serve both lines
     baseline_rows: Number  # that they were learned from; 0 if the asset has no baseline
     baseline_key: Number  # of the record that they come from; 0 for the model's own
     last: PerSensor
@@ -353,6 +352,12 @@ def _starts(dtype: np.dtype[Any]) -> dict[str, int]:
 def name_key(name: str) -> int:
     """A name as a number that a state can hold."""
     return zlib.crc32(name.encode(errors="replace"))
+
+
+@routine
+def live_line(slot: int) -> int:
+    """Of the asset that a line belongs to, whether or not the slot is inverted."""
+    return max(slot, ~slot) // LINES * LINES
 
 
 @routine

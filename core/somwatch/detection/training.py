@@ -10,6 +10,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection import remarks
 from somwatch.detection.assembly import Basis, assemble
 from somwatch.detection.cleaning import settle_history
+from somwatch.detection.detector import begin_compiling
 from somwatch.detection.diagnosis.features import Spans
 from somwatch.detection.held_out import try_faults
 from somwatch.detection.history import gather, time_spans
@@ -47,6 +48,7 @@ def train(
     """
     settings = settings if isinstance(settings, Settings) else Settings.from_mapping(settings or {})
     report = progress or (lambda step, share: None)
+    begin_compiling()
     report("Reading", 0.0)
     options = settings.read_options(options)
     recordings = reading.as_recordings(source, options, sensors=sensors)

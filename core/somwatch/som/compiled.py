@@ -1,8 +1,11 @@
 """How kernels are compiled, and how work is spread over threads."""
 
+import atexit
 import gc
 import hashlib
 import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,9 +47,10 @@ class _PackageCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)  # type: ignore[no-untyped-call]
+        own = hashlib.sha256(Path(function.__code__.co_filename).read_bytes()).hexdigest()
         numbers = [each for each in function.__globals__.items() if isinstance(each[1], int | float)]
         # In the version, which is compared before the index is unpickled. That may name a lost class.
-        self._cache_file._version += _package_digest() + repr(numbers)
+        self._cache_file._version += _package_digest() + own + repr(numbers)
 
 
 @contextmanager
@@ -98,12 +102,35 @@ def kernel_fast(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Part of a `kernel`, compiled only into those that call it. From Python it runs as it is written."""
-    return register_jitable(_nrt=False, **_EXACT)(function)
+    """Part of a `kernel`, compiled into those that call it. From Python it runs as it is written.
+
+    It is always inlined, since a call would pass every array of every tuple as seven numbers.
+    """
+    return register_jitable(_nrt=False, forceinline=True, **_EXACT)(function)
 
 
 def routine_fast(function: Function) -> Function:
-    return register_jitable(_nrt=False, **_FAST)(function)
+    return register_jitable(_nrt=False, forceinline=True, **_FAST)(function)
+
+
+def signature_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(numba.typeof, arguments))
+
+
+@cache
+def share_compiling(last: Any, program: str) -> None:
+    """If a kernel is not in the cache, have another core compile it and others, by running a module.
+
+    Nothing waits for that: this process compiles whatever it does not find when it needs it.
+    """
+    lacking = isinstance(last._cache, _PackageCache) and not last._cache._cache_file._load_index()  # type: ignore[no-untyped-call]
+    if lacking and thread_count() > 1 and Path(sys.executable).name.startswith("python"):
+        same_modules = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        with suppress(OSError):
+            quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            other = subprocess.Popen([sys.executable, "-P", "-m", program], env=same_modules, **quiet)  # type: ignore[call-overload]
+            threading.Thread(target=other.wait, daemon=True).start()
+            atexit.register(other.kill)
 
 
 class Trusted:
@@ -129,7 +156,7 @@ class Trusted:
         return into
 
     def _compile(self, step: Any, arguments: tuple[Any, ...]) -> Any:
-        self._compiled[step] = step.compile(tuple(map(numba.typeof, arguments)))
+        self._compiled[step] = step.compile(signature_of(arguments))
         return self._compiled[step]
 
 

@@ -107,21 +107,14 @@ class Examples:
         margin = p.ENVELOPE_MARGIN + p.ENVELOPE_SHARE * (most - least)
         return np.array([least - margin, most + margin], dtype=np.float32)
 
-    def least_sign(self, spans: Spans) -> float:
-        """The squared dynamic residual that the fault must show to be named, or less if it seldom does."""
-        squares = ewma(self.residuals.temporal.dynamic**2, self.runs.starts, spans.fit).max(axis=1)[
-            self.taught
-        ]
-        return min(p.LEAST_SIGN, float(np.quantile(squares, 0.1)) / 2) if len(squares) else 0.0
-
     def signature(self, normal: Normal, spans: Spans) -> tuple[Singles, Singles, list[float], float]:
         """The fault's matrices and limit, as `Signatures` holds them."""
         residuals, usual = self.residuals, normal.gaussian
         floor = np.diag(usual.covariance(dynamic=True))
 
         def solve(moments: Moments) -> Gaussian:
-            rows = max(p.MILD_SHARE * moments.count, len(floor))
-            return moments.plus(normal.moments, rows / normal.moments.count).solve(normal.noise, floor)
+            # A row of normal operation for each sensor makes a short example enough.
+            return moments.plus(normal.moments, len(floor) / normal.moments.count).solve(normal.noise, floor)
 
         rows = self.labelled & self.taught.any()
         moments = residuals.temporal.moments(rows)

@@ -23,7 +23,6 @@ class Signatures(NamedTuple):
     static: Singles  # (faults, sensors + 1, sensors): the same from [reading, 1]
     log_deviation: Singles  # (faults, 2) summed over those residuals, less normal operation's
     limit: Singles  # (faults,) the mean squared residual that the fault's own held-out rows stay within
-    least: Singles  # (faults,) the same under normal operation, below which there is no sign of the fault
     envelope: Singles  # (faults, 2, 3 * sensors) the least and most of each variance among the features
 
 
@@ -90,7 +89,6 @@ def _test_fit(
     under_normal: Singles,
     tolerance: Singles,
     limit: float,
-    least: float,
     log_deviation: float,
     unlike: int,
 ) -> bool:
@@ -117,7 +115,7 @@ def _test_fit(
     )
     if state[at.wins + place] >= p.CONFIRMING_ROWS:
         fits = fits or left < min(p.GROWTH * state[at.usual + place], p.GROWN_UNEXPLAINED * whole)
-    if whole < least or unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
+    if unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
         return False
     if fits:
         state[at.usual + place] = keep * state[at.usual + place] + rate * left
@@ -237,7 +235,6 @@ def name_faults(
                     residuals.temporal.dynamic[row],
                     valid.tolerance[row],
                     signatures.limit[fault],
-                    signatures.least[fault],
                     signatures.log_deviation[fault, static],
                     features.unlike[row, fault],
                 )

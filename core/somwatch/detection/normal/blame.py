@@ -12,7 +12,7 @@ from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.sensors.validation import Validated
-from somwatch.detection.state import SensorAt
+from somwatch.detection.state import SensorAt, live_line
 from somwatch.detection.verdicts import BLAMED, Symptom
 from somwatch.som.compiled import kernel_fast, routine_fast
 
@@ -128,7 +128,7 @@ def explain(
                 if not low[j] - 1 <= value[j] <= high[j] + 1 or (j == worst and by_level):
                     value[j] = models.mean[unit, j]
             wanted = value
-        baseline = states[max(slots[row], ~slots[row]), at.part[0] + at.baseline :]
+        baseline = states[live_line(slots[row]), at.part[0] + at.baseline :]
         for j in range(sensors):
             expected[row, j] = (
                 centre[j] + baseline[j] + scale[j] * wanted[j] if role[j] < Role.COUNTER.value else np.nan

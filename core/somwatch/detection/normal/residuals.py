@@ -13,6 +13,8 @@ from somwatch.detection.state import ResidualAt, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import kernel_fast, routine_fast
 
+_BLOCK = 8 * TILE  # rows that meet one matrix before the next, which may push it out of the cache
+
 
 class Innovations(NamedTuple):
     """How each reading departs from what the readings before it led one to expect."""
@@ -58,23 +60,23 @@ def _standardise(gradient: Singles, error: Singles, deviation: Singles, dynamic:
 def _compare_sure(model: Gaussian, found: Innovations) -> None:
     """Nearly all rows are sure. Taken in tiles, they share each reading of the matrices."""
     rows, sensors = found.readings.shape
-    errors = scratch((TILE, model.predictor.shape[1]), np.float32)
-    gradients = scratch(errors.shape, np.float32)
-    for first in range(0, rows, TILE):
-        count, wanted = min(TILE, rows - first), False
+    errors = scratch((_BLOCK, model.predictor.shape[1]), np.float32)
+    gradients = scratch((TILE, errors.shape[1]), np.float32)
+    for first in range(0, rows, _BLOCK):
+        count, wanted = min(_BLOCK, rows - first), False
         for k in range(count):
             wanted |= found.sure[first + k]
-        if not wanted:
-            continue
-        products(found.lagged[first:], model.predictor, errors)
-        for k in range(count):
+        for k in range(count if wanted else 0):
+            if k % TILE == 0:
+                products(found.lagged[first + k :], model.predictor, errors[k:])
             for j in range(sensors):
                 errors[k, j] = found.readings[first + k, j] - errors[k, j]
-        products(errors, model.dynamic_precision, gradients)
-        for k in range(count):
+        for k in range(count if wanted else 0):
+            if k % TILE == 0:
+                products(errors[k:], model.dynamic_precision, gradients)
             if found.sure[first + k]:
-                dynamic = found.dynamic[first + k]
-                found.t2[first + k] = _standardise(gradients[k], errors[k], model.dynamic_deviation, dynamic)
+                deviation, dynamic = model.dynamic_deviation, found.dynamic[first + k]
+                found.t2[first + k] = _standardise(gradients[k % TILE], errors[k], deviation, dynamic)
 
 
 @routine_fast

@@ -80,7 +80,7 @@ def _noise(runs: Sequence[Doubles]) -> tuple[float, float]:
         return float(np.median(means**2) / 0.455) if len(means) else 0.0  # the median of chi-square
 
     short, long = of_means(p.BLOCK_ROWS), of_means(p.WANDER_ROWS)
-    wander = max(long - short * p.BLOCK_ROWS / p.WANDER_ROWS, 0) + p.LEAST_WANDER**2
+    wander = max(long - short * p.BLOCK_ROWS / p.WANDER_ROWS, 0)
     return max(short, long) * p.BLOCK_ROWS, wander
 
 

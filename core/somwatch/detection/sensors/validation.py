@@ -19,7 +19,7 @@ from somwatch.detection.sensors.resolution import (
     rounding_of,
 )
 from somwatch.detection.sensors.units import in_another_unit, is_upset
-from somwatch.detection.state import SensorAt, state_of
+from somwatch.detection.state import SensorAt, live_line, state_of
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import kernel, routine
 
@@ -80,6 +80,7 @@ def _standardised(value: float, middle: float, scale: float) -> float:
 def _take_ordinary(
     profile: Profile,
     bounds: Doubles,
+    baseline: Doubles,
     state: Doubles,
     at: SensorAt,
     values: Doubles,
@@ -91,7 +92,7 @@ def _take_ordinary(
     Such a value is of a settled sensor, within `bounds`, and has moved a little to a number that is not
     round. Gives how many there are, and how many of them are of lively sensors.
     """
-    last, settled, baseline = state[at.last :], state[at.settled :], state[at.baseline :]
+    last, settled = state[at.last :], state[at.settled :]
     usable = lively = 0
     for j in range(len(values)):
         value, leap = values[j], abs(values[j] - last[j])
@@ -136,7 +137,8 @@ def validate(
         bounds[0, j], bounds[1, j] = max(floor[j], low_limit[j]), min(ceiling[j], high_limit[j])
         bounds[2, j] = min(high[j] - low[j], wild[j]) if role[j] <= Role.SPARSE.value else 0
     for row in range(rows):
-        valid.baseline_rows[row] = states[slots[row], at.part[0] + at.baseline_rows]
+        live = states[live_line(slots[row]), at.part[0] :]
+        baseline, valid.baseline_rows[row] = live[at.baseline :], live[at.baseline_rows]
         if reason[row] != Reason.NONE.value:
             continue
         [state] = state_of(states, slots, row, at.part, spare)
@@ -145,14 +147,16 @@ def validate(
             if role[j] <= Role.SPARSE.value and np.isfinite(values[row, j]):
                 present = True
                 break
-        usable, lively = _take_ordinary(profile, bounds, state, at, values[row], scaled[row], ordinary)
+        usable, lively = _take_ordinary(
+            profile, bounds, baseline, state, at, values[row], scaled[row], ordinary
+        )
         still = long_still = count = 0
         moved, resumed, coarse = usable > 0, False, state[at.deadband] > 0
         for j in range(sensors if usable < sensors else 0):
             others[count], count = j, count + (not ordinary[j])
         for j in others[:count]:
             found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
-            offset = state[at.baseline + j]
+            offset = baseline[j]
             middle, least, most = centre[j] + offset, low[j] + offset, high[j] + offset
             if (value < low_limit[j] or value > high_limit[j]) and floor[j] <= value <= ceiling[j]:
                 if state[at.breach + j] <= 0 or not breach[row]:
@@ -181,7 +185,7 @@ def validate(
             other = (again or leap > most - least) and in_another_unit(
                 value, last, least, most, seen > 0, again
             )
-            other = other and (again or not is_upset(profile, state[at.baseline :], values[row]))
+            other = other and (again or not is_upset(profile, baseline, values[row]))
             if other:
                 state[at.converted + j] = 1
                 converted[row] = j if possible and limit_scale[j] < NEVER else converted[row]
