@@ -36,7 +36,7 @@ def test_a_crash_before_or_after_any_commit_loses_and_doubles_nothing(store, pla
     monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (0, 0))
     monkeypatch.setattr(session, "ROUND_S", 0)
     monkeypatch.setattr(worker, "LOOK_S", 0.005)
-    monkeypatch.setattr("somwatch_service.store.reader.BATCH_ROWS", 10)
+    monkeypatch.setattr("somwatch_service.worker.fleet.TrackedAssets.batch_rows", 10)
     monkeypatch.setattr(Lease, "finish", crashing)
     for start in range(0, 400, 10):
         for name in names:

@@ -30,7 +30,7 @@ from somwatch_service.names import asset_name
 SLOT_BITS = 32  # a place is a layout's number, shifted, plus the asset's slot among those that use it
 SLOT_MASK = (1 << SLOT_BITS) - 1
 PROBLEMS_SHOWN = 5  # of one entry, in its dead letter
-PORTION_VALUES = 1 << 17  # rows times their model's sensors
+PORTION_VALUES = 1 << 20  # rows times their model's sensors
 
 
 class Directory(Protocol):

@@ -10,7 +10,6 @@ from somwatch_service.store.keys import MARKER
 from somwatch_service.store.records import Cursor
 from somwatch_service.store.server import Command, PendingReplies, Server, clock
 
-BATCH_ROWS = 2048  # enough to spread a batch's fixed costs, and few enough to stay in the cache
 WAIT_MS = 100
 
 _SURVEY = """
@@ -138,10 +137,10 @@ class Reader:
         entries: list[Entry] = self._server.call(self._stream, *command) if after != until else []
         return entries
 
-    def pace(self, entries: int, rows: int) -> None:
-        """Size later batches by this one. They grow gradually, since an entry can hold thousands of rows."""
+    def pace(self, entries: int, rows: int, wanted: int) -> None:
+        """Size later batches for the `wanted` rows. They grow gradually, as an entry can hold thousands."""
         if entries:
-            self._count = max(1, min(BATCH_ROWS * entries // max(rows, entries), 4 * entries + 28))
+            self._count = max(1, min(wanted * entries // max(rows, entries), 4 * entries + 28))
 
     def close(self) -> None:
         if self._ahead:

@@ -1,6 +1,8 @@
 """Memory that grows with a fleet, and giving back what was only borrowed."""
 
 import ctypes
+import math
+import mmap
 import sys
 from typing import Any
 
@@ -21,3 +23,9 @@ def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
     larger = np.zeros((size, *array.shape[1:]), array.dtype)
     larger[: len(array)].view(np.uint8)[...] = array.view(np.uint8)
     return larger
+
+
+def sparse_zeros(shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Doubles of which only the pages that are written cost memory. Numpy would ask for huge pages."""
+    count = math.prod(shape)
+    return np.frombuffer(mmap.mmap(-1, 8 * count + 8, access=mmap.ACCESS_COPY), count=count).reshape(shape)

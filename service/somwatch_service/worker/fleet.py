@@ -11,7 +11,7 @@ from somwatch import Model
 from somwatch.alarms import Alarm, Kind
 from somwatch.errors import InputError
 from somwatch_service.ingest.assembly import InputLayout
-from somwatch_service.ingest.decoder import SLOT_BITS, SLOT_MASK, DecodedRows
+from somwatch_service.ingest.decoder import PORTION_VALUES, SLOT_BITS, SLOT_MASK, DecodedRows
 from somwatch_service.ingest.intake import Intake
 from somwatch_service.ingest.tags import TagRouter
 from somwatch_service.store import Store
@@ -22,6 +22,10 @@ from somwatch_service.store.trend_lists import TrendHead
 from somwatch_service.worker.folding import FINEST
 from somwatch_service.worker.tracker import GivenBaseline, NotableRow, Tracker
 from somwatch_service.worker_options import WorkerOptions
+
+PASS_ROWS = 2048  # enough to spread the detector's fixed costs, and few enough to stay in the cache
+ROWS_IN_TURN = 12  # of one asset, over which fetching its state is spread
+BATCH_PASSES = 4  # at least, over which reading a batch is spread
 
 
 @dataclass(frozen=True)
@@ -116,9 +120,16 @@ class TrackedAssets:
 
     def advance(self, decoded: Mapping[int, DecodedRows]) -> Iterator[NotableRow]:
         for number, rows in decoded.items():
-            yield from self.trackers[number].advance(
-                rows.slots, rows.times, rows.values, self.now, self.detail
-            )
+            tracker = self.trackers[number]
+            for part in _by_asset(rows, len(tracker.names)):
+                yield from tracker.advance(part.slots, part.times, part.values, self.now, self.detail)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows to read at once in a backlog."""
+        sensors = max((len(layout.sensors.names) for layout in self.layouts), default=PORTION_VALUES)
+        wanted = max(BATCH_PASSES * PASS_ROWS, ROWS_IN_TURN * len(self.places))
+        return min(wanted, max(PASS_ROWS, PORTION_VALUES // sensors))
 
     def follow(self, active: ActiveModels) -> bool:
         """Take up the baselines that go with the same routing. Gives whether any asset's has changed."""
@@ -165,6 +176,22 @@ class TrackedAssets:
             name, saved, stored, self.active.baselines.get(name), self._trends.get(name)
         )
         self.places[name] = number << SLOT_BITS | slot
+
+
+def _by_asset(rows: DecodedRows, assets: int) -> Iterator[DecodedRows]:
+    """A fleet's states do not fit in the processor's cache, so each asset's rows are judged in turn."""
+    order = (
+        np.argsort(rows.slots, kind="stable")
+        if min(len(rows.slots), assets * ROWS_IN_TURN) > PASS_ROWS
+        else None
+    )
+    for start in range(0, len(rows.slots), PASS_ROWS):
+        part = slice(start, start + PASS_ROWS)
+        yield (
+            rows.part(part)
+            if order is None
+            else DecodedRows._make(each.take(order[part], 0) for each in rows)
+        )
 
 
 def _copy(intake: Intake | None) -> Intake | None:

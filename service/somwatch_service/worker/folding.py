@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from somwatch.detection.intrinsics import scratch
 from somwatch.detection.verdicts import PROCESS, SKIPPED_REASONS, State
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel, routine
 from somwatch_service.trends.records import (
     COUNT,
     EXPECTED,
@@ -60,8 +61,6 @@ class FoldedArrays(NamedTuple):
 
 
 class FoldingRules(NamedTuple):
-    """They are passed in, since a compiled kernel would not notice an edit of another file's constants."""
-
     origins: NDArray[np.float64]
     period_s: float  # the model's
     widths_s: NDArray[np.int64]
@@ -80,7 +79,7 @@ class Detail(NamedTuple):
 FINEST = Detail(readings=5.0, run_every_s=7200.0, onset_rows=300.0)
 
 
-@jit
+@routine
 def _span(
     memory: NDArray[np.float64], slot: int, line: np.int64, time: float, period_s: float, gap: int
 ) -> float:
@@ -96,7 +95,7 @@ def _span(
     return float(step if 0 < step <= gap * max(interval, period_s) else interval)
 
 
-@jit
+@kernel
 def fold_rows(
     rows: FoldedRows,
     start: int,
@@ -110,7 +109,7 @@ def fold_rows(
     slots, times, reasons, past, states, alarms, bmu, score, drift, values, expected = rows
     origins, period_s, widths = rules.origins, rules.period_s, rules.widths_s
     sensors, one, zero = len(origins), np.float32(1), np.float32(0)
-    actual, wanted = np.empty(sensors, np.float32), np.empty(sensors, np.float32)
+    actual, wanted = scratch(sensors, np.float32), scratch(sensors, np.float32)
     for row in range(start, len(slots)):
         if used[0] == len(buckets) or used[1] == len(samples):
             return row

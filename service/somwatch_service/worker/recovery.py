@@ -121,5 +121,5 @@ def _replay(state: StreamState, lease: Lease, after: str, until: str) -> None:
             for _ in fleet.advance(decoded):
                 pass
             lease.keep_alive()
-        reader.pace(len(entries), rows)
+        reader.pace(len(entries), rows, fleet.batch_rows)
         after = entries[-1][0].decode()

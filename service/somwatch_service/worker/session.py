@@ -109,7 +109,7 @@ class Session:
             return False
         if active is not self._followed:
             self._follow(active)
-        reader.pace(len(batch.entries), self._score(batch))
+        reader.pace(len(batch.entries), self._score(batch), self._state.fleet.batch_rows)
         if time.monotonic() - self._round >= ROUND_S:
             self._do_round()
         elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from somwatch.detection.intrinsics import scratch
 from somwatch.detection.verdicts import SKIPPED_REASONS, Reason
-from somwatch.som.compiled import jit
+from somwatch.som.compiled import kernel
 
 # Columns of an asset's tally.
 READINGS, SKIPPED, STANDING, DUE, SILENT, LAST_ROW, PAST, PAST_STANDING, LIVE_AT, TALLY_SIZE = range(10)
@@ -54,7 +55,7 @@ class CompactRings(NamedTuple):
     expected: NDArray[np.uint16]  # scaled, as the bits of half precision
 
 
-@jit
+@kernel
 def tally_rows(
     rows: JudgedRows,
     start: int,
@@ -71,14 +72,12 @@ def tally_rows(
     Past rows stay out of the ring, and so out of trails and evidence. One is shown as the latest
     only for a past alarm, or once no live row has come for `stale_s`, as after a clock is set back.
     """
-    # Indexed in place: a slice, or a field of a tuple, would be counted as a reference at every row.
     slots, reasons, standing, past, past_alarms, figures, values, expected = rows
     tally, heard = arrays
     own_reading, own_figures, own_values, own_expected = whole
     origins, centre, per_scale, packed_times, packed_figures, packed_values, packed_expected = compact
     sensors = values.shape[1]
-    scaled = np.empty(sensors, np.float32)
-    bits = scaled.view(np.int32)
+    scaled = scratch(sensors, np.float32)
     for row in range(start, len(slots)):
         slot, reason = slots[row], reasons[row]
         if np.int64(reason) in SKIPPED_REASONS:
@@ -118,8 +117,9 @@ def tally_rows(
             for j in range(sensors):
                 scaled[j] = (expected[row, j] - centre[j]) * per_scale[j]
             for j in range(sensors):  # numba has no half precision
-                size = bits[j] & 0x7FFFFFFF
-                half = min(max(((size + 0x1000) >> 13) - (112 << 10), 0), 0x7BFF) | (bits[j] >> 16 & 0x8000)
+                bits = int(np.float32(scaled[j]).view(np.int32))
+                size = bits & 0x7FFFFFFF
+                half = min(max(((size + 0x1000) >> 13) - (112 << 10), 0), 0x7BFF) | (bits >> 16 & 0x8000)
                 packed_expected[slot, at, j] = 0x7E00 if size >= 0x7F800000 else half
 
         if standing[row] != tally[slot, STANDING] and not tally[slot, SILENT]:

@@ -20,7 +20,7 @@ from somwatch_service.store.baseline_records import baseline_id
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.store.trails import FIGURES, RowLayout, TrailRows
 from somwatch_service.store.trend_lists import TrendHead
-from somwatch_service.worker.arrays import grown
+from somwatch_service.worker.arrays import grown, sparse_zeros
 from somwatch_service.worker.folding import Detail
 from somwatch_service.worker.recent_rows import RecentRows
 from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
@@ -112,9 +112,10 @@ class Tracker:
         self.names.append(name)
         self._ignored.append(saved.ignored)
         model = self.model
-        self._states[slot] = (
+        state = (
             model.restore(saved.state_key, saved.state, saved.marks) if saved.state else model.new_states(1)
         )
+        self._keep_state(slot, np.ravel(state))
         # This model's own state keeps its baseline, which the entries since the checkpoint must meet again.
         if saved.state_key != model.state_key:
             self._give(slot, given)
@@ -308,7 +309,15 @@ class Tracker:
         key, own = given or (0, None)
         self.model.give_baseline(self._states[slot], self.names[slot], own, key)
 
+    def _keep_state(self, slot: int, state: NDArray[np.float64]) -> None:
+        """In a blank slot. The half that is for past readings is seldom used, and then costs no memory."""
+        used = np.frombuffer(self.model.stored(state), "<f8")
+        self._states[slot, : len(used)] = used
+
     def _grow(self, size: int) -> None:
-        for name in ("_states", "_tally", "_heard", "_copies", "_judged", "_rhythm"):
+        states, self._states = self._states, sparse_zeros((size, self.model.state_size))
+        for slot, state in enumerate(states):
+            self._keep_state(slot, state)
+        for name in ("_tally", "_heard", "_copies", "_judged", "_rhythm"):
             setattr(self, name, grown(getattr(self, name), size))
         self._latest = self._latest.take(np.arange(size) % len(self._latest))
