@@ -58,6 +58,13 @@ def _flag_columns(free: FreeColumns) -> list[str]:
     return [name for name in free.keys if holds_flags(free.table.sample(name))]
 
 
+def _qualities_of_tags(free: FreeColumns) -> list[str]:
+    """Beside one column of values, Good or 192 is a quality under any name."""
+    usual = [name for name in free.keys if free.mostly(name, re.compile(r"(?i)good\b|192$").match)]
+    found = [name for name in usual if is_quality("", free.distinct(name), False)]
+    return [*free.matching(headings.QUALITY), *_flag_columns(free), *found]
+
+
 def _unit_columns(free: FreeColumns) -> list[str]:
     """`unit` may as well name a machine, so its content decides."""
     named = free.matching(rf".*(?:{headings.UNIT})[0-9]*")
@@ -73,7 +80,7 @@ def _unit_columns(free: FreeColumns) -> list[str]:
 def _find_keys(free: FreeColumns, roles: Roles, value: str | None) -> None:
     """The columns that name each row's tag and machine. With a tag, also the columns of its values."""
     table = free.table
-    aside = {*free.matching(headings.QUALITY), *_flag_columns(free), *_unit_columns(free)}
+    aside = {*_qualities_of_tags(free), *_unit_columns(free)}
     values = [value] if value else free.matching(headings.VALUE)
     asked = roles.tag or value
     keys = SeriesKeys(
@@ -129,8 +136,7 @@ def _finish_long_form(free: FreeColumns, roles: Roles) -> None:
         free.take(name)
     if unit := free.take(next(iter(free.matching(headings.UNIT)), None)):
         roles.units = dict.fromkeys(values, unit)
-    qualities = [*free.matching(headings.QUALITY), *_flag_columns(free)]
-    roles.quality = {name: values for name in qualities if free.take(name)}
+    roles.quality = {name: values for name in _qualities_of_tags(free) if free.take(name)}
     free.drop([name for name in free.keys if table.sample(name)], "as neither tag, time, value nor quality")
 
 

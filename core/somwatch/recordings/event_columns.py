@@ -22,16 +22,21 @@ GOES = (
     r"off|inactive|deactivated|clear(?:ed)?|reset|went|gone|(?:out)?going|out|rtn"
     r"|return(?:ed)?(?: to normal)?|normal|ok|end(?:ed)?|resolved|restored|false|0|-|g|geht"
 )
-NOTICED = r"ack(?:ed|nowledged?)?|q|quittiert|shelved"
+_NOTICED = r"\b(?:(?:un)?ack(?:ed|nowledged?)?|q|quittiert|shelved)\b"
 
 _LABELS = (
-    "label", "fault", "failure", "reason", "cause", "problem", "störung|fehler|ursache|grund", "event",
-    "alarm", "message|meldung|meldetext", "description|beschreibung|summary|title|text",
+    "label", "fault", "failure", "reason", "cause", "problem",
+    "störung|fehler|ursache|grund|panne|défaut|aver[ií]a|fall[ao]|falha|guasto|causa|storing", "event",
+    "alarm", "message|meldung|meldetext", "descri(?:p|z|ç)|beschreibung|omschrijving|summary|title|text",
     "status|state|zustand|mode", "type|category|class|component", "comment|remark|note",
 )  # fmt: skip
-_NO_LABEL = r"\b(?:id|no|nr|number|by|priority|severity|level|user|operator|technician|old|previous|prior)\b"
+_NO_LABEL = (
+    r"\b(?:id|no|nr|number|by|priority|severity|level|user|old|previous|prior|from)\b"
+    r"|\b(?:op[eé]ra[td](?:or|eur)|t[eé]ch?ni[ck]|respons[aiá]|assign|bearbeiter)"
+)
 _DURATION = r"duration|downtime|dauer|length|elapsed|\b(?:minutes|mins|hours|hrs|seconds)\b"
-_NOT_WHEN = r"\back|plan|sched|target|due|modif|updat|chang|export|quitt"
+_NOT_WHEN = r"\back|plan|sched|targ|due|modif|updat|chang|export|quitt"
+_HALTS = r"\b(?:stop|stopped|off|out)\b"
 _REPORTED = r"report|creat|request|logged|enter"
 _EDGE_NAMES = r"(?:start|begin|beginn|end|ende|stop|finish)(?:time|date|ed)?|from|to|until|von|bis"
 
@@ -152,6 +157,9 @@ def _find_period(free: FreeColumns, start: str | None, end: str | None) -> Event
         )
     if first is None:
         first, last = (rest.pop(0), last) if rest else (last or moments[0], None)
+    stops = last and re.search(_HALTS, heading(last)) and not (start or end)
+    if last and stops and moments.index(last) < moments.index(first):  # a halt, and then a restart
+        first, last = last, first
     if last is None and rest and not re.search(_REPORTED, heading(rest[0])):
         last = rest[0]
     return EventColumns(first, last, last is None and are_periods(first.cells(table.first)))
@@ -183,15 +191,16 @@ def _asset(free: FreeColumns, assets: Collection[str]) -> str | None:
     return next(iter(named), None)
 
 
+def plain_change(text: str) -> str:
+    """A journal's word for coming or going, without what it says of acknowledgement."""
+    return re.sub(_NOTICED, "", plain_name(text)).strip(" ,/&")
+
+
 def _holds_changes(free: FreeColumns, name: str) -> bool:
-    texts = list(map(plain_name, free.distinct(name)))
-    comes, goes, noticed = ([t for t in texts if re.fullmatch(each, t)] for each in (COMES, GOES, NOTICED))
+    texts = list(filter(None, map(plain_change, free.distinct(name))))
+    comes, goes = ([t for t in texts if re.fullmatch(each, t)] for each in (COMES, GOES))
     coded = all(text.isdecimal() for text in texts) and not re.search("stat|activ|value|on", words(name))
-    return (
-        bool(comes and goes)
-        and len(comes + goes + noticed) == len(texts)
-        and not (coded or "ack" in words(name))
-    )
+    return bool(comes and goes) and len(comes + goes) == len(texts) and not (coded or "ack" in words(name))
 
 
 def _label(free: FreeColumns) -> str:

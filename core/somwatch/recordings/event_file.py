@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somwatch.recordings.event_columns import COMES, GOES, EventColumns, find_event_columns
+from somwatch.recordings.event_columns import COMES, GOES, EventColumns, find_event_columns, plain_change
 from somwatch.recordings.events import EXCLUDE, Event
 from somwatch.recordings.files import open_table
 from somwatch.recordings.labels import Spellings
@@ -68,6 +68,7 @@ def read_event_file(
     with open_table(path, None) as table:
         cells = filled_rows(table, "rows of events", MAX_ROWS, "Use a label column instead.")
         columns = find_event_columns(table, options, assets)
+    cells = _begun(cells, columns, table.notes)
     starts, ends = _times(table, cells, columns, options)
     label, asset, advice, status, change = (
         as_names(cells[name]).to_list() if name else [""] * len(cells)
@@ -93,6 +94,19 @@ def read_event_file(
     if open_ended := [event.label for event in events if event.end == math.inf]:
         table.notes.add(f"without an end, so lasting to the end of the readings: {listed(open_ended)}.")
     return events, list(table.notes.sentences())
+
+
+def _begun(cells: pl.DataFrame, columns: EventColumns, notes: Notes) -> pl.DataFrame:
+    """Without the work orders that have neither a start nor an end yet, unless there are no others."""
+    if columns.end is None:
+        return cells
+    waiting = (as_text(cells[columns.start.name]) == "") & (as_text(cells[columns.end.name]) == "")
+    if waiting.all():
+        return cells
+    notes.tally(
+        "left out for having neither a start nor an end: {rows}.", cells[ROW].filter(waiting).to_list()
+    )
+    return cells.filter(~waiting)
 
 
 def _times(
@@ -265,7 +279,7 @@ def _successive(lines: list[_LogLine], names: list[str]) -> Iterator[Event]:
 def _paired(lines: list[_LogLine], labels: _Labels) -> Iterator[Event]:
     standing: dict[tuple[str | None, str], Event] = {}
     for line in lines:
-        change, asset = plain_name(line.change), line.event.asset
+        change, asset = plain_change(line.change), line.event.asset
         name = labels.of(line) if line.event.label else NORMAL
         if name != NORMAL and re.fullmatch(COMES, change):
             standing.setdefault((asset, name), replace(line.event, label=name))

@@ -17,8 +17,11 @@ STATISTICS = (
     "avg", "average", "mean", "mittelwert", "state", "pv", "result", "data", "last", "sum", "min", "minimum",
     "max", "maximum", "std", "stddev", "count",
 )  # fmt: skip
-QUALITY = r"(?:opc)?quality(?:code)?|dataintegrity|validity|(?:opcuaattr)?statuscode|status|(?:is)?good"
-UNIT = r"units?|uom|engunits?|einheit|unitofmeasure(?:ment)?"
+QUALITY = (
+    r"(?:opc)?quality(?:code)?|dataintegrity|validity|(?:opcuaattr)?statuscode|status|(?:is)?good"
+    r"|qualit(?:é|à|ät|aet)|qualidade|calidad|kwaliteit|güte"
+)
+UNIT = r"units?|uom|engunits?|einheit|unit[éà]|unidade?|eenheid|unitofmeasure(?:ment)?"
 REMARKS = r"comments?|remarks?|notes?|annotations?|kommentar|bemerkung(?:en)?"
 ROW_NUMBER = r"|no|nr|number|row|index|idx|id|record|recordid|rowid|scan|sample"
 
@@ -34,10 +37,10 @@ _TRUTH = (
     r"(?:flag|label|class|code|number|type|id|indicator)?|.*groundtruth|normalattack"
 )
 _EDGES = {
-    "start": r"start|begin|onset|début|debut|inicio|anfang|\b(?:from|von|since|raised|occurred|came|kommt"
-    r"|on|in|down|failed|activ\w*|opened|set)\b",
+    "start": r"start|begin|onset|début|debut|in[ií]cio|inizio|anfang|\b(?:from|von|desde|since|raised"
+    r"|occurred|came|kommt|on|in|down|failed|activ\w*|opened|set)\b",
     "end": r"\bend|ende?\b|finish|clear|resolv|complet|restor|\b(?:to|bis|until|till|stop|stopped|fin|closed"
-    r"|reset|went|geht|off|out|up|return\w*|rtn|(?:de|in)activ\w*|fixed|repaired)\b",
+    r"|reset|went|geht|off|out|up|return\w*|rtn|(?:de|in)activ\w*|fixed|repaired|hasta|fim|fine|einde?)\b",
 }
 
 
@@ -64,6 +67,11 @@ def identifies(name: str) -> bool:
     """Whether whole numbers under this name are names, and not measurements."""
     numbered = re.search(r"\b(?:id|no|nr|number|index|address|register|key)$", words(name))
     return bool(numbered) or names_machines(name) or key(name) in TAG_NAMES
+
+
+def names_modes(name: str) -> bool:
+    """Whether a column says how or when one machine runs, so that it tells no series apart."""
+    return bool(re.search(r"\b(?:mode|shift|betriebsart|schicht)$", words(name)))
 
 
 def is_anonymous(name: str) -> bool:

@@ -18,7 +18,10 @@ def label_hints(recording: Recording) -> Iterator[str]:
         if unlabelled and NORMAL in map(str.lower, words):
             yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
         elif len(set(filter(None, map(state_word, words)))) > 2:
-            yield f"if {quoted(name)} names machines or tags, say so with --asset-column or --tag-column."
+            yield (
+                f"{quoted(name)} has more than two words. To watch such states, export them as numbers; "
+                f"if {quoted(name)} names machines or tags, say so with --asset-column or --tag-column."
+            )
     named, others = [], []
     start = recording.values[:50]
     for k in np.flatnonzero(~(start % 1 > 0).any(axis=0)).tolist():

@@ -3,14 +3,14 @@
 import re
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_MONTH = r"[a-zäéû]{3,9}"
+_MONTH = r"[a-zà-ž]{3,12}"
 _DATE = (
-    rf"{_WEEKDAY}(?P<a>[0-9]{{1,4}}|{_MONTH})(?P<mark>[-/. ]) ?"
-    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+(?P<c>[0-9]{{1,4}})"
+    rf"{_WEEKDAY}(?P<a>[0-9]{{1,4}}|{_MONTH})(?P<mark>[-/. 年년]) ?(?:de )?"
+    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., 月월]+(?:de )?(?P<c>[0-9]{{1,4}})[.日일]?"
 )
 _CLOCK = (
-    r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?P<hour>[0-9]{1,2})[:.h](?P<minute>[0-9]{2})"
+    r"(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)? ?(?:(?P<half>[ap])(?:\. ?)?m\.?)?"
 )
 _ZONE = (
     r"(?P<zone>[a-z]{1,5})? ?"
@@ -22,7 +22,8 @@ TIME = rf"^{_DATE}(?:[t ,_-]+{_CLOCK} ?{_ZONE})?$"
 COMPACT_TIME = (
     r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:[t _]?([0-2][0-9])([0-5][0-9])([0-5][0-9])?(.*))?$"
 )
-CLOCK = r"^(?:1899-12-3[01] )?([0-9]{1,2}:[0-9]{2}.*)$"  # a workbook dates a bare clock time in 1899
+# A workbook dates a bare clock time in 1899.
+CLOCK = r"^(?:1899-12-3[01] )?([0-9]{1,2}(?::[0-9]{2}.*|h[0-9]{2}))$"
 _DAY, _HOUR = (re.sub(r"\?P<\w+>", "?:", part) for part in (_DATE, _CLOCK))
 _ZONED = rf"{_DAY}[t ,_-]+{_HOUR}(?:z| ?[-+][01][0-9]:?[0-9]{{2}}| \(?(?:utc|[a-z]{{2,3}}t)\)?)?"
 _UP_TO = r"\s*(?:to|until|till|bis|tot|au?|à|-+|[\u2013\u2014~\u2192/,])\s*"

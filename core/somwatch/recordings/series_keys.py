@@ -11,7 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
-from somwatch.recordings.headings import identifies, is_kind_of_machine, marks_faults, names_machines
+from somwatch.recordings.headings import (
+    identifies,
+    is_kind_of_machine,
+    marks_faults,
+    names_machines,
+    names_modes,
+)
 from somwatch.recordings.notes import Notes
 from somwatch.recordings.patterns import is_number, is_unit
 from somwatch.recordings.recording import NORMAL
@@ -19,10 +25,12 @@ from somwatch.recordings.roles import FreeColumns
 from somwatch.recordings.rows import row_times
 from somwatch.recordings.table import ROW, as_text, encode
 from somwatch.recordings.time_cells import TimeColumns
+from somwatch.recordings.units import in_base
 from somwatch.values import switch_word
 
 _NARROW = 10  # columns. Such a table may hold nothing but one tag for all of its first block
 _MOST_PAIRED = 6  # candidates that are tried two at a time
+_SHORTEST_RUN = 10  # rows, of each of many numbered machines
 _PART_OF_TIME = r"ms|msec|milli\w*|sec|seconds?|min|minutes?|hour|hr|sample|step|frame"
 _READING = r"[-+]?[.,]?[0-9][0-9.,eE+-]*(?:(?:\s|(?=[°%]))(.+))?"
 
@@ -65,6 +73,8 @@ class SeriesKeys:
             if not (numbered or names_machines(name)):
                 continue
             cells = as_text(self._table.first[name])
+            if self._is_numeric(name) and cells.n_unique() > max(_NARROW, len(cells) / _SHORTEST_RUN):
+                continue  # such as an engine's temperature, while it warms up
             if cells.rle_id().n_unique() == cells.n_unique() and not set(cells.unique()) <= {"0", "1", ""}:
                 return name
         return None
@@ -90,7 +100,7 @@ class SeriesKeys:
 
     def _could_be_key(self, name: str) -> bool:
         cells = self._table.sample(name)
-        if not cells or name in self._free.sensors:
+        if not cells or name in self._free.sensors or names_modes(name):
             return False
         if self._is_numeric(name):
             whole = all(re.fullmatch(r"[0-9]+(?:\.0)?", cell) for cell in cells)
@@ -110,7 +120,7 @@ class SeriesKeys:
         cells = self._table.sample(name)
         varied = 2 * len(set(cells)) > len(cells)
         ends = (found[1] for cell in cells if (found := re.fullmatch(_READING, cell)))
-        return sum(varied or not end or is_unit(end) or "{" in end for end in ends)
+        return sum(varied or not end or is_unit(end) or bool(in_base(end)) or "{" in end for end in ends)
 
     def _counts_rows(self, name: str) -> bool:
         return identifies(name) and self._rows[name].n_unique() == len(self._rows)
@@ -182,7 +192,10 @@ class SeriesKeys:
         if even and changes.mean() < 0.8:
             return False  # as a machine's mode does in a table of sensors
         worded, lone = not self._is_numeric(name), len(self.measures([*known, name])) == 1
-        if identifies(name) and (worded or lone or names_machines(name)):
+        # At an even pace series come round in order, and a sensor's whole numbers come at random.
+        turns = _steps(np.arange(len(own)), own)
+        in_order = not even or np.quantile(turns, 0.9) <= 2 * np.quantile(turns, 0.1)
+        if identifies(name) and (worded or (in_order and (lone or names_machines(name)))):
             return True
         if worded and changes.mean() > 0.8 and not even:
             return True

@@ -38,8 +38,9 @@ _SECONDS_IN = {
 _MONTHS = {
     name: str(number)
     for number, names in enumerate(
-        ["jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun", "jul", "aug aoû ago", "sep",
-         "oct okt", "nov", "dec dez déc dic"], start=1,
+        ["jan jän ene gen", "feb fév fev", "mar mär mrz mrt maa", "apr avr abr", "may mai maj mag mei",
+         "jun juin giu", "jul juil lug", "aug aoû aou ago", "sep set", "oct okt ott out", "nov marr",
+         "dec dez déc des dic"], start=1,
     )
     for name in names.split()
 }  # fmt: skip
@@ -266,7 +267,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
             *(
                 pl.coalesce(
                     part.cast(pl.Int64, strict=False),
-                    part.str.head(3).replace_strict(_MONTHS, default=None).cast(pl.Int64),
+                    *(part.str.head(n).replace_strict(_MONTHS, default=None).cast(pl.Int64) for n in (4, 3)),
                 )
                 for part in (a, b)
             ),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names
+from somwatch.recordings.notes import listed
 from somwatch.values import QualityCode, States, Trained, moment, quality, sensor_value, switches
 
 JSON_FIELDS = ("data", "body")
@@ -118,7 +119,7 @@ class Unmatched(InputError):
 
 
 def no_sensor(found: Sequence[str], sensors: Sequence[str]) -> Unmatched:
-    message = f"None of {list(found[:5])!r:.200} is a sensor of the model, such as {sensors[0]!r}."
+    message = f"None of {listed(found, 5) or 'its fields'} is a sensor of the model, such as {sensors[0]!r}."
     return Unmatched(message, found)
 
 

@@ -1,0 +1,100 @@
+"""Plain files that must not be taken for something else, and exports in other languages and habits."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from somwatch.recordings import read, read_events
+
+START = datetime(2025, 3, 13, 6, tzinfo=UTC).timestamp()
+ROWS = 120
+
+
+def at(minute):
+    return f"{datetime.fromtimestamp(START + 60 * minute, UTC):%Y-%m-%d %H:%M}"
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(*lines):
+        path = tmp_path / "export.csv"
+        path.write_text("\n".join(lines), "utf-8")
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("heading", ["UV index,temp", "turbine,wind,power"])
+def test_whole_numbers_that_come_at_random_are_a_sensor(table, heading):
+    whole = np.random.default_rng(0).integers(0, 5, ROWS)
+    rows = (f"{at(k)},{whole[k]}" + f",{50 + np.sin(k):.2f}" * heading.count(",") for k in range(ROWS))
+    recording = read(table(f"time,{heading}", *rows))
+    assert (recording.sensors, recording.assets) == (tuple(heading.split(",")), None)
+    assert recording.values[:, 0].tolist() == whole.tolist()
+
+
+def test_an_engine_that_warms_up_is_no_fleet(table):
+    recording = read(table("time,engine,oil", *(f"{at(k)},{20 + k // 4},{k / 7:.2f}" for k in range(ROWS))))
+    assert (recording.sensors, recording.assets) == (("engine", "oil"), None)
+
+
+def test_a_mode_that_is_logged_at_each_change_is_a_switch(table):
+    rows = (f"{at(k * k)},{('Loaded', 'Unloaded')[k % 2]},{7.5 - 5 * (k % 2)}" for k in range(ROWS))
+    recording = read(table("time,mode,pressure", *rows))
+    assert (recording.sensors, len(recording)) == (("mode", "pressure"), ROWS)
+
+
+def test_three_states_are_named_in_a_note(table):
+    rows = (f"{at(k)},{('Heat', 'Cool', 'Vent')[k // 40]},{k / 7:.2f}" for k in range(ROWS))
+    assert any(
+        "'mode' has more than two words" in note for note in read(table("time,mode,flow", *rows)).notes
+    )
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad"), [("Qualité", "Good", "Bad"), ("Qualität", 192, 0), ("Q", 192, 24)]
+)
+def test_a_long_files_qualities_count_under_any_heading(table, heading, good, bad):
+    rows = (
+        f"{at(k // 2)};{('F1', 'P1')[k % 2]};" + (f"0;{bad}" if k == 10 else f"{k + 0.5};{good}")
+        for k in range(ROWS)
+    )
+    recording = read(table(f"Zeit;Messstelle;Wert;{heading}", *rows))
+    assert recording.sensors == ("F1", "P1")
+    np.testing.assert_array_equal(recording.values[4:7], [[8.5, 9.5], [np.nan, 11.5], [12.5, 13.5]])
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("13 juin 2025 06h30", "2025-06-13 06:30"),
+        ("13 juillet 2025 06:30", "2025-07-13 06:30"),
+        ("13 de septiembre de 2025 06:30", "2025-09-13 06:30"),
+        ("13/03/2025 06:30:00 p. m.", "2025-03-13 18:30"),
+        ("13-mrt-2025 06:30", "2025-03-13 06:30"),
+        ("13 marraskuuta 2025 06:30", "2025-11-13 06:30"),
+        ("2025年3月13日 06:30", "2025-03-13 06:30"),
+        ("2025. 3. 13. 06:30", "2025-03-13 06:30"),
+    ],
+)
+def test_dates_in_other_languages(table, cell, time):
+    recording = read(table("when;flow", f"{cell};1.5", f"{cell.replace('30', '31')};2.5"))
+    first = datetime.fromisoformat(f"{time}Z").timestamp()
+    assert recording.times.tolist() == [first, first + 60]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("Début;Fin;Panne;Technicien", f"{at(0)};{at(60)};leak;Jean-Baptiste Dupont"),
+        ("Stop time,Restart time,Cause", f"{at(0)},{at(60)},leak"),
+        ("TARGSTARTDATE,ACTSTART,ACTFINISH,PROBLEM", f"{at(99)},{at(0)},{at(60)},leak", f"{at(99)},,,noise"),
+        ("Time,From status,To status", f"{at(0)},Running,leak", f"{at(60)},leak,Running"),
+        ("Time,Message,State", f"{at(0)},leak,UNACK_ALM", f"{at(5)},leak,ACK_ALM", f"{at(60)},leak,ACK_RTN"),
+        ("Time;Name;State", f"{at(0)};leak;Active, Unacknowledged", f"{at(60)};leak;Cleared, Acknowledged"),
+    ],
+)
+def test_one_event_in_many_habits(table, lines):
+    events = [(event.label, event.start, round(event.end)) for event in read_events(table(*lines))]
+    assert events == [("leak", START, START + 3600)]
