@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from somwatch.recordings import read, read_events
+from somwatch.recordings import as_recordings, read, read_events
 
 START = datetime(2025, 3, 13, 6, tzinfo=UTC).timestamp()
 ROWS = 120
@@ -89,6 +89,7 @@ def test_dates_in_other_languages(table, cell, time):
     [
         ("Début;Fin;Panne;Technicien", f"{at(0)};{at(60)};leak;Jean-Baptiste Dupont"),
         ("Stop time,Restart time,Cause", f"{at(0)},{at(60)},leak"),
+        ("Start,End,Problem,Status", f"{at(0)},{at(60)},leak,Done", f"{at(99)},,noise,Cancelled"),
         ("TARGSTARTDATE,ACTSTART,ACTFINISH,PROBLEM", f"{at(99)},{at(0)},{at(60)},leak", f"{at(99)},,,noise"),
         ("Time,From status,To status", f"{at(0)},Running,leak", f"{at(60)},leak,Running"),
         ("Time,Message,State", f"{at(0)},leak,UNACK_ALM", f"{at(5)},leak,ACK_ALM", f"{at(60)},leak,ACK_RTN"),
@@ -98,3 +99,33 @@ def test_dates_in_other_languages(table, cell, time):
 def test_one_event_in_many_habits(table, lines):
     events = [(event.label, event.start, round(event.end)) for event in read_events(table(*lines))]
     assert events == [("leak", START, START + 3600)]
+
+
+def test_of_two_clocks_the_one_that_states_its_zone_is_used(table):
+    recording = read(
+        table("Timestamp,Time UTC,flow", *(f"{at(k + 60)},{at(k)},{k / 7}" for k in range(ROWS)))
+    )
+    assert recording.times[0] == START
+    received = read(table("time,Received UTC,flow", *(f"{at(k)},{at(k + 2)},{k / 7}" for k in range(ROWS))))
+    assert received.times[0] == START
+
+
+def test_elapsed_time_that_starts_again_is_no_date(table):
+    recording = read(table("time,batch,temp", *(f"{k % 20},{k // 20},{k / 7:.2f}" for k in range(ROWS))))
+    assert np.unique(recording.times).tolist() == list(range(20))
+
+
+def test_fahrenheit_is_not_pooled_with_celsius(table):
+    rows = (f"{at(k)},air,{'68.9,°F' if k == 5 else '20.5,°C'}" for k in range(ROWS))
+    values = read(table("time,tag,value,unit", *rows)).values[:, 0]
+    np.testing.assert_array_equal(values[4:7], [20.5, np.nan, 20.5])
+
+
+@pytest.mark.parametrize("later", [90, 500])
+def test_points_that_share_little_time_are_never_pooled_in_silence(tmp_path, later):
+    for name, first in (("supply", 0), ("return", later)):
+        rows = (f"{at(first + k)},{k / 7:.2f}" for k in range(ROWS))
+        (tmp_path / f"{name}.csv").write_text("\n".join(["time,value", *rows]))
+    first = as_recordings(tmp_path)[0]
+    assert first.sensors == (("return", "supply") if later < ROWS else ("value",))
+    assert any("--files-as" in note for note in first.notes)

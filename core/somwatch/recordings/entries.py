@@ -15,7 +15,7 @@ from somwatch.recordings.roles import Roles
 from somwatch.recordings.rows import RowReader, TimedRows
 from somwatch.recordings.suffixes import split_units, without_flags
 from somwatch.recordings.table import ROW, Table, as_names, as_text
-from somwatch.recordings.units import common_unit, factor, scaled
+from somwatch.recordings.units import are_unlike, common_unit, factor, scaled
 from somwatch.recordings.wide_form import unit_of
 from somwatch.values import switch_word
 
@@ -138,7 +138,10 @@ def _convert_units(entries: Entries, notes: Notes) -> None:
         if resized := [unit for unit, by in sizes.items() if by not in (None, 1)]:
             factors += [(tag, unit, sizes[unit] or 1.0) for unit in resized]
             notes.add(f"in {quoted(tag)}, {listed(resized)} became {wanted}.")
-        if None in sizes.values():
+        if unlike := [unit for unit, by in sizes.items() if by is None and are_unlike(unit, wanted)]:
+            factors += [(tag, unit, np.nan) for unit in unlike]
+            notes.add(f"{quoted(tag)} is in {wanted}, so its values in {listed(unlike)} count as missing.")
+        elif None in sizes.values():
             notes.add(f"{quoted(tag)} comes in units that were not converted: {listed(own)}.")
     if factors:
         by = _joined(entries.frame, "unit", factors)["by"].fill_null(1).to_numpy()

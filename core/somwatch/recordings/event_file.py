@@ -35,6 +35,7 @@ _HEALTHY = (
     r"(?:normal(?: operation)?|ok(?:ay)?|run(?:ning)?|operati(?:on|ng|onal)|produc(?:tion|ing)|healthy"
     r"|good|service|online|up|cleared|no (?:faults?|errors?|alarms?)|betrieb|läuft)"
 )
+_CANCELLED = r"can(?:cell?ed)?|rejected|void(?:ed)?|duplicate|storniert|annulée?"
 # What stands for an end that has not come yet.
 _OPEN = (
     r"(?i)^(?:|[-\u2013\u2014?.]+|#?n/?a|na[nt]|null|none|open|ongoing|(?:still )?active|pending|in progress"
@@ -211,7 +212,11 @@ class _Labels:
 def _periods(lines: list[_LogLine], labels: _Labels) -> list[Event]:
     """A log's healthy periods are no events: they would undo the margins, which only `normal` may do."""
     events, healthy_from = [], dict[str | None, float]()
-    named = [(line, replace(line.event, label=labels.of(line))) for line in lines]
+    cancelled = {line.number for line in lines if re.fullmatch(_CANCELLED, plain_name(line.status))}
+    labels.notes.tally("left out for being cancelled: {rows}.", sorted(cancelled))
+    named = [
+        (line, replace(line.event, label=labels.of(line))) for line in lines if line.number not in cancelled
+    ]
     for line, event in sorted(named, key=lambda each: -each[1].start):
         if event.label == NORMAL:
             healthy_from[event.asset] = event.start

@@ -27,6 +27,7 @@ from somwatch.recordings.units import in_units
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls")
 _DATED = 3e8  # seconds since the epoch. Earlier times are elapsed ones, and say nothing of when
+_LEAST_SHARED = 0.1  # of their time, by files whose names already say that they are different points
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 )
@@ -80,7 +81,7 @@ def _measured(recording: Recording) -> list[str]:
 
 
 def _is_point(names: Sequence[str]) -> bool:
-    return len(names) == 1 or all(is_anonymous(name) and not name.startswith("column_") for name in names)
+    return len(names) == 1 or all(map(_says_only_value, names))
 
 
 def _span(recording: Recording) -> tuple[float, float]:
@@ -88,13 +89,13 @@ def _span(recording: Recording) -> tuple[float, float]:
     return float(np.nanmin(times)), float(np.nanmax(times))
 
 
-def _at_once(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, Recording]]:
-    """Pairs of files, of the same assets, in which half of the shorter one falls within the other."""
+def _at_once(recordings: Sequence[Recording], share: float = 0.5) -> Iterator[tuple[Recording, Recording]]:
+    """Pairs of files, of the same assets, in which this share of the shorter one falls within the other."""
     spans = sorted(((*_span(each), k) for k, each in enumerate(recordings) if len(each)))
     for (_, end, k), (later, last, j) in pairwise(spans):
         one, other = recordings[k], recordings[j]
         same = one.assets is None or other.assets is None or set(one.assets) & set(other.assets)
-        if same and 2 * (min(end, last) - later) >= min(last - later, np.ptp(_span(one))):
+        if same and min(end, last) - later >= share * min(last - later, np.ptp(_span(one))):
             yield one, other
 
 
@@ -117,8 +118,31 @@ def _clash(group: Sequence[Recording]) -> bool:
     return any(_differ(*pair) for pair in _at_once(group))
 
 
+def _are_named_points(recordings: Sequence[Recording]) -> bool:
+    """Whether dated files say only `value`, and their names differ in more than a date or a number."""
+    stems = {
+        re.sub(rf"(?i)\.[a-z]+(?:\.gz)?$|(?<![a-z]){_MONTH}(?![a-z])|[\W\d_]", "", each.name).lower()
+        for each in recordings
+    }
+    return len(stems) > 1 and all(
+        len(each) and _span(each)[0] > _DATED and all(map(_says_only_value, _measured(each)))
+        for each in recordings
+    )
+
+
+def _says_only_value(name: str) -> bool:
+    return is_anonymous(name) and not name.startswith("column_")
+
+
 def _are_sensors(recordings: Sequence[Recording], notes: list[str]) -> bool:
     recordings = [each for each in recordings if each.times is not None]
+    if _are_named_points(recordings):
+        if any(_differ(*pair) for pair in _at_once(recordings, _LEAST_SHARED)):
+            return True
+        notes.append(
+            f"{listed([each.name for each in recordings], 2)} were read as runs of one sensor. "
+            "If each is a point of its own, give --files-as sensors."
+        )
     if not any(_at_once(recordings)):
         return False
     groups = _by_sensors(recordings)

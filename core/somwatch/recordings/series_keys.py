@@ -185,6 +185,8 @@ class SeriesKeys:
     def _take_turns(self, name: str, known: Sequence[str]) -> bool:
         base, own = self._codes(known), self._codes([*known, name])
         changes = _steps(own, base) != 0
+        if marks_faults(name, or_states=True):
+            return False  # a log with a row at each change of state
         if changes.sum() < max(5, 2 * self._rows[name].n_unique(), len(changes) / 10):
             return False
         steps = np.abs(_steps(self._times, base))

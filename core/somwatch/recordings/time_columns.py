@@ -7,10 +7,11 @@ import polars as pl
 
 from somwatch.recordings.headings import edge, words
 from somwatch.recordings.notes import listed
-from somwatch.recordings.patterns import TIME_NAMES, is_number, is_time
+from somwatch.recordings.patterns import TIME_NAMES, is_number, is_time, key
 from somwatch.recordings.roles import FreeColumns, Roles
 from somwatch.recordings.table import Table, as_text
 from somwatch.recordings.time_cells import TimeColumns
+from somwatch.recordings.zones import zone_in
 
 # The names of each part of a time, and its range. `mm` is the month, and the minute if it comes again.
 _PARTS = {
@@ -48,7 +49,7 @@ def find_times(free: FreeColumns, roles: Roles, given: str | None) -> None:
         time = with_clock(free, best, timed, clocks)
         hours: dict[str, str] = {part: parts[part] for part in ("hour", "minute", "second") if part in parts}
         if (
-            "hour" in hours
+            hours.get("hour", best) != best
             and not time.clock
             and _holds_dates(free, best)
             and table.first[best].is_duplicated().any()
@@ -113,13 +114,22 @@ def _best(free: FreeColumns, timed: list[str], clocks: list[str]) -> str | None:
     variety = {name: len(set(table.sample(name))) for name in timed}
     most = max(variety.values(), default=0)
     varied = sorted(timed, key=lambda name: (3 * variety[name] < most, edge(name) == "end"))
+    # Of the same times by two clocks, one that states its zone leaves nothing to assume.
+    peers = [name for name in varied if 3 * variety[name] >= most and _only_says_time(name)]
+    zoned = [name for name in peers if (stated := zone_in(name)) and stated.zone is not None]
     vague = [name for name, plain in free.keys.items() if plain in ("t", "ts") or name in table.unnamed]
     first = [name for name in vague[:1] if _is_epoch(table, name)]
     unread = [name for name in named if table.sample(name) and not free.mostly(name, is_number)]
     if free.options.time_format:
         unread += list(free.keys)[:1]
     counting = [name for name in counting if name not in free.sensors]
-    return next(iter([*(name for name in named if name in timed), *varied, *counting, *first, *unread]), None)
+    usual = [name for name in named if name in timed]
+    return next(iter([*zoned, *usual, *varied, *counting, *first, *unread]), None)
+
+
+def _only_says_time(name: str) -> bool:
+    """Unlike `Received UTC`, which is the time of something else."""
+    return re.sub(r"utc|gmt|[0-9]", "", key(name)) in ("", *TIME_NAMES)
 
 
 def _parts(free: FreeColumns, given: str | None) -> dict[str, str]:

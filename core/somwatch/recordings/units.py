@@ -53,6 +53,19 @@ def factor(unit: str, wanted: str) -> float | None:
     return one[1] / other[1] if one and other and one[0] == other[0] else None
 
 
+def are_unlike(unit: str, other: str) -> bool:
+    """Whether two units are surely not one in two spellings or sizes, as °C and °F are not."""
+    one, two = _scale(unit), _scale(other)
+    return bool(one and two and one != two)
+
+
+def _scale(unit: str) -> str:
+    if found := re.fullmatch(r"(?:°|deg) ?([cf])|(psi)", unit.lower()):
+        return found[1] or found[2]
+    base = in_base(unit)
+    return base[0] if base and "/" not in unit else ""
+
+
 def common_unit(counts: Counter[str]) -> str:
     """The commonest unit, or the same without a prefix if that occurs too."""
     usual = counts.most_common(1)[0][0]
