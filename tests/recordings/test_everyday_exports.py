@@ -129,3 +129,9 @@ def test_points_that_share_little_time_are_never_pooled_in_silence(tmp_path, lat
     first = as_recordings(tmp_path)[0]
     assert first.sensors == (("return", "supply") if later < ROWS else ("value",))
     assert any("--files-as" in note for note in first.notes)
+
+
+@pytest.mark.parametrize("status", ["", "Completed"])
+def test_a_work_order_without_a_problem_is_an_unnamed_fault(table, status):
+    path = table("Start,End,Problem,Status", f"{at(0)},{at(9)},leak,Done", f"{at(20)},{at(29)},,{status}")
+    assert [event.label for event in read_events(path)] == ["leak", "fault"]

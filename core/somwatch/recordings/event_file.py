@@ -36,6 +36,7 @@ _HEALTHY = (
     r"|good|service|online|up|cleared|no (?:faults?|errors?|alarms?)|betrieb|läuft)"
 )
 _CANCELLED = r"can(?:cell?ed)?|rejected|void(?:ed)?|duplicate|storniert|annulée?"
+_PROGRESS = r"|comp(?:leted?)?|closed?|done|finished|open|in progress|approved"
 # What stands for an end that has not come yet.
 _OPEN = (
     r"(?i)^(?:|[-\u2013\u2014?.]+|#?n/?a|na[nt]|null|none|open|ongoing|(?:still )?active|pending|in progress"
@@ -195,6 +196,14 @@ class _Labels:
             self.healthy[text] = None
         return found
 
+    def of_period(self, line: _LogLine) -> str:
+        """A work order's problem is often left blank, and how far the work has come does not name it."""
+        blank = not line.event.label and re.fullmatch(_PROGRESS, plain_name(line.status))
+        if blank and plain_name(self.column) not in ("", "label"):
+            self.notes.tally(f"named {_UNNAMED!r} for having no label: {{rows}}.", [line.number])
+            return _UNNAMED
+        return self.of(line)
+
     def of(self, line: _LogLine) -> str:
         text = (line.event.label or line.status) if self.column else _UNNAMED
         if self._is_flag and re.fullmatch(COMES, plain_name(text)) and not text.isdecimal():
@@ -215,7 +224,9 @@ def _periods(lines: list[_LogLine], labels: _Labels) -> list[Event]:
     cancelled = {line.number for line in lines if re.fullmatch(_CANCELLED, plain_name(line.status))}
     labels.notes.tally("left out for being cancelled: {rows}.", sorted(cancelled))
     named = [
-        (line, replace(line.event, label=labels.of(line))) for line in lines if line.number not in cancelled
+        (line, replace(line.event, label=labels.of_period(line)))
+        for line in lines
+        if line.number not in cancelled
     ]
     for line, event in sorted(named, key=lambda each: -each[1].start):
         if event.label == NORMAL:
