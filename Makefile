@@ -11,10 +11,13 @@ demo: $(VENV)/.has-somwatch
 	@sh scripts/install-programs.sh redis
 	$(BIN)/somwatch demo $(ARGS)
 
+# The tests start dozens of processes, which must neither each compile the source nor spin in idle BLAS threads.
+test: export PYTHONDONTWRITEBYTECODE :=
+test: export OPENBLAS_THREAD_TIMEOUT := 4
 test: $(VENV)/.has-dev
-	@sh scripts/install-programs.sh git redis mosquitto chromium prometheus promtool alertmanager
+	@sh scripts/install-programs.sh git redis mosquitto chromium-headless prometheus promtool alertmanager
 	@$(BIN)/python -m tests.compile
-	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -p tests.scheduling --numprocesses 4 --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check
@@ -23,7 +26,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
-	@sh scripts/install-programs.sh redis chromium
+	@sh scripts/install-programs.sh redis chromium-headless
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # The tests again, with each dependency at the lowest version that pyproject.toml allows.
