@@ -3,7 +3,7 @@ import re
 import pytest
 from fastapi import APIRouter
 
-from somwatch_service.api import health, limits
+from somwatch_service.api import app, health, limits
 from somwatch_service.store import Store
 from tests.api.plant import client_for
 
@@ -57,6 +57,7 @@ def test_a_route_that_declares_nothing_is_closed(monkeypatch):
     router = APIRouter()
     router.get("/forgotten")(lambda: "plant data")
     monkeypatch.setattr(health, "probes", router)
+    monkeypatch.setattr(app, "_routes", app._routes.__wrapped__)  # built afresh, and not kept
     client = client_for(Store.in_memory(), **{f"{role}_token": token for role, token in TOKENS.items()})
     assert least_role(client, "GET", "/forgotten") == "admin"
     assert least_role(client, "GET", "/v1/no-such-route") == "read"

@@ -1,11 +1,13 @@
 """The ASGI application: guard, then classify's fast path, then admission, then the routes and pages."""
 
 import threading
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import FileResponse, JSONResponse
+from starlette.routing import BaseRoute
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
@@ -66,23 +68,10 @@ def _schema(request: Request) -> JSONResponse:
     return JSONResponse(with_examples(request.app.openapi(), store))
 
 
-def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
-    """The service's HTTP side. Setting `stopping` ends the event streams."""
-    app = FastAPI(
-        title="somwatch",
-        version=version("somwatch"),
-        description=_DESCRIPTION,
-        openapi_url=None,  # and with it FastAPI's own pages
-        redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
-    )
-    app.state.store = store
-    app.state.settings = settings
-    app.state.tags = ServedTags(store)
-    app.state.classifier = classify.Classifier(store, app.state.tags)
-    app.state.stopping = stopping or threading.Event()
-    errors.handle_errors(app)
-
+@cache
+def _routes() -> list[BaseRoute]:
+    """Every application of a process shares them, because their validators are slow to build."""
+    router = APIRouter(generate_unique_id_function=lambda route: route.name)
     # Lessons come before the actions on alarms, whose `{action}` would otherwise match `teach`.
     for module in (
         classify,
@@ -100,12 +89,31 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
         report,
         receivers,
     ):
-        app.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
-    app.include_router(health.router, responses=errors.RESPONSES)
-    app.include_router(health.probes)
-    app.include_router(_pages)
-    app.mount("/static", public(StaticFiles(directory=_DASHBOARD)))
-    app.mount("/docs", public(StaticFiles(directory=_DOCS_PAGE)))
+        router.include_router(module.router, prefix="/v1", responses=errors.RESPONSES)
+    router.include_router(health.router, responses=errors.RESPONSES)
+    router.include_router(health.probes)
+    router.include_router(_pages)
+    router.mount("/static", public(StaticFiles(directory=_DASHBOARD)))
+    router.mount("/docs", public(StaticFiles(directory=_DOCS_PAGE)))
+    return router.routes
+
+
+def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
+    """The service's HTTP side. Setting `stopping` ends the event streams."""
+    app = FastAPI(
+        title="somwatch",
+        version=version("somwatch"),
+        description=_DESCRIPTION,
+        openapi_url=None,  # and with it FastAPI's own pages
+        redirect_slashes=False,
+    )
+    app.state.store = store
+    app.state.settings = settings
+    app.state.tags = ServedTags(store)
+    app.state.classifier = classify.Classifier(store, app.state.tags)
+    app.state.stopping = stopping or threading.Event()
+    errors.handle_errors(app)
+    app.router.routes.extend(_routes())
     _document_tokens(app)
 
     routes = classify.FastPath(Admission(app), app.state.classifier)
