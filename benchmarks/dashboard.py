@@ -14,8 +14,8 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.rest import model_file, plant
-from tests.dashboard.site import CHROMIUM, Site, running_site
-from tests.servers import require
+from tests.dashboard.site import Site, running_site
+from tests.servers import CHROMIUM, require
 from tests.store.plant import scored
 
 Row = tuple[str, float, float]  # the work, its time and its limit in ms

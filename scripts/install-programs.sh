@@ -6,7 +6,9 @@ is_present() {
     case $1 in
         redis) command -v redis-server || command -v valkey-server ;;
         alertmanager) command -v prometheus-alertmanager || command -v alertmanager ;;
-        chromium) command -v chromium || command -v chromium-browser ;;
+        chromium-headless)  # only Debian has it as a package of its own
+            command -v chromium-headless-shell ||
+                { [ "$(package_for "$1")" = chromium ] && { command -v chromium || command -v chromium-browser; }; } ;;
         mosquitto) command -v mosquitto || [ -x /usr/sbin/mosquitto ] ;;  # not on a user's PATH in Debian
         venv) false ;;  # a part of Python, asked for only once it is known to be missing
         *) command -v "$1" ;;
@@ -18,6 +20,8 @@ package_for() {
         apt-get:redis) echo redis-server ;;
         apt-get:alertmanager) echo prometheus-alertmanager ;;
         apt-get:venv) echo python3-venv ;;
+        *:chromium-headless)
+            if apt-cache show chromium-headless-shell >/dev/null 2>&1; then echo chromium-headless-shell; else echo chromium; fi ;;
         dnf:redis | pacman:redis) echo valkey ;;
         *) echo "$1" ;;
     esac

@@ -12,6 +12,8 @@ import pytest
 
 # Generous, because it only runs out when a test is about to fail anyway.
 PATIENCE_S = 60
+# The headless shell is the same engine, without the cost of a browser's window for each test.
+CHROMIUM = ("chromium-headless-shell", "chromium", "chromium-browser")
 
 
 def require(*names):

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import servers
-from tests.dashboard.site import CHROMIUM, running_site
+from tests.dashboard.site import running_site
 
 expect.set_options(timeout=1000 * servers.PATIENCE_S)
 
@@ -15,7 +15,7 @@ ON_SHIFT = """if (location.origin !== "null" && !sessionStorage.began) {
 
 @pytest.fixture(scope="module")
 def browser():
-    program = servers.require(*CHROMIUM)
+    program = servers.require(*servers.CHROMIUM)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -12,8 +12,6 @@ from somwatch_service.publisher import Publisher
 from somwatch_service.store import Store
 from tests import servers
 
-CHROMIUM = ("chromium", "chromium-browser")
-
 
 class Site:
     """`somwatch serve`, which can be stopped and started again at the same address."""
@@ -31,7 +29,8 @@ class Site:
 
     def start(self):
         self._running.enter_context(servers.running(self._command, self._log, port=self.port, env=self._env))
-        servers.wait_for(lambda: httpx.get(f"{self.url}readyz").is_success, ignore=(httpx.HTTPError,))
+        with httpx.Client(base_url=self.url) as client:
+            servers.wait_for(lambda: client.get("readyz").is_success, ignore=(httpx.HTTPError,))
 
     def stop(self):
         self._running.close()

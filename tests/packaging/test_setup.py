@@ -40,6 +40,6 @@ def test_only_missing_programs_are_installed_and_each_is_announced(tmp_path):
 
 def test_a_program_that_cannot_be_installed_stops_nothing(tmp_path):
     assert "no known package manager" in install_programs(tmp_path, {}, "redis").stderr
-    errors = install_programs(tmp_path, {"brew": "exit 1"}, "redis", "chromium").stderr
+    errors = install_programs(tmp_path, {"brew": "exit 1"}, "redis", "chromium-headless").stderr
     assert "Could not install redis" in errors
     assert "Could not install chromium" in errors

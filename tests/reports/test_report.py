@@ -16,6 +16,7 @@ from somwatch.recordings import Recording
 from somwatch.reports import backtest, to_html
 from somwatch_service.cli import main
 from tests.reports.test_backtest import unseen
+from tests.servers import CHROMIUM
 
 MARKUP = "<script>alert(1)</script> [/bold] $\\frac$"
 
@@ -58,7 +59,7 @@ def test_the_report_shows_in_a_browser_and_fetches_nothing(plant_model_path, rec
     report = recording_file.with_name("report.html")
     run_command(capsys, "backtest", plant_model_path, recording_file, "--report", report)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=require("chromium", "chromium-browser"))
+        browser = playwright.chromium.launch(executable_path=require(*CHROMIUM))
         page = browser.new_page(viewport={"width": 390, "height": 800})
         requests, complaints = [], []
         page.on("request", lambda request: requests.append(request.url))

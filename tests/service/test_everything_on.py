@@ -51,9 +51,10 @@ def test_alarms_of_both_streams_reach_the_pager_and_prometheus(
         )
         port, prometheus = prometheus_scraping(program, tmp_path, api.base_url.netloc.decode())
         stack.enter_context(prometheus)
+        queries = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}"))
 
         def series(expression, label):
-            reply = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params={"query": expression})
+            reply = queries.get("/api/v1/query", params={"query": expression})
             found = reply.json()["data"]["result"] if reply.is_success else []
             return {sample["metric"][label]: float(sample["value"][1]) for sample in found}
 
