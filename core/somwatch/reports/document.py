@@ -2,12 +2,15 @@
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
 from somwatch.reports.wording import ReportTable
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+STYLE_SOURCE = f"'sha256-{b64encode(sha256(_STYLE.encode()).digest()).decode()}'"  # for a stricter policy
 
 
 class Markup(str):
@@ -17,13 +20,12 @@ class Markup(str):
 
 
 def document(title: str, parts: Iterable[str]) -> str:
-    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
     body = "\n".join(parts)
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{tag('title', title)}\n<style>\n{style}</style>\n<main>\n{body}\n</main>\n</html>\n"
+        f"{tag('title', title)}\n<style>{_STYLE}</style>\n<main>\n{body}\n</main>\n</html>\n"
     )
 
 

@@ -88,6 +88,7 @@ export function alarmList({ alone = false } = {}) {
       told = new Map(shown.flatMap((row) => row.members.map((member) => [member.id, { row, member }])));
     }
     node.hidden = !shown.length;
+    node.classList.toggle("single", shown.length === 1);
     drawCards(shown.map((row) => ({ ...row, held, selected: selection.has(row) })));
     selection.show(shown);
     announce(held);
@@ -139,7 +140,7 @@ export function alarmList({ alone = false } = {}) {
     drawNews({ kind: worst.alarm.kind, heading, sentence: isGroup(worst.of) ? several : sentenceOf(worst.alarm) });
   }
 
-  /** Whatever moved them: a finger gives no warning, and a banner can appear above the list. */
+  /** Whatever moved them: a finger gives no warning, and the heading above the list can grow. */
   function pauseMoved() {
     const all = [...cards.values()];
     const places = all.map(({ node }) => node.offsetParent && node.getBoundingClientRect().bottom + scrollY);

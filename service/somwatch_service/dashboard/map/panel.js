@@ -9,7 +9,7 @@ import { layerOf, LAYERS, REGIONS, SENSOR_LAYER } from "./layers.js";
 
 /** What the dot means, given what `follow` was told. */
 function dotSentence({ here, condition }) {
-  if (!here) return "There is no dot, because no reading of this time has a place on this map.";
+  if (!here) return "There is no dot: nothing was judged at this time, or another model judged it.";
   if (here.share != null)
     return `The dot is ${percent(here.share)} of the way from normal to ${words(here.fault)}.`;
   if (condition === "unknown") return "These readings are like no cell, so the dot is only the nearest one.";

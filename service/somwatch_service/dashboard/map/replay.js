@@ -24,7 +24,8 @@ export function mapReplay(page, timeline, map) {
     slider.max = Math.max(rows.length - 1, 0);
     slider.value = past.length - 1;
     slider.disabled = button.disabled = rows.length < 2;
-    time.textContent = at === null ? "" : moment(at);
+    // The middle of the last bucket can lie after the latest reading.
+    time.textContent = at === null ? "" : moment(Math.min(at, timeline.span?.[1] ?? at));
     setAttribute(slider, "aria-valuetext", time.textContent);
     button.title = button.ariaLabel = timer ? "Stop the replay" : "Replay the path";
     drawButton(Boolean(timer));

@@ -70,9 +70,26 @@ export function upload(route, file, query, method = "POST") {
   return request(route, { method, headers, body: file, query, timeout: LONG_TIMEOUT_MS });
 }
 
-/** Save a reply as a file. A plain link could not carry the token. */
+/** A reply under an address of the browser's own. A plain link could not carry the token. */
+async function localCopy(route, query) {
+  return URL.createObjectURL(await request(route, { query, as: "blob", timeout: LONG_TIMEOUT_MS }));
+}
+
+/** Show a reply in a new tab, which is opened at once, while the browser still allows it for the click. */
+export async function openInTab(route, query) {
+  const tab = window.open();
+  if (!tab) throw new ApiError(0, "The browser did not allow a new tab.");
+  tab.document.title = tab.document.body.textContent = "Working…";
+  try {
+    tab.location.replace(await localCopy(route, query)); // never revoked, so that the tab can be reloaded
+  } catch (error) {
+    tab.close();
+    throw error;
+  }
+}
+
 export async function download(route, query, filename) {
-  const href = URL.createObjectURL(await request(route, { query, as: "blob", timeout: LONG_TIMEOUT_MS }));
+  const href = await localCopy(route, query);
   el("a", { href, download: filename }).click();
   URL.revokeObjectURL(href);
 }

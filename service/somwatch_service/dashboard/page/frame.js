@@ -20,10 +20,12 @@ export function watchService() {
   operator.addEventListener("click", () => askWho());
   const sound = alarmSound();
   operator.before(sound.button);
-  // For whatever sticks just below the bar, whose height changes with the width and the banner.
-  const top = document.querySelector(".top");
-  const measure = () => document.body.style.setProperty("--top", `${top.offsetHeight}px`);
-  new ResizeObserver(measure).observe(top);
+  // For whatever sticks just below the bar or above the dock, whose heights change.
+  for (const name of ["top", "dock"]) {
+    const edge = document.querySelector(`.${name}`);
+    const measure = () => document.documentElement.style.setProperty(`--${name}`, `${edge.offsetHeight}px`);
+    new ResizeObserver(measure).observe(edge);
+  }
 
   async function check() {
     const status = await get("status");

@@ -62,9 +62,11 @@ export function fleetView(page) {
     const { q = "", state } = page.query;
     const [{ assets, states, now, receivedAt }, limit] = [known, page.place.rows];
     const matches = matcher(q, Date.parse(now) + Date.now() - receivedAt);
-    const found = assets.filter((asset) => (!state || asCondition(asset.standing.state) === state) && matches(asset));
-    const counts = Object.entries(states).map(([name, amount]) => {
-      return { condition: asCondition(name), amount, pressed: asCondition(name) === state };
+    const found = assets.filter((asset) => (!state || isIn(asset, state)) && matches(asset));
+    const counts = Object.keys(states).map((name) => {
+      const condition = asCondition(name);
+      const amount = assets.filter((asset) => isIn(asset, condition)).length;
+      return { condition, amount, pressed: condition === state };
     });
     showTiles(
       counts.filter(
@@ -112,6 +114,11 @@ export function fleetView(page) {
     tiles,
     el("section.panel.flush", el("table.table.fleet", head, rows), nothing, more),
   ];
+}
+
+/** A silent fault is among the faults, and among the silent too: "No data 0" must mean that all are watched. */
+function isIn({ standing: { state, blind } }, condition) {
+  return asCondition(state) === condition || blind === condition;
 }
 
 function focusOnSlash(event, search) {

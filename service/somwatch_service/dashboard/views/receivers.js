@@ -1,9 +1,10 @@
 // The webhooks and notification channels that alarms go to, and what each has not got.
 
+import { liveAge } from "../page/ages.js";
 import { get, path, post } from "../page/api.js";
 import { ask, attempt, toast } from "../page/dialog.js";
 import { el, keyedList, setText, whenChanged } from "../page/dom.js";
-import { age, capital, count, duration, moment, number } from "../page/format.js";
+import { capital, count, duration, moment, number } from "../page/format.js";
 import { needs, operatorName } from "../page/operator.js";
 import { empty, facts, notice } from "../page/parts.js";
 import { badge } from "../page/states.js";
@@ -61,7 +62,10 @@ function receiverPanel({ name }) {
     badge(...STATES[state]),
     el("div.tools", resend && resendButton(name), dismiss && dismissButton(name, state === "removed")),
   ]);
-  const drawFigures = whenChanged(figures, facts);
+  const delivered = liveAge();
+  const drawFigures = whenChanged(figures, ([gets, ...counts]) => {
+    return facts([gets, ["Last delivery", delivered.node], ...counts]);
+  });
   const drawRemarks = whenChanged(remarks, (lines) => lines.map((line) => notice(...line)));
 
   function update(receiver) {
@@ -71,9 +75,9 @@ function receiverPanel({ name }) {
       resend: !removed && Boolean(setAside || (error && backlog)),
       dismiss: Boolean(removed || setAside || lost || (error && !backlog)),
     });
+    delivered.set(receiver.delivered_at, receiver.now);
     drawFigures([
       ["Gets", receiver.kind === "webhook" ? "Every change" : capital(receiver.selection || "every alarm")],
-      ["Last delivery", age(receiver.delivered_at, receiver.now)],
       ["Delivered", number(receiver.delivered)],
       ["Undelivered", number(backlog)],
       ["Longest wait", backlog && duration(receiver.waiting_s)],

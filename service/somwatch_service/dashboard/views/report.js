@@ -1,6 +1,6 @@
 // Choosing a period, and getting its report.
 
-import { download, queryString, token } from "../page/api.js";
+import { download, openInTab, queryString, token } from "../page/api.js";
 import { attempt, field } from "../page/dialog.js";
 import { el, setText } from "../page/dom.js";
 import { select } from "../page/parts.js";
@@ -28,9 +28,9 @@ export function reportView(page) {
   const asset = el("input", { name: "asset", value: page.query.asset, maxlength: 200, placeholder: "All" });
   const dates = el("div.dates", field("First day", first), field("Last day", last));
   const refusal = el("p.refusal", { role: "alert" });
+  const refuse = (message) => setText(refusal, message);
   const save = el("button.primary", "Download");
-  // A link cannot carry a token.
-  const open = el("a.button", { target: "_blank", hidden: Boolean(token()), onclick }, "Open in a new tab");
+  const open = el("a.button", { target: "_blank", onclick }, "Open in a new tab");
   const form = el(
     "form.panel.stack.report",
     { oninput: update, onsubmit },
@@ -60,7 +60,9 @@ export function reportView(page) {
   }
 
   function onclick(event) {
-    if (!form.reportValidity()) event.preventDefault();
+    const valid = form.reportValidity();
+    if (!valid || token()) event.preventDefault();
+    if (valid && token()) attempt(() => openInTab("report", query()), refuse);
   }
 
   async function onsubmit(event) {
@@ -69,10 +71,7 @@ export function reportView(page) {
     const name = month ?? (days ? `last-${days}-days` : `${first.value}-to-${last.value}`);
     save.disabled = true;
     setText(save, "Working…");
-    await attempt(
-      () => download("report", query(), `somwatch-report-${name}.html`),
-      (message) => setText(refusal, message),
-    );
+    await attempt(() => download("report", query(), `somwatch-report-${name}.html`), refuse);
     save.disabled = false;
     setText(save, "Download");
   }
