@@ -81,7 +81,7 @@ def try_changes(model: Model, baseline: PcaMonitor, grounds: Sequence[Ground]) -
 
     outcomes: list[_Outcome] = []
     for number, own in groupby(sorted(plan), key=lambda index: stretches[index].ground):
-        replay = _Rerun(model, baseline, variation, grounds[number].readings)
+        replay = _Rerun(model, baseline, variation, grounds[number])
         for index in own:
             outcomes += replay.try_on(stretches[index].rows, plan[index])
     if not outcomes:
@@ -146,7 +146,8 @@ def _plan(sensors: Indices, stretches: int, most: int) -> dict[int, list[_Trial]
 class _Rerun:
     """One asset's readings again, pausing at each stretch. They must be given in order."""
 
-    def __init__(self, model: Model, baseline: PcaMonitor, variation: Variation, readings: Recording) -> None:
+    def __init__(self, model: Model, baseline: PcaMonitor, variation: Variation, ground: Ground) -> None:
+        readings, self._period_s = ground.readings, ground.period_s
         self._model, self._baseline, self._variation = model, baseline, variation
         self._values = align(readings, model.sensors).values
         self._times = np.full(len(readings), np.nan) if readings.times is None else readings.times
@@ -167,7 +168,8 @@ class _Rerun:
             change, size = CHANGES[trial.change], stated[trial.sensor] or 0
             changed = values + trial.sign * self._variation.offsets(change, trial.sensor, size, len(rows))
             row = self._first_alarm(times, changed, standing)
-            delay_s = None if row is None or np.isnan(times[0]) else float(times[row] - times[0])
+            # Running time, as the change's length is: a gap or a stop within the stretch does not count.
+            delay_s = row * self._period_s if row is not None and self._period_s else None
             yield _Outcome(trial, row, delay_s, bool((self._baseline_alarms(changed) & baseline_quiet).any()))
 
     def _advance_to(self, row: int) -> None:
