@@ -123,11 +123,15 @@ class AssetHealth:
 
     @cached_property
     def scores(self) -> tuple[float, float] | None:
-        """Its median score in the first third and in the last tenth of the steps that have one."""
+        """Its median score in the first third and in the last tenth of the steps that have one.
+
+        A finding that stands at the end may be newer than most of that tenth, so then the last step counts.
+        """
         known = [] if self.past is None else self.past.score[np.isfinite(self.past.score)].tolist()
         if not (third := len(known) // 3):
             return None
-        return median(known[:third]), median(known[-max(1, len(known) // 10) :])
+        late = 1 if self.at_end in self.findings else max(1, len(known) // 10)
+        return median(known[:third]), median(known[-late:])
 
     @property
     def course(self) -> str:
@@ -157,7 +161,7 @@ class PeriodReport:
     @classmethod
     def of(cls, facts: PeriodFacts) -> "PeriodReport":
         alarms = [Finding.of(alarm, facts.since, facts.until) for alarm in facts.alarms]
-        alarms.sort(key=lambda found: (found.severity, found.end is not None, -found.lasted_s, found.start))
+        alarms.sort(key=lambda f: (f.severity, f.end is not None, -f.lasted_s, f.start, f.alarm.asset))
         own = defaultdict(list)
         for found in alarms:
             own[found.alarm.asset].append(found)

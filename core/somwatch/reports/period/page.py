@@ -17,7 +17,7 @@ _METHOD = (
     "An asset is watched while its readings arrive and can be judged, or show it stopped. Its time in a "
     "fault is that of the readings past the limit, whether or not they lasted long enough for an alarm.",
     "The score is the distance from normal, where 1 is the limit. Its trend compares the medians of the "
-    "first third and the last tenth of the time watched.",
+    "first third and the last tenth of the time watched, or its very end if a finding still stood.",
     "Findings and health follow the times of the readings, and alarm load the clock. Old trends are kept by "
     "the day at the coarsest, so at the ends of an old period the hours are apportioned.",
 )

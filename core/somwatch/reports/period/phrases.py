@@ -53,7 +53,11 @@ def finding_name(found: Finding) -> str:
     if found.kind is Kind.FAULT:
         return in_words(found.alarm.fault[:1].upper() + found.alarm.fault[1:])
     if found.kind is Kind.DRIFT:
-        return f"Drift toward {in_words(found.alarm.fault)}"
+        # An alarm that has since outgrown its fault no longer says which that was.
+        outgrown = found.alarm.kind is Kind.UNKNOWN
+        return f"Drift toward {'a fault' if outgrown else in_words(found.alarm.fault)}"
+    if found.kind is Kind.UNKNOWN and found.lead_s is not None:
+        return "Taught fault, then an unknown one"
     return "No data" if found.kind is Kind.NO_DATA else KIND_NOUNS[found.kind].capitalize()
 
 
