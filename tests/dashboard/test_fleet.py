@@ -41,6 +41,10 @@ def test_a_fault_that_falls_silent_stays_on_top_and_is_found_by_all_that_its_row
     expect(first.locator(".badge")).to_have_text(["Fault", "No data"])
     expect(page.get_by_role("button", name=re.compile("^Fault")).locator("strong")).to_have_text("1")
     both, one = ["Zinc pump", "A quiet one"], ["Zinc pump"]
+    silent = page.get_by_role("button", name=re.compile("^No data"))
+    expect(silent.locator("strong")).to_have_text("2")
+    silent.click()
+    expect(listed).to_have_text(both)
     for query, found in (("cavit", one), ("no data", both), ("fault", one), ("unacknowledged", both)):
         page.get_by_role("searchbox").fill(query)
         expect(listed).to_have_text(found)

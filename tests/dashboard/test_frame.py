@@ -29,18 +29,6 @@ def test_a_banner_moves_no_card_ages_grow_offline_and_a_token_opens_the_report(
         expect(opened.value.locator("table").first).to_have_css("border-collapse", "collapse")
         opened.value.close()
 
-        fault = {"state": "fault", "finding": "fault", "fault": "leak", "blind": "no_data", "alarm": None}
-
-        def silent_fault(route):
-            fleet = route.fetch().json()
-            asset = {"asset": "Pump", "standing": fault, "verdict": None, "heard_at": fleet["now"]}
-            route.fulfill(json=fleet | {"assets": [asset]})
-
-        page.route("**/v1/assets", silent_fault)
-        page.goto(f"{site.url}#/?state=no_data")
-        expect(page.locator(".tile strong")).to_have_text(["1", "1", "0", "0"])
-        expect(page.locator("tbody th")).to_have_text(["Pump"])
-
         page.goto(f"{site.url}#/alarms")
         card = page.get_by_role("article")
         place = card.bounding_box()
