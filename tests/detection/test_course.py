@@ -85,6 +85,20 @@ def test_a_fault_stays_active_under_one_that_joins_it(model, second_ends, order)
     assert (list(returned), returned["leak"] > 700, returned["unknown"] > second_ends) == (order, True, True)
 
 
+@pytest.mark.parametrize("ramp", [0, 300])
+def test_a_fault_keeps_its_name_and_the_one_that_joins_it_leads_with_its_own_sensor(plant_model, ramp):
+    well, first, second = (
+        simulate(fault, rows=900, onset=onset, ramp=rows, seed=3).recording
+        for fault, onset, rows in ((None, 0, 0), ("bearing_wear", 50, 100), ("cavitation", 400, ramp))
+    )
+    verdicts = plant_model.classify(first.values + second.values - well.values, well.times)
+    events = follow(verdicts, Action.ACK, 300)
+    older, newer = {event.alarm.id: event.alarm for _, event in events}.values()
+    assert (older.fault, older.active, older.state) == ("bearing_wear", True, AlarmState.ACKNOWLEDGED)
+    assert (newer.active, newer.state) == (True, AlarmState.UNACKNOWLEDGED)
+    assert "suction pressure" in restate(newer, verdicts[-1], {}).message
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_repaired_fault_keeps_its_name_and_says_that_it_is_recovering(plant_model, fault):
     ill, well = (simulate(each, rows=700, onset=50, ramp=100, seed=3).recording for each in (fault, None))

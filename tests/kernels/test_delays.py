@@ -65,7 +65,9 @@ class Course:
         before, highest = self.peak + 0 * sizes, self.highest
         self.rows += not self.settled
         factor = p.MUCH_WORSE ** np.where((before > 1) & (self.worsenings > 0), 2, 1)
-        beyond = outlier and self.rows > p.TURNING_ROWS and (sizes > np.maximum(factor * before, 1)).any()
+        excess = sizes / np.maximum(factor * before, 1)
+        self.rising = excess.argmax() if excess.max() > 1 else None
+        beyond = outlier and self.rows > p.TURNING_ROWS and excess.max() > 1
         if not (self.settled or beyond):
             self.peak = np.maximum(before, sizes)
         elif explained:
@@ -112,7 +114,10 @@ class Alarms:
         explained = self.kind if 0 <= fault == self.fault else None
         sizes = np.abs(row.local.static) / self.shewhart
         worse = course.worsens(sizes, explained, outlier_of(row) >= 0, self.calm > 0) or row.valid.breach
-        lagging = in_fault and kind != Condition.FAULT and 0 < course.easing < p.LONGEST_RECOVERY
+        if worse:
+            self.worsened = -1 if row.valid.breach else course.rising
+        established = course.settled or course.worsenings or course.easing
+        lagging = in_fault and kind != Condition.FAULT and established and course.easing < p.LONGEST_RECOVERY
         renamed = kind and not fading and not lagging and self.is_renamed(kind, fault)
         if worse or (renamed and in_fault and course.easing >= p.TURNING_ROWS):
             self.course = Course(course.worsenings + 1)
@@ -144,7 +149,7 @@ class Alarms:
         if not self.kind:
             if (serious and self.on_delay > 0.999) or row.valid.past_limit >= 0:
                 self.kind, self.fault, self.proposals, self.course = kind, fault, [], Course(0)
-                self.joined = None
+                self.joined, self.worsened = None, -1
         elif self.calm >= p.OFF_DELAY_ROWS:
             self.kind = None
         else:
@@ -182,6 +187,7 @@ class Alarms:
             "alarm_fault": self.fault if self.kind else NO_FAULT,
             "alarm_stage": self.course.worsenings if self.kind else 0,
             "alarm_settles": bool(self.kind and self.course.settled > was_settled),
+            "alarm_sensor": self.worsened if self.kind else -1,
             "alarm_joined": bool(self.kind and self.joined),
             "recovering": self.kind in (Condition.FAULT, Condition.UNKNOWN)
             and p.TURNING_ROWS <= self.course.easing < p.LONGEST_RECOVERY

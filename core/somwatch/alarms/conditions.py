@@ -10,6 +10,7 @@ import numpy as np
 
 from somwatch.alarms.alarm import PROCESS_KINDS, Alarm, AlarmCondition, Blame, Kind
 from somwatch.detection.verdicts import (
+    BLAMED,
     KINDS_BY_MASK,
     NO_FAULT,
     SYMPTOM_NAMES,
@@ -53,13 +54,13 @@ def conditions(
     ]
     found = []
     for kind, past in (*kinds, *((Kind(name), True) for name in KINDS_BY_MASK[past_kind])):
-        fault, culprits, symptoms, progress, eta_s, remedy = "", [], [], None, None, ""
+        fault, progress, eta_s, remedy = "", None, None, ""
+        culprits, symptoms = list[int](), list[str]()
         if kind is Kind.SENSOR:
             culprits = np.flatnonzero(verdicts.failed[row]).tolist()
         elif kind is not Kind.NO_DATA:
             fault = verdicts.fault_name(past_fault if past else verdicts.alarm_fault[row]) or "unknown"
-            culprits = [sensor for sensor in verdicts.blamed[row].tolist() if sensor >= 0]
-            symptoms = [SYMPTOM_NAMES[code] for code in verdicts.symptoms[row].tolist()]
+            culprits, symptoms = _culprits(verdicts, row)
             remedy = NEEDS_BASELINE if verdicts.baseline[row] == BaselineUse.NEEDED else ""
         if kind is Kind.DRIFT:
             progress, eta_s = _number(verdicts.drift_progress[row]), _number(verdicts.drift_eta_s[row])
@@ -113,6 +114,8 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
     blame.sort(key=lambda culprit: not alarm.blame or culprit.sensor != alarm.blame[0].sensor)
+    if alarm.stage and alarm.blame and blame and blame[0].sensor != alarm.blame[0].sensor:
+        blame = [alarm.blame[0], *blame[: BLAMED - 1]]  # what was announced as the news
     if alarm.kind is Kind.DRIFT and verdict["drift_fault"] == alarm.fault:
         alarm = replace(alarm, drift_progress=verdict["drift_progress"], drift_eta_s=verdict["drift_eta_s"])
     elif alarm.kind is Kind.DRIFT:
@@ -120,6 +123,19 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     culprits = tuple(blame) or alarm.blame
     message = _sentence(alarm.asset, alarm.kind, alarm.fault, alarm.drift_eta_s, culprits)
     return replace(alarm, blame=culprits, message=message)
+
+
+def _culprits(verdicts: Verdicts, row: int) -> tuple[list[int], list[str]]:
+    """With their symptoms. The sensor by which the alarm got worse is the news, so it comes first."""
+    pairs = zip(verdicts.blamed[row].tolist(), verdicts.symptoms[row].tolist(), strict=True)
+    blamed = {sensor: SYMPTOM_NAMES[symptom] for sensor, symptom in pairs if sensor >= 0}
+    # One that is not blamed may only have been dragged along, and the more so the further a fault has gone.
+    news = int(verdicts.alarm_sensor[row])
+    if news in blamed or (blamed and news >= 0 and verdicts.alarm_stage[row] == 1):
+        blamed = {
+            news: "high" if verdicts.actual[row, news] > verdicts.expected[row, news] else "low"
+        } | blamed
+    return list(blamed)[:BLAMED], list(blamed.values())
 
 
 def _blame(verdicts: Verdicts, row: int, sensor: int, units: Mapping[str, str], symptom: str) -> Blame:

@@ -36,11 +36,13 @@ def follow_course(
     """
     peak, within, highest = state[at.peak :], state[at.within :], state[at.highest]
     settling, growing, beyond, now = not state[at.settled], False, False, 0.0
+    furthest = 1.0
     for j in range(len(static)):
         size = abs(static[j]) / shewhart[j]
         # Once it has been said that a sensor is getting worse, it takes more to say so again.
         factor = p.MUCH_WORSE ** (2 if state[at.stage] and peak[j] > 1 else 1)
-        beyond |= size > max(factor * peak[j], 1)
+        if size > furthest * max(factor * peak[j], 1):
+            beyond, furthest, state[at.rising] = True, size / max(factor * peak[j], 1), j + 1
         growing |= size > max(p.STILL_GROWING * peak[j], 1)
         now = max(now, size)
     state[at.rows] += settling

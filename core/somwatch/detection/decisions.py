@@ -26,6 +26,7 @@ class Decisions(NamedTuple):
     alarms: Codes
     alarm_fault: Codes
     alarm_stage: Codes
+    alarm_sensor: Codes
     alarm_settles: Flags
     alarm_joined: Flags
     standing: Slots
@@ -40,6 +41,7 @@ class Decisions(NamedTuple):
             np.zeros(rows, np.int32),
             filled(rows, NO_FAULT, np.int32),
             np.zeros(rows, np.int32),
+            filled(rows, -1, np.int32),
             np.zeros(rows, np.bool_),
             np.zeros(rows, np.bool_),
             np.zeros(rows, np.int64),
@@ -75,7 +77,7 @@ def _describe_alarm(
 ) -> None:
     found.alarm_fault[row], found.alarm_stage[row] = state[at.fault], course[course_at.stage]
     found.alarm_settles[row] = course[course_at.settled] > was_settled and not course[course_at.adopted]
-    found.alarm_joined[row] = state[at.joined] > 0
+    found.alarm_joined[row], found.alarm_sensor[row] = state[at.joined] > 0, course[course_at.worsened] - 1
     eases = may_recover and p.TURNING_ROWS <= course[course_at.easing] < p.LONGEST_RECOVERY
     developed = found.state[row] == State.FAULT.value  # its size can follow the load
     found.recovering[row] = eases and not developed and state[at.kind] != Condition.DRIFT.value

@@ -13,16 +13,19 @@ from somwatch.som.compiled import routine
 
 @routine
 def _is_renamed(
-    state: Doubles, at: AlarmAt, kind: int, fault: int, score: float, easing: float, before: float
+    state: Doubles, at: AlarmAt, course: Doubles, course_at: CourseAt, kind: int, fault: int, score: float
 ) -> bool:
     """Count a row, whose own condition is `kind`, toward a new name for the standing alarm.
 
-    A name that has changed `before` is slower to change again, unless to that of a developed fault.
+    A name that has changed before is slower to change again, unless to that of a developed fault.
     """
     # While the charts only remember a fault, or its slower sensors lag, the readings no longer look like it.
     fading = kind == Condition.UNKNOWN.value and score < p.FALLING * state[at.score]
-    lagging = state[at.kind] == Condition.FAULT.value != kind and 0 < easing < p.LONGEST_RECOVERY
-    if not kind or fading or lagging:
+    easing, before = course[course_at.easing], course[course_at.renamings]
+    # Nor do they once a second fault begins. So an established fault keeps its name until it is long over.
+    established = course[course_at.settled] > 0 or course[course_at.stage] > 0 or easing > 0
+    keeps = state[at.kind] == Condition.FAULT.value != kind and established and easing < p.LONGEST_RECOVERY
+    if not kind or fading or keeps:
         return False
     same = fault == state[at.fault]
     if same and (kind == state[at.kind] or kind == Condition.DRIFT.value):
@@ -82,14 +85,17 @@ def follow_alarm(
     if not standing:
         state[at.kind], state[at.fault], state[at.next_rows], state[at.joined] = kind, fault, 0, 0
         begin_stage(course, course_at, 0, len(static))
+        course[course_at.worsened] = 0
         return
     if state[at.off_delay] >= p.OFF_DELAY_ROWS:
         state[at.kind] = 0
         return
     explained = standing * (fault >= 0 and fault == state[at.fault])
     worse = follow_course(course, course_at, static, shewhart, explained, outlier, state[at.off_delay] > 0)
+    if worse or breach:
+        course[course_at.worsened] = 0 if breach else course[course_at.rising]
     easing = course[course_at.easing]
-    renamed = _is_renamed(state, at, kind, fault, score, easing, course[course_at.renamings])
+    renamed = _is_renamed(state, at, course, course_at, kind, fault, score)
     # What takes the place of a fault that was on its way out is another event.
     worse |= breach or (renamed and standing == Condition.FAULT.value and easing >= p.TURNING_ROWS)
     course[course_at.renamings] += renamed

@@ -116,6 +116,8 @@ class CourseAt(NamedTuple):
     worse: Number  # readings far past those sizes, less those that were not
     easing: Number  # readings in a row far below them
     renamings: Number  # of the alarm, in this stage
+    rising: Number  # plus 1: the sensor that was last furthest past its size,
+    worsened: Number  # and the one by which this stage began
 
 
 class PastAt(NamedTuple):

@@ -168,6 +168,7 @@ class Verdicts:
     alarms: NDArray[np.int32]  # Condition mask
     alarm_fault: NDArray[np.int32]  # the steady name of the process alarm that live readings have raised
     alarm_stage: NDArray[np.int32]  # the times that it has got worse
+    alarm_sensor: NDArray[np.int32]  # by which it last did
     alarm_settles: NDArray[np.bool_]  # it stops growing at this row
     alarm_joined: NDArray[np.bool_]  # it came on top of a taught fault, which has not been seen to end
     standing: NDArray[np.int64]  # 0 with no live alarm condition, and another number whenever they change
