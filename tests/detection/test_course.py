@@ -96,7 +96,9 @@ def test_a_fault_keeps_its_name_and_the_one_that_joins_it_leads_with_its_own_sen
     older, newer = {event.alarm.id: event.alarm for _, event in events}.values()
     assert (older.fault, older.active, older.state) == ("bearing_wear", True, AlarmState.ACKNOWLEDGED)
     assert (newer.active, newer.state) == (True, AlarmState.UNACKNOWLEDGED)
-    assert "suction pressure" in restate(newer, verdicts[-1], {}).message
+    row, joining = next((row, alarm) for row, alarm in announced(events) if alarm.id == newer.id)
+    assert "suction pressure" in joining.message
+    assert "suction pressure" in restate(joining, verdicts[row + 50], {}).message
 
 
 @pytest.mark.parametrize("fault", FAULTS)
