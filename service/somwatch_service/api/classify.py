@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 router = APIRouter(tags=["Readings"])
 
 SMALL_BYTES = 64 * 2**10  # about a millisecond of work, which the event loop can spare
+LOOK_EVERY = 8  # once this many have come alone, only one in so many looks for others to share a pass with
 RECHECK_S = 0.25  # how long another process's activation can go unnoticed
 
 # A verdict as the schema describes it, and as it is built: several times faster than a dict.
@@ -88,7 +89,7 @@ class _PlainReader:
         self.model = model
         self._waiting: list[_Window] = []  # used on the event loop only
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
-        self._lone = LoneReadings(model)  # the same
+        self._lone, self._alone = LoneReadings(model), 0  # the same; requests since two last came together
         self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(model.sensors))))
@@ -116,9 +117,11 @@ class _PlainReader:
     async def answer_in_micro_batch(self, window: _Window) -> None:
         """Answer a window along with the others that the event loop has ready. It waits for no more."""
         self._waiting.append(window)
-        await asyncio.sleep(0)
+        if self._alone < LOOK_EVERY or self._alone % LOOK_EVERY == 0:
+            await asyncio.sleep(0)
         if not window.reply and self._waiting:
             together, self._waiting = self._waiting, []
+            self._alone = self._alone + 1 if len(together) == 1 else 0
             if len(together) == len(window.times) == 1:
                 verdicts = self._lone.classify(window.times[0], np.frombuffer(window.values[0]))
                 window.reply = _reply(_rows(verdicts))

@@ -14,7 +14,7 @@ from somwatch_service.worker.arrays import release_free_memory
 from somwatch_service.worker.recovery import StreamState
 
 CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
-CHECKPOINT_ASSETS_PER_S = 50  # between those, it is the time that saving at this rate would take,
+CHECKPOINT_ASSETS_PER_S = 25  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 1000  # or the time that this many rows for each asset take to arrive
 PART_BYTES = 1 << 18, 4 << 20  # in one commit: while the worker keeps up, and when it is in a hurry
 TIDY_BYTES = 16 << 20  # written, after which the memory that they passed through is given back

@@ -11,10 +11,10 @@ from somwatch_service.store import Asset
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.fleet import TrackedAssets
 
-# In each round, of which there are about ten a second.
-SHOWN = 100  # assets at least, and never less than a sixth of them
-TRAILS = 100
-TRAIL_BYTES = 1 << 18
+# In each round, of which there are about ten a second. An alarm that comes meanwhile waits for it.
+SHOWN = 50  # assets at least, and never less than a sixth of them
+TRAILS = 30
+TRAIL_BYTES = 1 << 17
 LAST_TRAIL_BYTES = 1 << 24  # when a worker stops or changes models
 
 

@@ -110,12 +110,12 @@ class Session:
         if active is not self._followed:
             self._follow(active)
         reader.pace(len(batch.entries), self._score(batch), self._state.fleet.batch_rows)
-        if time.monotonic() - self._round >= ROUND_S:
-            self._do_round()
-        elif self._notices or len(self._rejected) > self._lease.retention.dead_letters:
+        if urgent := self._notices or len(self._rejected) > self._lease.retention.dead_letters:
             self._commit(self._gather(NO_WORK, Share.NONE, Share.NONE))
             self._pressure.relieve()
-        elif part := self._next_part():
+        if time.monotonic() - self._round >= ROUND_S:
+            self._do_round()
+        elif not urgent and (part := self._next_part()):
             self._commit(Update([], {}, [], {}), part)
         if not batch.lag:
             self._checkpoints.tidy()
