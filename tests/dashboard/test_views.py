@@ -32,6 +32,8 @@ def confirm(page, name, **fields):
 
 def open_alarm_list(site, page, asset, fault):
     site.break_down(asset, fault)
+    # A card that arrives or changes on an open page refuses presses for a moment.
+    wait_for(lambda: any(each.asset == asset and each.readings >= 140 for each in site.store.assets()))
     page.goto(f"{site.url}#/alarms?asset={quote(asset, safe='')}")
     alarm = page.get_by_role("article").filter(has_text=f"has {fault.replace('_', ' ')}")
     expect(alarm).to_be_visible()
