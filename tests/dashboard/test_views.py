@@ -44,9 +44,11 @@ def test_every_action_on_an_alarm_can_be_undone_and_is_in_the_journal(site, page
     alarm = open_alarm_list(site, page, "Mixer", "bearing_wear")
     state = alarm.locator(".standing strong")
 
+    expect(button(alarm, "Acknowledge")).to_be_enabled()  # a click waits for that, but a key does not
     button(alarm, "Acknowledge").press("Enter")
     expect(state).to_have_text("Acknowledged by Olga")
     expect(button(alarm, "Acknowledge")).to_be_focused()
+    expect(button(alarm, "Undo acknowledgement")).to_be_enabled()
     button(alarm, "Undo acknowledgement").press("Enter")
     expect(state).to_have_text("Unacknowledged")
 
