@@ -138,13 +138,16 @@ def decode(
 
 
 def _show_unmatched(parsed: Message | Frame, names: Sequence[str], directory: Directory, admit: bool) -> None:
-    """An asset that sends only such names is admitted, so that it is seen to go unwatched."""
+    """An asset that sends only such names is admitted, so that it is seen to go unwatched.
+
+    An entry that names neither an asset nor a sensor is no sign of a machine, and admits nobody.
+    """
     named = parsed.asset if isinstance(parsed, Message) else parsed.assets
     for sender in [named] if isinstance(named, str) else dict.fromkeys(named):
         for asset, own in directory.tags.owners(names, sender).items():
             if asset in directory.places:
                 directory.ignore(asset, own)
-            elif admit:
+            elif admit and asset != DEFAULT_ASSET:
                 with suppress(InputError):  # the entry's dead letter is enough
                     directory.admit([asset_name(asset)], own)
 
