@@ -147,6 +147,8 @@ def test_a_malformed_entry_is_refused_with_its_reason_and_only_unknown_names_mak
     rows, (found,) = read(entries_of(fields), directory)
     assert reason in found
     assert rows == []
+    assert "default" not in directory.places  # an entry that names no asset is only a dead letter
+    read(entries_of({"asset": "a"} | fields), directory)
     assert ["level" in names for names in directory.ignored.values()] == [True] * reason.startswith("None of")
 
 
@@ -356,10 +358,3 @@ def test_a_large_frame_comes_in_portions_and_in_its_place_among_other_entries(mo
     assert [time for portion in portions for time in portion] == list(range(140))
     assert max(map(len, portions)) == 30  # twenty readings, and then ten rows of the frame
     assert read(entries) == whole
-
-
-def test_junk_that_names_no_asset_is_only_a_dead_letter():
-    directory = Directory()
-    junk = {"hello": "world"}, {"data": '{"a": 1}'}, {"tag": "nothing", "value": 1}, {"asset": "p", "flw": 1}
-    rows, reasons = read(entries_of(*junk), directory)
-    assert (rows, len(reasons), list(directory.places)) == ([], 4, ["p"])
