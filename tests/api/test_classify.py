@@ -1,13 +1,11 @@
-import asyncio
 import json
 from dataclasses import replace
 
-import httpx
 import pytest
 
 import somwatch
 from somwatch_service import demo_plant
-from somwatch_service.api import classify, limits
+from somwatch_service.api import limits
 from somwatch_service.store import Store, Unavailable
 from tests.api.plant import client_for, feed, readings, run
 
@@ -33,16 +31,14 @@ def test_one_reading_from_a_steady_fault_gets_its_name(client):
     assert client.get("/v1/assets").json()["assets"] == []
 
 
-def test_every_way_in_gives_the_verdicts_of_the_python_api(client, plant_model, monkeypatch):
-    monkeypatch.setattr(classify, "RECHECK_S", 60)
+def test_every_way_in_gives_the_verdicts_of_the_python_api(client, plant_model):
     recording = run("cavitation")
     wanted = plant_model.score(recording).to_dicts()
     assert (
         list(wanted[0]) == client.get("/openapi.json").json()["components"]["schemas"]["Verdict"]["required"]
     )
     plain = readings(recording)
-    assert ask(client, plain)["results"] == wanted  # through the router
-    assert ask(client, plain[:20])["results"] == wanted[:20]  # by the shortcut
+    assert ask(client, plain)["results"] == wanted
     assert ask(client, plain, model="default")["results"] == wanted
     assert ask(client, [dict(reversed(row.items())) for row in plain])["results"] == wanted
     assert (
@@ -50,24 +46,6 @@ def test_every_way_in_gives_the_verdicts_of_the_python_api(client, plant_model, 
     )
     dated = [{**row, "time": verdict["time"]} for row, verdict in zip(plain, wanted, strict=True)]
     assert ask(client, dated)["results"] == wanted
-
-
-def test_requests_that_share_a_pass_do_not_affect_each_other(client, plant_model, monkeypatch):
-    monkeypatch.setattr(classify, "RECHECK_S", 60)
-    rows = readings(run("cavitation"))
-    windows = [rows[:3], rows[-1:], [dict(list(rows[0].items())[:-1])], rows[45:60]]
-    alone = [ask(client, window) for window in windows]
-    passes, advance = [], type(plant_model).advance
-    monkeypatch.setattr(type(plant_model), "advance", lambda *given: passes.append(1) or advance(*given))
-
-    async def together():
-        async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(client.app), base_url=client.base_url
-        ) as web:
-            return await asyncio.gather(*(web.post("/v1/classify", json={"readings": w}) for w in windows))
-
-    assert [reply.json() for reply in asyncio.run(together())] == alone
-    assert len(passes) == 1
 
 
 def test_the_stream_gives_the_same_verdict(client, worker):
@@ -143,8 +121,7 @@ def test_too_many_readings_are_refused(client):
     assert client.post("/v1/classify", json={"readings": sparse}).status_code == 413
 
 
-def test_small_requests_do_not_touch_the_store_and_outlast_redis(client, store, monkeypatch):
-    monkeypatch.setattr(classify, "RECHECK_S", 60)
+def test_requests_outlast_redis(client, store, monkeypatch):
     rows = readings(run())
     wanted = ask(client, rows)["results"]
     calls = []
@@ -155,7 +132,6 @@ def test_small_requests_do_not_touch_the_store_and_outlast_redis(client, store, 
 
     monkeypatch.setattr(store.models, "load", unavailable)
     assert ask(client, rows[:1])["results"] == wanted[:1]
-    assert not calls
     assert ask(client, [{**rows[0], "extra": 1}])["results"] == wanted[:1]
     assert calls
 

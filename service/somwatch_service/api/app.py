@@ -1,4 +1,4 @@
-"""The ASGI application: guard, then classify's fast path, then admission, then the routes and pages."""
+"""The ASGI application: guard, then admission, then the routes and pages."""
 
 import threading
 from functools import cache
@@ -9,7 +9,6 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import FileResponse, JSONResponse
 from starlette.routing import BaseRoute
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
 
 from somwatch_service.api import (
     alarm_actions,
@@ -33,6 +32,7 @@ from somwatch_service.api.admission import Admission
 from somwatch_service.api.examples import with_examples
 from somwatch_service.api.guard import Guard
 from somwatch_service.api.policy import policy_finder, public
+from somwatch_service.api.shortcut import Application
 from somwatch_service.settings import ServiceSettings
 from somwatch_service.store import Store
 from somwatch_service.store.served_tags import ServedTags
@@ -98,7 +98,9 @@ def _routes() -> list[BaseRoute]:
     return router.routes
 
 
-def create_app(store: Store, settings: ServiceSettings, stopping: threading.Event | None = None) -> ASGIApp:
+def create_app(
+    store: Store, settings: ServiceSettings, stopping: threading.Event | None = None
+) -> Application:
     """The service's HTTP side. Setting `stopping` ends the event streams."""
     app = FastAPI(
         title="somwatch",
@@ -116,10 +118,9 @@ def create_app(store: Store, settings: ServiceSettings, stopping: threading.Even
     app.router.routes.extend(_routes())
     _document_tokens(app)
 
-    routes = classify.FastPath(Admission(app), app.state.classifier)
-    return Guard(
-        routes, policy_finder(app.routes), settings.tokens, settings.served_hosts, settings.allowed_hosts
-    )
+    policy_of, tokens = policy_finder(app.routes), settings.tokens
+    guard = Guard(Admission(app), policy_of, tokens, settings.served_hosts, settings.allowed_hosts)
+    return Application(guard, app.state.classifier)
 
 
 def _document_tokens(app: FastAPI) -> None:

@@ -1,7 +1,7 @@
 """`POST /v1/classify`.
 
 Most requests are plain: every sensor of the default model, as numbers. Those are decoded by a parser
-made for that model, and the small ones are answered on the event loop, ahead of the router. Small
+made for that model, and the small ones are answered on the event loop, by `shortcut.py`. Small
 requests that arrive together share one pass of the detector, whose cost for one reading is nearly all
 the fixed cost of the call.
 """
@@ -9,16 +9,15 @@ the fixed cost of the call.
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, make_dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from somwatch.detection.model import LoneReadings
 from somwatch.detection.teaching import with_baselines
@@ -46,8 +45,6 @@ if TYPE_CHECKING:
 
 router = APIRouter(tags=["Readings"])
 
-SMALL_BYTES = 64 * 2**10  # about a millisecond of work, which the event loop can spare
-LOOK_EVERY = 8  # once this many have come alone, only one in so many looks for others to share a pass with
 RECHECK_S = 0.25  # how long another process's activation can go unnoticed
 
 # A verdict as the schema describes it, and as it is built: several times faster than a dict.
@@ -73,13 +70,14 @@ def _rows(verdicts: Verdicts) -> list[Any]:
     return list(map(_Row, *verdicts.to_columns().values()))
 
 
-@dataclass(slots=True)
-class _Window:
-    """One plain request: a time and the packed values of each reading, and then its reply."""
+class _Window(NamedTuple):
+    """One plain request: a time and the packed values of each reading."""
 
     times: list[float]
     values: list[bytes]
-    reply: bytes = b""
+
+
+_Answered = Callable[[bytes | None], None]
 
 
 class _PlainReader:
@@ -87,9 +85,9 @@ class _PlainReader:
 
     def __init__(self, model: "Model") -> None:
         self.model = model
-        self._waiting: list[_Window] = []  # used on the event loop only
+        self._waiting: list[tuple[_Window, _Answered]] = []  # used on the event loop only
+        self._lone = LoneReadings(model)  # the same
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
-        self._lone, self._alone = LoneReadings(model), 0  # the same; requests since two last came together
         self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(model.sensors))))
@@ -104,29 +102,33 @@ class _PlainReader:
         except InputError:  # which the route will report
             return None
 
-    def answer(self, windows: Sequence[_Window]) -> None:
-        """Give each window its reply. Each has a fresh state of its own, so none affects another."""
+    def answer(self, windows: Sequence[_Window]) -> list[bytes]:
+        """A reply to each window. Each has a fresh state of its own, so none affects another."""
         slots = [slot for slot, window in enumerate(windows) for _ in window.times]
         times = [seconds for window in windows for seconds in window.times]
         packed = bytearray().join([row for window in windows for row in window.values])
         values = np.frombuffer(packed).reshape(len(slots), -1)
         rows = iter(_rows(self.model.advance(self.model.new_states(len(windows)), slots, times, values)))
-        for window in windows:
-            window.reply = _reply(list(islice(rows, len(window.times))))
+        return [_reply(list(islice(rows, len(window.times)))) for window in windows]
 
-    async def answer_in_micro_batch(self, window: _Window) -> None:
+    def answer_in_micro_batch(self, window: _Window, answered: _Answered) -> None:
         """Answer a window along with the others that the event loop has ready. It waits for no more."""
-        self._waiting.append(window)
-        if self._alone < LOOK_EVERY or self._alone % LOOK_EVERY == 0:
-            await asyncio.sleep(0)
-        if not window.reply and self._waiting:
-            together, self._waiting = self._waiting, []
-            self._alone = self._alone + 1 if len(together) == 1 else 0
-            if len(together) == len(window.times) == 1:
-                verdicts = self._lone.classify(window.times[0], np.frombuffer(window.values[0]))
-                window.reply = _reply(_rows(verdicts))
+        if not self._waiting:
+            asyncio.get_running_loop().call_soon(self._answer_waiting)
+        self._waiting.append((window, answered))
+
+    def _answer_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        replies: Sequence[bytes | None] = [None] * len(waiting)
+        try:
+            (times, values), _ = waiting[0]
+            if len(waiting) == len(times) == 1:
+                replies = [_reply(_rows(self._lone.classify(times[0], np.frombuffer(values[0]))))]
             else:
-                self.answer(together)
+                replies = self.answer([window for window, _ in waiting])
+        finally:
+            for (_, answered), reply in zip(waiting, replies, strict=True):
+                answered(reply)
 
 
 _plain_reader = lru_cache(maxsize=16)(_PlainReader)
@@ -140,8 +142,13 @@ class Classifier:
         self._default: _PlainReader | None = None
         self._recheck_at = 0.0
 
-    def remembered(self) -> _PlainReader | None:
-        return self._default if time.monotonic() < self._recheck_at else None
+    def answer_soon(self, body: bytes, answered: _Answered) -> None:
+        """On the event loop. `answered` gets the reply, or None if this takes more than the model at hand."""
+        reader = self._default if time.monotonic() < self._recheck_at else None
+        if reader and (window := reader.read(body)):
+            reader.answer_in_micro_batch(window, answered)
+        else:
+            answered(None)
 
     def forget(self) -> None:
         self._default = None
@@ -149,8 +156,7 @@ class Classifier:
     def answer(self, body: bytes, name: str | None) -> bytes:
         reader = _plain_reader(self._store.models.load(name)[1]) if name else self._default_reader()
         if window := reader.read(body):
-            reader.answer([window])
-            return window.reply
+            return reader.answer([window])[0]
         if not (readings := parse_readings(body)):
             return _reply([])
         tags = reader.tags if name else self._served_tags(reader)
@@ -207,38 +213,3 @@ def classify(
 ) -> Response:
     """Judge one reading or a window of them, with no other history. Changes nothing."""
     return Response(request.app.state.classifier.answer(body, model), media_type=Json.media_type)
-
-
-class FastPath:
-    """ASGI middleware that answers small plain requests itself, and passes every other one on."""
-
-    def __init__(self, app: ASGIApp, classifier: Classifier) -> None:
-        self._app = app
-        self._classifier = classifier
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not (
-            scope.get("path") == "/v1/classify"
-            and scope["method"] == "POST"
-            and not scope["query_string"]
-            and 0 < scope["body_bytes"] <= SMALL_BYTES
-            and (reader := self._classifier.remembered())
-        ):
-            return await self._app(scope, receive, send)
-
-        parts = [await receive()]
-        while parts[-1].get("more_body"):
-            parts.append(await receive())
-        if window := reader.read(b"".join([part.get("body", b"") for part in parts])):
-            await reader.answer_in_micro_batch(window)
-        if window and window.reply:
-            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(window.reply))]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            return await send({"type": "http.response.body", "body": window.reply})
-
-        unread = parts[::-1]
-
-        async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await self._app(scope, receive_again, send)

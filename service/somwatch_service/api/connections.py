@@ -12,9 +12,9 @@ from enum import Enum, auto
 from ssl import SSLContext
 
 from uvicorn import Server
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from somwatch_service.api import limits
+from somwatch_service.api.shortcut import ShortcutProtocol
 
 LOOK_S = 1.0
 FRESH_S = 1.0  # a client needs this long to begin its request
@@ -26,7 +26,7 @@ class Phase(Enum):
     WORKING = auto()  # on a request, or on a stream of events
 
 
-class _Connection(HttpToolsProtocol):
+class _Connection(ShortcutProtocol):
     watched: "set[_Connection]"
     since: float  # when it was last seen to have moved on
     opening: asyncio.Task[None] | None = None  # its TLS handshake

@@ -18,7 +18,7 @@ _POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {STYLE_SOURCE}; img-src 'self' data:; "
     "connect-src 'self'; font-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 ).encode()
-_HEADERS = [
+REPLY_HEADERS = [
     (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     # A cached answer would show a plant as it was, and a cached script would outlive an upgrade.
@@ -56,22 +56,28 @@ class Guard:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 own = dict(message["headers"])  # a report brings its own policy, which allows no script
-                message["headers"] = [*message["headers"], *(each for each in _HEADERS if each[0] not in own)]
+                lacking = (each for each in REPLY_HEADERS if each[0] not in own)
+                message["headers"] = [*message["headers"], *lacking]
             await send(message)
 
-        headers = dict(scope["headers"])
-        policy = scope["policy"] = self._policy_of(scope["method"], scope["path"])
-        limit = policy.body_bytes
         try:
-            self._check_site(headers)
-            scope["role"] = self._authorise(headers, policy.role)
-            scope["body_bytes"] = size = int(headers.get(b"content-length", -1))
-            if size > limit:
-                raise _too_large(limit)
+            self.check(scope)
         except HTTPException as refusal:
             reply = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
             return await reply(scope, receive, send_with_policy)
-        return await self._app(scope, receive if size >= 0 else _counted(receive, limit), send_with_policy)
+        if scope["body_bytes"] < 0:
+            receive = _counted(receive, scope["policy"].body_bytes)
+        return await self._app(scope, receive, send_with_policy)
+
+    def check(self, scope: Scope) -> None:
+        """Raises HTTPException if the request is refused."""
+        headers = dict(scope["headers"])
+        policy = scope["policy"] = self._policy_of(scope["method"], scope["path"])
+        self._check_site(headers)
+        scope["role"] = self._authorise(headers, policy.role)
+        scope["body_bytes"] = size = int(headers.get(b"content-length", -1))
+        if size > policy.body_bytes:
+            raise _too_large(policy.body_bytes)
 
     def _check_site(self, headers: Mapping[bytes, bytes]) -> None:
         """Stop web pages from reaching a loopback service through a visitor's browser."""
