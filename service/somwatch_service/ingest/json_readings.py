@@ -5,11 +5,9 @@ model's own names. It decides nothing: whatever is not plain is left to `parse_j
 """
 
 import math
+import struct
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
-from struct import Struct
 from typing import Any, NamedTuple
 
 import msgspec
@@ -60,7 +58,7 @@ class PlainJson:
 
     def __init__(self, sensors: tuple[str, ...]) -> None:
         self._width = len(sensors)
-        self._pack = Struct(f"{len(sensors)}d").pack
+        self._pack = struct.Struct(f"{len(sensors)}d").pack
         names = {f"s{index}": sensor for index, sensor in enumerate(sensors)}
         time = ("time", _Stamp, None)
         header = [("asset", str | None, None), time, ("partial", None, None)]
@@ -80,21 +78,23 @@ class PlainJson:
 
     def entries(self, payloads: Sequence[bytes]) -> JsonColumns:
         """The JSON objects of some stream entries."""
-        try:
-            objects = list(map(self._entry, payloads))
-        except NOT_PLAIN:
-            objects = [self._blank] * len(payloads)
-            for index, payload in enumerate(payloads):
-                with suppress(*NOT_PLAIN):
-                    objects[index] = self._entry(payload)
-        step = self._header + self._width
-        cells = list(chain.from_iterable(map(msgspec.structs.astuple, objects)))
-        assets, stamps, _, *qualities = header = [cells[column::step] for column in range(self._header)]
-        zeros = [0.0] * len(objects)
-        for column in range(len(header)):
-            cells[column::step] = zeros
-        values = np.fromiter(cells, np.float64, len(cells)).reshape(len(objects), step)
-        return JsonColumns(assets, stamps, qualities, values[:, self._header :])
+        # Each is packed at once: a whole batch's floats, as objects, would not fit in the processor's cache.
+        decode, pack, as_tuple, first = self._entry, self._pack, msgspec.structs.astuple, self._header
+        headers: list[Any] = []
+        rows = []
+        for payload in payloads:
+            try:
+                cells = as_tuple(decode(payload))
+            except NOT_PLAIN:
+                cells = as_tuple(self._blank)
+            headers += cells[:first]
+            try:
+                rows.append(pack(*cells[first:]))
+            except struct.error:  # a null
+                rows.append(pack(*[math.nan if cell is None else cell for cell in cells[first:]]))
+        assets, stamps, _, *qualities = (headers[column::first] for column in range(first))
+        values = np.frombuffer(bytearray().join(rows)).reshape(len(rows), self._width)
+        return JsonColumns(assets, stamps, qualities, values)
 
     def request(self, body: bytes) -> tuple[list[_Stamp], list[bytes]] | None:
         """Each reading's time and packed values, if all have every sensor and at most `time` besides."""
