@@ -1,6 +1,7 @@
 """Reading a stream in order, and knowing exactly how many entries went missing."""
 
 from bisect import bisect_left
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -97,17 +98,21 @@ class Batch:
 
 
 class Reader:
-    """Reads on from a cursor. While it is behind, Redis prepares each batch during work on the last."""
+    """Reads on from a cursor. While it is behind, a thread receives each batch during work on the last.
+
+    Asking ahead is not enough, since a socket holds only a part of a batch.
+    """
 
     def __init__(self, server: Server, stream: str, cursor: Cursor) -> None:
         self._server, self._stream, self._cursor = server, stream, cursor
         self._count = 4
-        self._ahead: PendingReplies | None = None
+        self._receiver = ThreadPoolExecutor(1, thread_name_prefix="somwatch-reader")
+        self._ahead: Future[list[Any]] | None = None
 
     def read(self, wait: bool = True) -> Batch:
         """The next entries, waiting briefly if there are none."""
-        request, self._ahead = self._ahead or self._request(wait), None
-        found, described = request.replies()
+        ahead, self._ahead = self._ahead, None
+        found, described = ahead.result() if ahead else self._request(wait).replies()
         info = StreamInfo.parse(described)
         if not info.marked:
             return Batch([], self._cursor, 0, 0, info.now, replaced=True)
@@ -128,7 +133,7 @@ class Reader:
         self._cursor = Cursor(entry, position)
         lag = max(0, info.added - position)
         if lag:
-            self._ahead = self._request(wait=False)
+            self._ahead = self._receiver.submit(self._request(wait=False).replies)
         return Batch(entries, self._cursor, max(0, position - before.position - len(entries)), lag, info.now)
 
     def reread(self, after: str, until: str) -> list[Entry]:
@@ -143,9 +148,7 @@ class Reader:
             self._count = max(1, min(wanted * entries // max(rows, entries), 4 * entries + 28))
 
     def close(self) -> None:
-        if self._ahead:
-            self._ahead.abandon()
-            self._ahead = None
+        self._receiver.shutdown(wait=False)  # a batch on its way is received, which frees its connection
 
     def _request(self, wait: bool) -> PendingReplies:
         stream, block = self._stream, ("BLOCK", WAIT_MS) if wait else ()

@@ -120,7 +120,7 @@ class Server:
 
 
 class PendingReplies:
-    """Commands that have been sent. Call `replies` or `abandon`, to free the connection."""
+    """Commands that have been sent. Call `replies`, to free the connection."""
 
     def __init__(self, server: Server, pool: Any, commands: Sequence[Command]) -> None:
         self._server, self._pool, self._count = server, pool, len(commands)
@@ -128,7 +128,7 @@ class PendingReplies:
         try:
             self._connection.send_packed_command([b"".join(map(_pack, commands))])
         except BaseException:
-            self.abandon()
+            self._abandon()
             raise
 
     def replies(self) -> list[Any]:
@@ -136,12 +136,12 @@ class PendingReplies:
             try:
                 replies = [self._connection.read_response() for _ in range(self._count)]
             except BaseException:
-                self.abandon()
+                self._abandon()
                 raise
         self._pool.release(self._connection)
         return replies
 
-    def abandon(self) -> None:
+    def _abandon(self) -> None:
         self._connection.disconnect()
         self._pool.release(self._connection)
 

@@ -11,7 +11,7 @@ from somwatch_service.store.baseline_records import BaselineRecord
 from somwatch_service.worker.fleet import ActiveModels
 from somwatch_service.worker.tracker import GivenBaseline
 
-YOUNG_OBJECTS = 20_000  # between collections: more than a batch has, all of which go when it is done
+YOUNG_OBJECTS = 100_000  # between collections: more than two batches have, all of which go when they are done
 
 log = logging.getLogger("somwatch.worker")
 
