@@ -14,7 +14,8 @@ from somwatch.errors import InputError
 from somwatch_service import demo_plant
 from somwatch_service.publisher import Publisher
 from somwatch_service.store import DEFAULT_STREAM, AlarmFilter, NotFound, Retention, Store
-from somwatch_service.worker import Worker, WorkerOptions
+from somwatch_service.store.lease import Commit
+from somwatch_service.worker import Worker, WorkerOptions, checkpoints, display
 from somwatch_service.worker.tally import tally_rows
 from tests.servers import wait_for
 from tests.store.plant import (
@@ -238,3 +239,31 @@ def test_a_frame_of_one_row_needs_no_kernel_that_the_warm_up_did_not_compile(sto
     send(store, "pump", run_of(None), slice(1))
     scored(store, "pump", 1)
     assert len(check_order.signatures) == len(tally_rows.signatures) == 1
+
+
+def test_a_checkpoint_in_small_commits_shows_each_asset_before_saving_it(store, monkeypatch):
+    run, names = run_of(None), [f"pump-{k}" for k in range(12)]
+    shown, unshown, trims = {}, [], []
+    live, states, checkpoint = Commit.live, Commit.states, Commit.checkpoint
+
+    def showing(commit, assets):
+        shown.update((asset.asset, asset.readings) for asset in assets)
+        live(commit, assets)
+
+    def saving(commit, assets):
+        unshown.extend(name for name, saved in assets.items() if saved.readings > shown.get(name, 0))
+        states(commit, assets)
+
+    monkeypatch.setattr(Commit, "live", showing)
+    monkeypatch.setattr(Commit, "states", saving)
+    monkeypatch.setattr(Commit, "checkpoint", lambda *given: trims.append(given[2]) or checkpoint(*given))
+    monkeypatch.setattr(display, "SHOWN", 8)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (0, 0))
+    monkeypatch.setattr(checkpoints, "TRIM_ENTRIES", 1)
+    for row in range(3):
+        Publisher(store).send(names, run.sensors, run.values[[row] * 12], run.times[[row] * 12])
+    with Worker(store):
+        wait_for(lambda: (now := status(store)).counts.entries == 3 and now.length == 0, "the trim")
+        assert {asset.asset: asset.readings for asset in store.assets()} == dict.fromkeys(names, 3)
+    assert not unshown
+    assert 1 in trims

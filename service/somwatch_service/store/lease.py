@@ -218,13 +218,14 @@ class Commit(Transaction):
         encoded = {name: msgspec.msgpack.encode(saved) for name, saved in assets.items()}
         self._fields(self._keys.states, encoded)
 
-    def checkpoint(self, cursor: Cursor) -> None:
-        """Every state is saved as of `cursor`, so the entries up to there are not needed again."""
+    def checkpoint(self, cursor: Cursor, most: int | None = None) -> None:
+        """Every state is saved as of `cursor`, so the entries up to there can go, or `most` of them."""
         stream = self._keys.stream
         self.group("SETID", stream, MARKER, cursor.entry)
         if self._trims:
             milliseconds, sequence = order(cursor.entry)
-            self.write("XTRIM", stream, "MINID", f"{milliseconds}-{min(sequence + 1, 2**64 - 1)}")
+            first = f"{milliseconds}-{min(sequence + 1, 2**64 - 1)}"
+            self.write("XTRIM", stream, "MINID", *(("~", first, "LIMIT", most) if most else (first,)))
 
     def live(self, assets: Sequence[Asset]) -> None:
         self._fields(self._keys.live, {asset.asset: msgspec.json.encode(asset) for asset in assets})

@@ -17,6 +17,7 @@ CHECKPOINT_S = 1.0, 20.0  # shortest and longest time between checkpoints
 CHECKPOINT_ASSETS_PER_S = 25  # between those, it is the time that saving at this rate would take,
 CHECKPOINT_ROWS = 1000  # or the time that this many rows for each asset take to arrive
 PART_BYTES = 1 << 18, 4 << 20  # in one commit: while the worker keeps up, and when it is in a hurry
+TRIM_ENTRIES = 2000  # in one commit while the worker keeps up. Redis takes about a millisecond over them
 TIDY_BYTES = 16 << 20  # written, after which the memory that they passed through is given back
 
 
@@ -26,10 +27,11 @@ class Checkpoints:
         self._state, self._started = state, time.monotonic()
         self._unwritten: dict[str, SavedAsset] = {}
         self._cursor: Cursor | None = None  # of the one in progress
+        self._untrimmed = 0  # about how many entries before the last one's cursor are still in the stream
 
     @property
     def busy(self) -> bool:
-        return self._cursor is not None or self._state.trends.busy
+        return self._cursor is not None or self._state.trends.busy or self._untrimmed > 0
 
     def is_due(self, tight: bool) -> bool:
         """`tight` says that the stream should be trimmed at once."""
@@ -55,7 +57,8 @@ class Checkpoints:
         for name, saved in fleet.save(everything=False).items():
             self._unwritten[name] = replace(saved, entries=entries)
         progress.saving = {**progress.saving, entries: progress.done.entry}
-        self._cursor, self._started, self.unsaved_rows = progress.done, time.monotonic(), 0
+        self._cursor, self._started = progress.done, time.monotonic()
+        self.unsaved_rows = self._untrimmed = 0
 
     def next_part(self, hurry: bool) -> Callable[[Commit], None]:
         """What to add to the next commit, which must also have the progress."""
@@ -67,14 +70,17 @@ class Checkpoints:
             states[name] = self._unwritten.pop(name)
             size -= len(states[name].state)
         self._written += PART_BYTES[hurry] - size
-        complete = None if self._unwritten or self._state.trends.busy else self._cursor
-        if complete:
-            progress.saved, progress.saving, self._cursor = complete, {}, None
+        if self._cursor and not self._unwritten and not self._state.trends.busy:
+            self._untrimmed = max(1, self._cursor.position - progress.saved.position)
+            progress.saved, progress.saving, self._cursor = self._cursor, {}, None
+        trim_to = progress.saved if self._untrimmed else None
+        self._untrimmed = 0 if hurry else max(0, self._untrimmed - TRIM_ENTRIES)
+        most = TRIM_ENTRIES if self._untrimmed else None
 
         def write(commit: Commit) -> None:
             trends.write(commit)
             commit.states(states)
-            if complete:
-                commit.checkpoint(complete)
+            if trim_to:
+                commit.checkpoint(trim_to, most)
 
         return write

@@ -26,7 +26,7 @@ from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.checkpoints import Checkpoints
 from somwatch_service.worker.clips import Clips
 from somwatch_service.worker.collector import Collector
-from somwatch_service.worker.display import Share
+from somwatch_service.worker.display import Outdated, Share
 from somwatch_service.worker.evidence import ConditionChange, Recorder
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
 from somwatch_service.worker.pressure import MemoryPressure
@@ -39,7 +39,7 @@ BACKLOG_ROWS, BACKLOG_ROUNDS = 20_000, 5  # with more unread, verdicts are shown
 SHORTEST_CYCLE_S = 0.002  # a worker that keeps up gathers entries for this long, instead of spinning
 RECONNECT_S = 30.0  # after an outage, producers get this long to come back before silence counts
 
-NO_WORK = PendingWork()
+NO_WORK, NOTHING = PendingWork(), Outdated()
 
 
 class Update(NamedTuple):
@@ -67,6 +67,7 @@ class Session:
         self._rejected: list[tuple[Entry, str]] = []
         self._checkpoints, self._backlog_rows = Checkpoints(state), 0.0
         self._rounds = 0
+        self._pieces: list[Outdated] = []  # of the last round, each to be written after a batch
         self._clips = Clips(state.fleet, options.trail_rows)
         self._recorder = Recorder(self._clips, lease, stored.clips)
         self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
@@ -98,7 +99,7 @@ class Session:
     def _cycle(self, reader: Reader, active: ActiveModels) -> bool:
         """Work one batch. False if the stream has been replaced, and must be read from its start."""
         started = time.monotonic()
-        batch = reader.read(wait=not self._checkpoints.busy)
+        batch = reader.read(wait=not (self._pieces or self._checkpoints.busy))
         self._state.now = batch.now
         if batch.replaced:
             self._lease.check_rights()  # or it would look replaced for ever
@@ -111,10 +112,12 @@ class Session:
             self._follow(active)
         reader.pace(len(batch.entries), self._score(batch), self._state.fleet.batch_rows)
         if urgent := self._notices or len(self._rejected) > self._lease.retention.dead_letters:
-            self._commit(self._gather(NO_WORK, Share.NONE, Share.NONE))
+            self._commit(self._gather(NOTHING))
             self._pressure.relieve()
         if time.monotonic() - self._round >= ROUND_S:
             self._do_round()
+        elif not urgent and self._pieces:
+            self._commit(self._gather(self._pieces.pop()))
         elif not urgent and (part := self._next_part()):
             self._commit(Update([], {}, [], {}), part)
         if not batch.lag:
@@ -178,9 +181,14 @@ class Session:
         self._rounds += 1
         resting = self._behind and self._rounds % BACKLOG_ROUNDS and not due
         share = Share.NONE if resting else Share.ROUND
-        # An asset that a checkpoint covers is not replayed, so what is shown of it must be complete.
-        update = self._gather(pending, Share.ALL if due else share, share)
-        self._commit(update, self._next_part() if due or self._state.lag else None)  # or it comes next
+        # An asset that a checkpoint covers is not replayed, so all verdicts go before the first of its parts.
+        outdated = self._outdated(Share.ALL if due else share, share)
+        if hurry := self._state.lag or self._pieces or self._pressure.tight:
+            self._pieces = [Outdated.join([*self._pieces, outdated])]
+        else:
+            self._pieces = outdated.pieces(self._state.fleet)
+        update = self._gather(self._pieces.pop(), pending)
+        self._commit(update, self._next_part() if hurry or (due and not self._pieces) else None)
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)
@@ -207,7 +215,8 @@ class Session:
 
     def _checkpoint(self, also: Callable[[Commit], None] | None = None, last: bool = False) -> None:
         """Save everything before reading on. `last` ends this fleet's use, so its trails are written too."""
-        update = self._gather(NO_WORK, Share.ALL, Share.ALL if last else Share.ROUND)
+        update = self._gather(self._outdated(Share.ALL, Share.ALL if last else Share.ROUND))
+        self._pieces = []
         self._checkpoints.start()
         self._commit(update, also, self._checkpoints.next_part(hurry=True))
         while self._checkpoints.busy:
@@ -217,12 +226,14 @@ class Session:
         hurry = self._behind or self._pressure.tight
         return self._checkpoints.next_part(hurry) if self._checkpoints.busy else None
 
-    def _gather(self, pending: PendingWork, verdicts: Share, trails: Share) -> Update:
+    def _outdated(self, verdicts: Share, trails: Share) -> Outdated:
+        return Outdated.of(self._state.fleet, verdicts, trails if self._pressure.keeps_trails else Share.NONE)
+
+    def _gather(self, outdated: Outdated, pending: PendingWork = NO_WORK) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
-        assets = self._state.display.assets(self._state.fleet, noticed, verdicts)
+        assets = self._state.display.assets(self._state.fleet, [*noticed, *outdated.verdicts])
         self._clips.catch_up(asset.asset for asset in assets)
-        share = trails if self._pressure.keeps_trails else Share.NONE
-        rows = self._state.display.trails(self._state.fleet, pending.watched, share)
+        rows = self._state.display.trails(self._state.fleet, [*pending.watched, *outdated.trails])
         return Update(assets, rows, [*noticed, *pending.shelves, *pending.retiring], pending.retiring)
 
     def _commit(self, update: Update, *also: Callable[[Commit], None] | None) -> None:

@@ -1,6 +1,5 @@
 """The assets that one model serves on one stream, held as arrays with a slot for each."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -282,11 +281,17 @@ class Tracker:
             )
         return assets
 
-    def trails(self, slots: Slots, at: float, size: float = math.inf) -> dict[str, TrailRows]:
-        """The rows that these slots' trails in Redis lack, for as many of them as have about `size` bytes."""
+    def trails_behind(self, count: int | None, size: float) -> Slots:
+        """The slots whose trails have waited longest, as many as lack about `size` bytes."""
+        slots = self.longest_behind("trailed", count)
+        rows = self._tally[slots, READINGS] - self._copies["trailed"][slots]
+        lacking = self.row_bytes * np.minimum(rows, self._recent.size)
+        return slots[np.cumsum(lacking) - lacking <= size]
+
+    def trails(self, slots: Slots, at: float) -> dict[str, TrailRows]:
+        """The rows that these slots' trails in Redis lack."""
         lasts, afters = self._tally[slots, READINGS], self._copies["trailed"][slots]
-        lacking = self.row_bytes * np.minimum(lasts - afters, self._recent.size)
-        chosen = (lacking > 0) & (np.cumsum(lacking) - lacking <= size)
+        chosen = lasts > afters
         if not len(slots := slots[chosen]):
             return {}
         self._copies["trailed"][slots], self._copies["trailed_at"][slots] = lasts[chosen], at
