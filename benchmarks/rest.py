@@ -165,7 +165,7 @@ def store_alarms(url: str, numbers: range, make: Callable[[int, datetime], Alarm
     server, keys, now = Server.from_url(url), Keys(DEFAULT_STREAM), datetime.now(UTC)
     for first in range(0, len(numbers), 500):
         alarms = [make(number, now) for number in numbers[first : first + 500]]
-        boards = Boards(server, keys, [alarm.asset for alarm in alarms])
+        boards = Boards.read(server, keys, [alarm.asset for alarm in alarms])
         boards.apply(record("raised", None, alarm, now) for alarm in alarms)
         transaction = Transaction(server, keys.head)
         boards.write(transaction, Retention())

@@ -98,7 +98,7 @@ def test_an_operator_who_acts_in_the_middle_of_a_commit_is_not_overwritten(store
     send(store, "pump", run, slice(200))
     scored(store, "pump", 200)
     (alarm,) = store.alarms.open()
-    read_boards, acted = Lease.boards, []
+    read_boards, acted = Lease.remembered_boards, []
 
     def interrupted(lease, assets):
         boards = read_boards(lease, assets)
@@ -106,7 +106,7 @@ def test_an_operator_who_acts_in_the_middle_of_a_commit_is_not_overwritten(store
             acted.append(store.alarms.act(alarm.id, Action.ACK, "ann"))
         return boards
 
-    monkeypatch.setattr(Lease, "boards", interrupted)
+    monkeypatch.setattr(Lease, "remembered_boards", interrupted)
     send(store, "pump", run_of(None), slice(200, None))
     scored(store, "pump", 400)
     assert store.alarms.get(alarm.id).state is AlarmState.NORMAL

@@ -67,7 +67,7 @@ def _commit(
     if not stored:
         return {}
     alarms, now = {id: decode_alarm(data) for id, data in stored.items()}, server.now(keys.head)
-    boards = Boards(server, keys, (alarm.asset for alarm in alarms.values()))
+    boards = Boards.read(server, keys, (alarm.asset for alarm in alarms.values()))
     boards.expire_shelves(now)
     alarms |= {event.alarm.id: event.alarm for event in boards.events if event.alarm.id in alarms}
     results: dict[int, Changed] = {}

@@ -4,8 +4,9 @@ An asset's open alarms are one value, its board. Workers and operators alike rea
 state machine, and write it back only if it is still the same, so that neither overwrites the other.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Self
 
 import msgspec
 
@@ -24,16 +25,19 @@ PRUNED_AT_ONCE = 1000
 class Boards:
     """The boards of some assets as they were read, and the changes to them since."""
 
-    def __init__(self, server: Server, keys: Keys, assets: Iterable[str]) -> None:
-        names = list(dict.fromkeys(assets))
-        stored = server.call(keys.boards, "HMGET", keys.boards, *names) if names else []
-        self._keys = keys
-        self._stored: dict[str, bytes | None] = dict(zip(names, stored, strict=True))
+    def __init__(self, keys: Keys, stored: Mapping[str, bytes | None]) -> None:
+        self._keys, self._stored = keys, stored
         self._open = {
             asset: {alarm.id: alarm for alarm in decode_board(data or b"[]")}
             for asset, data in self._stored.items()
         }
         self.events: list[AlarmEvent] = []
+
+    @classmethod
+    def read(cls, server: Server, keys: Keys, assets: Iterable[str]) -> Self:
+        names = list(dict.fromkeys(assets))
+        stored = server.call(keys.boards, "HMGET", keys.boards, *names) if names else []
+        return cls(keys, dict(zip(names, stored, strict=True)))
 
     def open(self, asset: str) -> list[Alarm]:
         return list(self._open[asset].values())
@@ -50,14 +54,16 @@ class Boards:
         for asset in self._open:
             self.apply(filter(None, [expire(alarm, now) for alarm in self.open(asset)]))
 
-    def write(self, transaction: Transaction, retention: Retention) -> None:
-        keys = self._keys
+    def write(self, transaction: Transaction, retention: Retention) -> dict[str, bytes | None]:
+        """Gives the boards as the transaction leaves them."""
+        keys, written = self._keys, dict(self._stored)
         for asset, stored in self._stored.items():
             transaction.expect(keys.boards, asset, stored)
         for asset in {event.alarm.asset for event in self.events}:
             alarms = self.open(asset)
-            if alarms:
-                transaction.write("HSET", keys.boards, asset, msgspec.json.encode(alarms))
+            board = written[asset] = msgspec.json.encode(alarms) if alarms else None
+            if board:
+                transaction.write("HSET", keys.boards, asset, board)
             else:
                 transaction.write("HDEL", keys.boards, asset)
             if ends := [alarm.shelved_until.timestamp() for alarm in alarms if alarm.shelved_until]:
@@ -66,6 +72,7 @@ class Boards:
                 transaction.write("ZREM", keys.shelves, asset)
         for event in self.events:
             self._write_event(transaction, event, retention)
+        return written
 
     def _write_event(self, transaction: Transaction, event: AlarmEvent, retention: Retention) -> None:
         keys, alarm = self._keys, event.alarm

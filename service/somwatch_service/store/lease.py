@@ -79,6 +79,7 @@ class Lease:
         self.server, self.keys, self.retention = server, keys, retention
         self._worker, self._lasts_ms = worker, int(lasts_s * 1000)
         self._token, self._revision, self._renewed = "", 0, time.monotonic()
+        self._boards: dict[str, bytes] = {}  # as this worker last saw them
 
     def would_trim(self, stream: str) -> bool:
         return self._trim or stream.startswith("somwatch:")
@@ -124,12 +125,13 @@ class Lease:
         info = StreamInfo.parse(self.server.run(keys.stream, StreamInfo.command(keys.stream))[0])
         progress, routing = self.server.call(keys.head, "HMGET", keys.head, "progress", "routing")
         saved = msgspec.msgpack.Decoder(SavedAsset).decode
+        self._boards = dict(self._scan(keys.boards))
         return Checkpoint(
             progress=msgspec.json.decode(progress, type=Progress) if progress else None,
             routing=msgspec.json.decode(routing, type=Routing) if routing else None,
             assets={name: saved(data) for name, data in self._scan(keys.states)},
             live={name: msgspec.json.decode(data, type=Asset) for name, data in self._scan(keys.live)},
-            alarms=[alarm for _, data in self._scan(keys.boards) for alarm in decode_board(data)],
+            alarms=[alarm for data in self._boards.values() for alarm in decode_board(data)],
             clips=self._clips(keys.clips),
             collections=self._clips(keys.collections),
             trends={name: decode_head(data) for name, data in self._scan(keys.trend_heads)},
@@ -154,7 +156,11 @@ class Lease:
         return Reader(self.server, self.keys.stream, cursor)
 
     def boards(self, assets: Sequence[str]) -> Boards:
-        return Boards(self.server, self.keys, assets)
+        return Boards.read(self.server, self.keys, assets)
+
+    def remembered_boards(self, assets: Sequence[str]) -> Boards:
+        """They spare an alarm a round trip. If an operator has changed one since, their commit fails."""
+        return Boards(self.keys, {asset: self._boards.get(asset) for asset in assets})
 
     def trail(self, asset: str) -> TrailRows:
         return read_rows(self.server, self.keys, self.keys.trail(asset))[1]
@@ -173,6 +179,11 @@ class Lease:
             raise LeaseLost(f"The lease on {self.keys.stream} was lost.")
         if failed is None:
             self._revision, self._renewed = self._revision + 1, time.monotonic()
+            for asset, board in commit.boards.items():
+                if board:
+                    self._boards[asset] = board
+                else:
+                    self._boards.pop(asset, None)
         return failed is None
 
     def keep_alive(self) -> None:
@@ -201,6 +212,7 @@ class Commit(Transaction):
     def __init__(self, lease: Lease) -> None:
         super().__init__(lease.server, lease.keys.head, when_full=True)
         self._keys, self._retention, self._trims = lease.keys, lease.retention, lease.trims
+        self.boards: dict[str, bytes | None] = {}  # as it leaves them
 
     def progress(self, progress: Progress) -> None:
         self.write("HSET", self._keys.head, "progress", msgspec.json.encode(progress))
@@ -234,7 +246,7 @@ class Commit(Transaction):
         self._append(self._keys.trail(asset), [rows], kept)
 
     def alarms(self, boards: Boards) -> None:
-        boards.write(self, self._retention)
+        self.boards = boards.write(self, self._retention)
 
     def evidence(self, alarm: str, parts: Sequence[TrailRows], clip: SavedClip | None) -> None:
         """Add to an alarm's evidence, and say how much is still to come."""

@@ -19,6 +19,7 @@ from somwatch.alarms.conditions import conditions, silence
 from somwatch_service.ingest.decoder import decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
+from somwatch_service.store.boards import Boards
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
 from somwatch_service.store.reader import Batch, Reader
 from somwatch_service.store.records import Cursor
@@ -243,9 +244,10 @@ class Session:
         if not news and time.monotonic() - self._committed < self._options.lease_s / 4:
             return
         progress.committed_at, progress.assets = self._state.now, len(self._state.fleet.places)
-        while True:  # again only if an operator acted on one of these assets meanwhile
+        boards = self._lease.remembered_boards(update.alarmed)
+        while True:  # again only if an operator has acted on one of these assets
             commit = self._lease.begin()
-            changes = self._change_alarms(commit, update)
+            changes = self._change_alarms(commit, boards, update)
             claims = self._recorder.write(commit, changes, self._pressure.long_at_once)
             quotas = self._collector.write(commit)
             raised = Counter(str(e.alarm.kind) for e, _ in changes if e.action in ("raised", "escalated"))
@@ -259,6 +261,7 @@ class Session:
                 write(commit)
             if self._lease.finish(commit):
                 break
+            boards = self._lease.boards(update.alarmed)
         self._clips.keep([*self._recorder.keep(claims), *self._collector.keep(quotas)])
         progress.counts, self._state.written_entries, self._committed = (
             counts,
@@ -268,9 +271,8 @@ class Session:
         self._notices, self._rejected = [], []
 
     def _change_alarms(
-        self, commit: Commit, update: Update
+        self, commit: Commit, boards: Boards, update: Update
     ) -> list[tuple[AlarmEvent, ConditionChange | None]]:
-        boards = self._lease.boards(update.alarmed)
         boards.expire_shelves(self._state.now)
         changes: list[tuple[AlarmEvent, ConditionChange | None]] = []
         for notice in self._notices:

@@ -286,7 +286,7 @@ class Tracker:
         slots = self.longest_behind("trailed", count)
         rows = self._tally[slots, READINGS] - self._copies["trailed"][slots]
         lacking = self.row_bytes * np.minimum(rows, self._recent.size)
-        return slots[np.cumsum(lacking) - lacking <= size]
+        return slots.compress(np.cumsum(lacking) - lacking <= size)
 
     def trails(self, slots: Slots, at: float) -> dict[str, TrailRows]:
         """The rows that these slots' trails in Redis lack."""
