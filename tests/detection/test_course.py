@@ -101,6 +101,20 @@ def test_a_fault_keeps_its_name_and_the_one_that_joins_it_leads_with_its_own_sen
     assert "suction pressure" in restate(joining, verdicts[row + 50], {}).message
 
 
+@pytest.mark.parametrize("repaired", [False, True])
+def test_a_fault_under_a_far_larger_one_returns_only_once_it_is_repaired(plant_model, repaired):
+    well, first, second = (
+        simulate(fault, rows=1300, onset=onset, ramp=0, seed=3).recording
+        for fault, onset in ((None, 0), ("impeller_wear", 50), ("cavitation", 500))
+    )
+    lasts = np.arange(1300)[:, None] < (800 if repaired else 1300)
+    verdicts = plant_model.classify(second.values + lasts * (first.values - well.values), well.times)
+    events = follow(verdicts, Action.ACK, 400)
+    assert "cavitation" in {event.alarm.fault for _, event in events}
+    returned = [(row > 800, event.alarm.fault) for row, event in events if event.action == "returned"]
+    assert returned == [(True, "impeller_wear")] * repaired
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_repaired_fault_keeps_its_name_and_says_that_it_is_recovering(plant_model, fault):
     ill, well = (simulate(each, rows=700, onset=50, ramp=100, seed=3).recording for each in (fault, None))

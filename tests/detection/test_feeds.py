@@ -192,3 +192,22 @@ def test_a_dead_source_is_noticed_through_a_deadband(skid, dead, alarm):
     run = with_deadband(skid_run(None, 400))
     run.values[300:, dead] = run.values[300, dead]
     assert kinds(skid.score(run)) == [alarm]
+
+
+@pytest.mark.parametrize("of_span", [False, True])
+def test_a_dead_tag_that_could_be_resting_is_shown_up_by_the_others(skid, of_span):
+    run, j = with_deadband(skid_run(None, 2000, seed=5), of_span), skid.sensors.index("pump_speed")
+    run.values[600:1500, j] = run.values[600, j]
+    states = skid.new_states(1)
+    verdicts = skid.advance(states, [0] * 1500, run.times[:1500], run.values[:1500])
+    assert (kinds(verdicts), skid.failed_sensors(states[0])) == (["sensor"], {"pump_speed": "frozen"})
+    assert not skid.advance(states, [0] * 500, run.times[1500:], run.values[1500:]).alarms[100:].any()
+
+
+def test_a_process_alarm_on_a_value_that_has_long_been_held_says_so(skid):
+    run, j = with_deadband(skid_run(None, 2000, seed=5), of_span=True), skid.sensors.index("coolant_valve")
+    run.values[600:, j] = run.values[600, j]
+    verdicts = skid.score(run)
+    [sentence] = sentences(verdicts.take([verdicts.alarms.nonzero()[0][0]]))
+    assert "coolant valve" in sentence
+    assert "its tag is alive" in sentence

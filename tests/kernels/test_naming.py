@@ -12,7 +12,13 @@ from tests.detection.plant import LEAK, PERIOD, START, with_fault
 from tests.kernels.steps import Feed, assert_follows, run
 from tests.kernels.textbook import smoothed
 
-NO_NAME = {"fault": NO_FAULT, "confidence": nan, "runner_up": NO_FAULT, "runner_up_confidence": nan}
+NO_NAME = {
+    "fault": NO_FAULT,
+    "as_taught": False,
+    "confidence": nan,
+    "runner_up": NO_FAULT,
+    "runner_up_confidence": nan,
+}
 
 
 class Candidate:
@@ -117,6 +123,7 @@ class Naming:
 
         if winner:
             winner.wins += 1
+            found["as_taught"] = winner.fault_mse.max() < self.signatures.limit[winner.fault]
         losers = [each for each in self.candidates if each is not winner]
         for each in losers:
             if each is not holder or (winner and winner.confirmed):

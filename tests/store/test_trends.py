@@ -73,6 +73,7 @@ def test_thinning_keeps_the_extremes_means_and_times_of_every_day_that_it_promis
         figures = dict.fromkeys(("reason", "alarms", "past_alarm", "bmu"), none) | {"past": none > 0}
         figures |= {
             "time": sent[rows],
+            "interval": np.full(len(rows), 1800.0),
             "state": state[rows],
             "actual": values[rows],
             "expected": values[rows] + 1,

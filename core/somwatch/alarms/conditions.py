@@ -36,7 +36,10 @@ _IN_WORDS = {
 }
 _NO_READINGS = "is sending no usable readings"
 _AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
-_LEAPT = " It leapt there: if that is not real, it is being sent in another unit."
+_DOUBTS = {
+    "leapt": " It leapt there: if that is not real, it is being sent in another unit.",
+    "held": " That value has long been unchanged, so check first that its tag is alive.",
+}
 
 
 def conditions(
@@ -149,12 +152,10 @@ def _number(value: float) -> float | None:
 
 
 def _blindness(verdicts: Verdicts, row: int) -> str:
-    if verdicts.reason[row] == Reason.NO_USABLE_SENSOR:
-        return _NO_READINGS
-    failed, judged = verdicts.failed[row].sum(), np.isfinite(verdicts.expected[row]).sum()
-    if verdicts.reason[row] == Reason.TOO_FEW_SENSORS or 2 * failed > judged > 0:
-        return f"has lost {failed} of its {len(verdicts.sensors)} sensors"
-    return "has a dead feed: every value is frozen"
+    if verdicts.blindness[row] == Reason.TOO_FEW_SENSORS:
+        return f"has lost {verdicts.failed[row].sum()} of its {len(verdicts.sensors)} sensors"
+    frozen = verdicts.blindness[row] == Reason.FROZEN
+    return "has a dead feed: every value is frozen" if frozen else _NO_READINGS
 
 
 def _unwatched(asset: str, why: str) -> str:
@@ -176,7 +177,7 @@ def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tu
         text = f"{asset} is past a hard limit"
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
-    return "; ".join(filter(None, [text, _finding(blame)])) + "." + _LEAPT * (symptom == "leapt")
+    return "; ".join(filter(None, [text, _finding(blame)])) + "." + _DOUBTS.get(symptom, "")
 
 
 def _finding(blame: tuple[Blame, ...]) -> str:

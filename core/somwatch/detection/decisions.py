@@ -9,8 +9,10 @@ from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots, Sma
 from somwatch.detection.delays import count_delays, follow_alarm
 from somwatch.detection.diagnosis.naming import Diagnosis
 from somwatch.detection.limits.charts import Scores
+from somwatch.detection.normal.local_models import Mixture
 from somwatch.detection.prognosis.progress import Drift
 from somwatch.detection.row_states import classify, overrule, withhold
+from somwatch.detection.sensors.dead_tags import find_dead_tags
 from somwatch.detection.sensors.validation import Cause, Validated
 from somwatch.detection.state import LINES, PAST, AlarmAt, CourseAt
 from somwatch.detection.verdicts import NO_FAULT, Condition, Reason, State
@@ -33,6 +35,7 @@ class Decisions(NamedTuple):
     recovering: Flags
     faulty_sensor: Codes
     failed: Flags
+    blindness: Codes
 
     @classmethod
     def new(cls, rows: int, sensors: int) -> "Decisions":
@@ -48,6 +51,7 @@ class Decisions(NamedTuple):
             np.zeros(rows, np.bool_),
             filled(rows, -1, np.int32),
             np.zeros((rows, sensors), np.bool_),
+            np.zeros(rows, np.int32),
         )
 
 
@@ -108,7 +112,7 @@ def decide(
     slots: Slots,
     reason: Codes,
     starts: Flags,
-    static: Singles,
+    local: Mixture,
     scores: Scores,
     diagnosis: Diagnosis,
     drift: Drift,
@@ -139,6 +143,9 @@ def decide(
             kind, found.state[row] = classify(row, score, diagnosis, drift)
             for j in range(sensors):
                 left_out += valid.tolerance[row, j] == np.float32(np.inf)
+            if left_out or state[at.belying]:
+                calm = not kind and slots[row] >= 0 and scores.unfamiliar[row] < 0
+                find_dead_tags(row, state, at, valid, local, shewhart, calm)
             # A reading in which nothing has moved is no further evidence, unless it is plainly abnormal.
             unchanged = valid.unchanged[row] if valid.standstill[row] > 0 else 0.0
             if (slots[row] >= 0 and (unchanged < 1 or outlier >= 0)) or past_limit:
@@ -146,8 +153,8 @@ def decide(
                 count_delays(state, at, kind, score, serious, outlier, valid.causes[row], left_out <= most)
                 if state[at.kind] or (serious and state[at.on_delay] > 0.999) or past_limit:
                     follow_alarm(
-                        state, at, course, course_at, kind, diagnosis.fault[row], score,
-                        static[row], shewhart, outlier >= 0, valid.breach[row],
+                        state, at, course, course_at, kind, diagnosis.fault[row], diagnosis.as_taught[row],
+                        score, local.static[row], shewhart, outlier >= 0, valid.breach[row],
                     )  # fmt: skip
                 state[at.score] += (min(score, p.WINDUP) - state[at.score]) / p.RENAMING_ROWS
             dead = unchanged >= p.STANDSTILL_ROWS
@@ -158,10 +165,14 @@ def decide(
 
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
             lost = _find_failed(row, valid.causes[row], state[at.kind] > 0, found)
+            if state[at.blind] >= p.BLIND_ROWS:
+                found.blindness[row] = Reason.NO_USABLE_SENSOR.value
+            elif lost > most or dead:
+                found.blindness[row] = Reason.TOO_FEW_SENSORS.value if lost > most else Reason.FROZEN.value
             state[at.conditions] = (
                 state[at.kind]
                 + Condition.SENSOR.value * (found.faulty_sensor[row] >= 0)
-                + Condition.NO_DATA.value * (state[at.blind] >= p.BLIND_ROWS or dead or lost > most)
+                + Condition.NO_DATA.value * (found.blindness[row] > 0)
             )
         if withheld:
             reason[row], found.state[row] = withheld, State.NO_DATA.value

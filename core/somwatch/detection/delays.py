@@ -74,6 +74,7 @@ def follow_alarm(
     course_at: CourseAt,
     kind: int,
     fault: int,
+    as_taught: bool,
     score: float,
     static: Singles,
     shewhart: Singles,
@@ -102,7 +103,8 @@ def follow_alarm(
     if worse or (renamed and kind == Condition.FAULT.value):
         begin_stage(course, course_at, course[course_at.stage] + worse, len(static))
     if renamed or (worse and kind and not explained):
-        # One fault can mask another's residuals, so only one that explains them all is known to be alone.
-        joins = worse and standing == Condition.FAULT.value and easing < p.TURNING_ROWS
-        state[at.joined] = kind != Condition.FAULT.value and (joins or state[at.joined] > 0)
+        state[at.joined] += worse and standing == Condition.FAULT.value and easing < p.TURNING_ROWS
         state[at.kind], state[at.fault], state[at.next_rows] = kind, fault, 0
+    # A large fault can mask a smaller, so only one that leaves nothing unexplained is known to be alone.
+    if as_taught and fault == state[at.fault]:
+        state[at.joined] = 0

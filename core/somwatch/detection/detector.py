@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.decisions import decide
 from somwatch.detection.diagnosis.evidence import Discriminants, weigh_evidence
@@ -77,7 +78,7 @@ class Detector:
         # fmt: off
 
         # 1. Time
-        lines, reason, starts, elapsed, periods = follow_time(
+        lines, reason, starts, elapsed, periods, interval = follow_time(
             self.sampling, self.run_condition, self.sensors,
             states, at, slots, times, values, self._trusted, found.order,
         )
@@ -149,7 +150,7 @@ class Detector:
         # 7. Delays
         decisions = step(
             decide, self.margin, self._judged_sensors, self.fault_keys, self.limits.shewhart,
-            states, at.alarm, at.course, slots, reason, starts, local.static, scores, diagnosis, drift, valid,
+            states, at.alarm, at.course, slots, reason, starts, local, scores, diagnosis, drift, valid,
             into=found.decisions,
         )
         past, past_alarm = step(
@@ -175,6 +176,7 @@ class Detector:
             sensors=self.sensors,
             faults=self.faults,
             time=times,
+            interval=interval,
             bmu=bmu,
             cluster=cluster,
             score=scores.score,
@@ -220,7 +222,11 @@ class Detector:
         return int(self.profile.judged.sum())
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
-        causes = zip(self.sensors, self.layout.fields(state)["sensor"]["cause"], strict=True)
+        fields = self.layout.fields(state)
+        dead = Cause.FROZEN * (fields["alarm"]["belied"] >= p.FROZEN_ROWS)
+        causes = zip(
+            self.sensors, np.where(fields["sensor"]["cause"], fields["sensor"]["cause"], dead), strict=True
+        )
         return {sensor: Cause(int(cause)).name.lower() for sensor, cause in causes if cause}
 
 

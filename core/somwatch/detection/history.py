@@ -188,7 +188,7 @@ def _stretches(
     times = np.full(len(recording), np.nan) if recording.times is None else recording.times
     layout = StateLayout.of(Sizes(0, 0, 0))
     states = layout.lines(layout.new(slots.max(initial=0) + 1))
-    lines, reason, starts, _, periods = follow_time(
+    lines, reason, starts, _, periods, _ = follow_time(
         sampling,
         condition,
         recording.sensors,

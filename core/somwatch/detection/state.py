@@ -101,6 +101,8 @@ class AlarmAt(NamedTuple):
     score: Number  # its EWMA
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
     joined: Number  # whether it came on top of a taught fault, and no one fault has explained it since
+    belied: PerSensor  # readings in which the others contradicted its held value, less those that did not
+    belying: Number  # the sum of those
 
 
 class CourseAt(NamedTuple):

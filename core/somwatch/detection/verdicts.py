@@ -57,6 +57,7 @@ class Symptom(IntEnum):
     UNSTEADY = 6
     STANDSTILL = 7  # along with most others
     LEAPT = 8  # to just where another unit would put it
+    HELD = 9  # for long, as rounding or a deadband allows, so it may be true or its tag may be dead
 
 
 class BaselineUse(IntEnum):
@@ -151,6 +152,7 @@ class Verdicts:
     sensors: tuple[str, ...]
     faults: tuple[str, ...]
     time: NDArray[np.float64]  # seconds since the epoch
+    interval: NDArray[np.float64]  # the usual seconds between its feed's readings; 0 if not yet known
     bmu: NDArray[np.int32]
     cluster: NDArray[np.int32]
     state: NDArray[np.int32]  # State
@@ -160,6 +162,7 @@ class Verdicts:
     confidence: NDArray[np.float64]  # in `fault`, 0 to 1
     runner_up: NDArray[np.int32]
     runner_up_confidence: NDArray[np.float64]
+    as_taught: NDArray[np.bool_]  # `fault` explains the reading as well as it did its examples
     drift_fault: NDArray[np.int32]
     drift_progress: NDArray[np.float64]
     drift_eta_s: NDArray[np.float64]
@@ -178,6 +181,7 @@ class Verdicts:
     faulty_sensor: NDArray[np.int32]  # the first sensor behind a SENSOR condition
     failed: NDArray[np.bool_]  # (rows, sensors): all of them
     reason: NDArray[np.int32]  # Reason
+    blindness: NDArray[np.int32]  # the Reason behind a NO_DATA condition
     blamed: NDArray[np.int32]  # (rows, BLAMED), worst first; set when abnormal or drifting
     symptoms: NDArray[np.int32]  # (rows, BLAMED) the Symptom of each
     unfamiliar: NDArray[np.int32]  # the condition that is furthest outside its learned range

@@ -5,7 +5,7 @@ Only the readings' own times count, never the clock, so a replay assembles the s
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -35,7 +35,8 @@ class InputLayout:
     sensors: Sensors
     period_s: float | None
     tag_max_age_s: float
-    hard_limits: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)  # low and high
+    # By sensor that has one: whether a value is past a hard limit.
+    hard_limits: Mapping[str, Callable[[float], bool]] = field(default_factory=dict, hash=False)
 
 
 def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: InputLayout) -> Rows:
@@ -89,14 +90,10 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
 
 def _passes_a_limit(track: Track, values: Mapping[str, float], layout: InputLayout) -> bool:
     """Such a value may be the last before a trip, so it cannot wait for the rest of its row."""
-
-    def is_past(sensor: str, value: float) -> bool:
-        low, high = layout.hard_limits.get(sensor, (-math.inf, math.inf))
-        return value < low or value > high
-
     return any(
-        is_past(sensor, value) and not (sensor in track.held and is_past(sensor, track.held[sensor][0]))
+        is_past(value) and not (sensor in track.held and is_past(track.held[sensor][0]))
         for sensor, value in values.items()
+        if (is_past := layout.hard_limits.get(sensor))
     )
 
 

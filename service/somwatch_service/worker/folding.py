@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from somwatch.detection.intrinsics import scratch
 from somwatch.detection.verdicts import PROCESS, SKIPPED_REASONS, State
-from somwatch.som.compiled import kernel, routine
+from somwatch.som.compiled import kernel
 from somwatch_service.trends.records import (
     COUNT,
     EXPECTED,
@@ -20,7 +20,7 @@ from somwatch_service.trends.records import (
 
 # Columns of an asset's memory. Those that come in twos are for live readings and for past ones.
 FOLDED, CLOCK = 0, 2  # the number and the time of the last reading in its trend
-LAST_STEP, OLDER_STEP, INTERVAL, RUN, RUN_LEFT, RUN_AGE, RUN_AT, EPISODE, EPISODE_ROWS, STORED = range(4, 14)
+RUN, RUN_LEFT, RUN_AGE, RUN_AT, EPISODE, EPISODE_ROWS, STORED = range(4, 11)
 SEEN, OPEN, RESUMED, MEMORY_SIZE = STORED, STORED + 2, STORED + 4, STORED + 5  # these are not stored
 # Columns of a waiting bucket, and of a waiting sample. SLOT is -1 once it has been taken.
 SLOT, START, WIDTH, READINGS, SINCE, LAST, BMU, SECONDS = range(8)
@@ -38,6 +38,7 @@ class FoldedRows(NamedTuple):
 
     slots: NDArray[np.int64]
     times: NDArray[np.float64]
+    intervals: NDArray[np.float64]
     reason: NDArray[np.int32]
     past: NDArray[np.bool_]
     state: NDArray[np.int32]
@@ -79,22 +80,6 @@ class Detail(NamedTuple):
 FINEST = Detail(readings=5.0, run_every_s=7200.0, onset_rows=300.0)
 
 
-@routine
-def _span(
-    memory: NDArray[np.float64], slot: int, line: np.int64, time: float, period_s: float, gap: int
-) -> float:
-    """The time that a reading stands for. It also follows the feed's interval: the median of three steps."""
-    step = time - memory[slot, CLOCK + line]
-    if line == 0 and 0 < step <= gap * max(SLOWEST_FEED_S, period_s):
-        last = memory[slot, LAST_STEP] or step
-        older = memory[slot, OLDER_STEP] or min(last, step)
-        memory[slot, INTERVAL] = max(min(last, older), min(max(last, older), step))
-        memory[slot, LAST_STEP], memory[slot, OLDER_STEP] = step, last
-    memory[slot, CLOCK + line] = time
-    interval = memory[slot, INTERVAL] or period_s
-    return float(step if 0 < step <= gap * max(interval, period_s) else interval)
-
-
 @kernel
 def fold_rows(
     rows: FoldedRows,
@@ -106,7 +91,7 @@ def fold_rows(
 ) -> int:
     """Take in rows from `start`. Gives the first for which there is no room, or else their number."""
     used, buckets, health, sums, samples, sampled = waiting
-    slots, times, reasons, past, states, alarms, bmu, score, drift, values, expected = rows
+    slots, times, intervals, reasons, past, states, alarms, bmu, score, drift, values, expected = rows
     origins, period_s, widths = rules.origins, rules.period_s, rules.widths_s
     sensors, one, zero = len(origins), np.float32(1), np.float32(0)
     actual, wanted = scratch(sensors, np.float32), scratch(sensors, np.float32)
@@ -120,13 +105,16 @@ def fold_rows(
         if memory[slot, SEEN + line] <= memory[slot, FOLDED + line]:
             continue  # this is a replay, and Redis has it
         memory[slot, FOLDED + line] = memory[slot, SEEN + line]
-        span = _span(memory, slot, line, time, period_s, rules.gap_steps)
+        interval, step = min(intervals[row], max(SLOWEST_FEED_S, period_s)), time - memory[slot, CLOCK + line]
+        # The time that the reading stands for.
+        span = step if 0 < step <= rules.gap_steps * max(interval, period_s) else interval or period_s
+        memory[slot, CLOCK + line] = time
         if line == 0 and np.isnan(memory[slot, RESUMED]):
             memory[slot, RESUMED] = time
 
         at = np.int64(memory[slot, OPEN + line])
         if at < 0 or not 0 <= time - buckets[at, START] < buckets[at, WIDTH]:
-            interval = memory[slot, INTERVAL] or line * period_s  # a first reading's bucket is the narrowest
+            interval = interval or line * period_s  # a first reading's bucket is the narrowest
             least = min(WIDEST_S, 0.9 * detail.readings * min(interval, SLOWEST_S))
             rung = 0
             while widths[rung] < least:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from somwatch import Model
 from somwatch.detection.normal.baselines import Baseline
+from somwatch.detection.sensors.validation import is_past_limit
 from somwatch.detection.verdicts import Verdicts
 from somwatch_service.ingest.assembly import InputLayout
 from somwatch_service.ingest.intake import Intake
@@ -72,8 +74,9 @@ class Tracker:
     def __init__(self, version: ModelVersion, model: Model, options: WorkerOptions) -> None:
         self.model, self.label = model, version.label
         profile = model.basis.profile
+        bounds = np.c_[profile.low_limit, profile.high_limit, profile.floor, profile.ceiling].tolist()
         limits = {
-            name: (float(profile.low_limit[j]), float(profile.high_limit[j]))
+            name: partial(is_past_limit, *bounds[j])
             for j, name in enumerate(model.sensors)
             if name in model.settings.sensors
         }

@@ -71,7 +71,7 @@ class TrendBuffer:
         v, row = verdicts, 0
         alarms = np.where(v.past, v.past_alarm, v.alarms)
         figures = v.bmu, v.score, v.drift_progress, v.actual, v.expected
-        rows = f.FoldedRows(slots, v.time, v.reason, v.past, v.state, alarms, *figures)
+        rows = f.FoldedRows(slots, v.time, v.interval, v.reason, v.past, v.state, alarms, *figures)
         given = self._rules, detail, self._memory
         while (row := f.fold_rows(rows, row, *given, self._waiting)) < len(slots):
             used, arrays = self._waiting.used, list[Any](self._waiting[1:])

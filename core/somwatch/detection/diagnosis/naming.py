@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import TINY, Codes, Doubles, Singles, Slots, filled
+from somwatch.detection.arrays import TINY, Codes, Doubles, Flags, Singles, Slots, filled
 from somwatch.detection.diagnosis.features import QUIETER, Features, Spans
 from somwatch.detection.intrinsics import product, scratch
 from somwatch.detection.normal.residuals import Residuals
@@ -31,11 +31,12 @@ class Diagnosis(NamedTuple):
     confidence: Doubles
     runner_up: Codes
     runner_up_confidence: Doubles
+    as_taught: Flags  # the fault leaves no more unexplained than in its examples, so nothing else is wrong
 
     @classmethod
     def new(cls, rows: int) -> "Diagnosis":
         fault, runner_up = filled(rows, NO_FAULT, np.int32), filled(rows, NO_FAULT, np.int32)
-        return cls(fault, filled(rows, np.nan), runner_up, filled(rows, np.nan))
+        return cls(fault, filled(rows, np.nan), runner_up, filled(rows, np.nan), np.zeros(rows, np.bool_))
 
 
 @routine_fast
@@ -246,6 +247,9 @@ def name_faults(
             if eligible and (best < 0 or posterior[place] > posterior[best]):
                 best = place
         _report(found, row, state, at, posterior, best, confirmed)
+        found.as_taught[row] = best >= 0
+        for k in range(best * sensors, (best + 1) * sensors if best >= 0 else -sensors):
+            found.as_taught[row] &= state[at.fault_mse + k] < signatures.limit[found.fault[row]]
         if (
             best < 0
             and shown[row] >= 0

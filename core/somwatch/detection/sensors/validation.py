@@ -49,6 +49,9 @@ class Validated(NamedTuple):
     breach: Flags  # (rows,) it has only now passed it
     converted: Codes  # (rows,) a watched sensor that is left out because it may be in another unit, else -1
     baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
+    # (rows, 2, sensors) the ends of the interval that a value stands for, if it has been held for so long
+    # that only rounding or a deadband excuses it; else 0.
+    band: Singles
 
     @classmethod
     def new(cls, rows: int, sensors: int) -> "Validated":
@@ -63,7 +66,14 @@ class Validated(NamedTuple):
             np.zeros(rows, np.bool_),
             filled(rows, -1, np.int32),
             np.zeros(rows),
+            np.zeros((rows, 2, sensors), np.float32),
         )
+
+
+@routine
+def is_past_limit(low: float, high: float, floor: float, ceiling: float, value: float) -> bool:
+    """A value outside the possible range is a failed sensor's, and passes no hard limit."""
+    return (value < low or value > high) and floor <= value <= ceiling
 
 
 @routine
@@ -158,7 +168,7 @@ def validate(
             found[j], suspect[j], value = Cause.NONE.value, False, values[row, j]
             offset = baseline[j]
             middle, least, most = centre[j] + offset, low[j] + offset, high[j] + offset
-            if (value < low_limit[j] or value > high_limit[j]) and floor[j] <= value <= ceiling[j]:
+            if is_past_limit(low_limit[j], high_limit[j], floor[j], ceiling[j], value):
                 if state[at.breach + j] <= 0 or not breach[row]:
                     past_limit[row], breach[row] = j, state[at.breach + j] <= 0
                 state[at.breach + j] = p.OFF_DELAY_ROWS
@@ -234,6 +244,9 @@ def validate(
                 if width > 3 * tolerance[row, j]:  # or else its least move is one step of rounding
                     tolerance[row, j] = width
                     longer = max(longer, deadband_hold(width, noise[j] / scale[j]))
+            if longer > 1 and held >= frozen_hold[j]:
+                valid.band[row, 0, j] = scaled[row, j] - tolerance[row, j]
+                valid.band[row, 1, j] = scaled[row, j] + tolerance[row, j]
             if held >= longer * suspect_hold[j]:
                 still += 1
                 long_still += held >= p.CHANCE_HOLD

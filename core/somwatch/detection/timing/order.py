@@ -28,6 +28,7 @@ class Ordered(NamedTuple):
     starts: Flags  # it begins a run
     elapsed: Doubles  # seconds that only rise
     periods: Doubles  # since the line's last reading; negative if they come newest first, 0 if skipped
+    interval: Doubles  # the usual seconds between the line's readings; 0 if not yet known
 
     @classmethod
     def new(cls, rows: int) -> "Ordered":
@@ -37,6 +38,7 @@ class Ordered(NamedTuple):
             np.zeros(rows, np.bool_),
             np.zeros(rows),
             filled(rows, 1),
+            np.zeros(rows),
         )
 
 
@@ -126,4 +128,4 @@ def check_order(
         state[at.before_gap] = state[at.time] if leap else np.inf
         state[at.elapsed] += abs(step) if step == step and not set_back else sampling.period
         state[at.started], state[at.time], state[at.run] = 1, time, 0
-        found.elapsed[row] = state[at.elapsed]
+        found.elapsed[row], found.interval[row] = state[at.elapsed], state[at.interval]
