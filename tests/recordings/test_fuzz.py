@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from somwatch import InputError
-from somwatch.recordings import delimited, read_events, regular_lines, survey
+from somwatch.recordings import read_events, survey
 from tests.recordings.checks import assert_values
 from tests.recordings.test_layouts import LAYOUTS
 
@@ -92,31 +92,6 @@ def test_what_is_written_reads_back(
     assert recording.sensors == ("Füllung", "b")
     assert_values(recording, [[np.nan if isinstance(cell, str) else cell for cell in row] for row in rows])
     assert recording.times.tolist() == [moment.timestamp() for moment in moments]
-
-
-NUMERALS = st.one_of(
-    st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{0,9}([eE][-+]?[0-9]{0,2})?", fullmatch=True),
-    st.floats().map(repr),
-    st.sampled_from(
-        ["Bad", " 1", "+1", "1.234", "0,5", "1.234.567", '"2"', "-0", "9007199254740993", "1 kW"]
-    ),
-)
-
-
-@settings(fuzz, max_examples=30)
-@given(st.lists(st.tuples(st.integers(0, 59), st.integers(0, 3), NUMERALS), max_size=8))
-def test_numbers_parsed_directly_are_those_read_as_text(parse, monkeypatch, odd):
-    rows = [[str(1_700_000_000 + k), "1.125", f"{k}", f"-{k}.5e-3"] for k in range(60)]
-    for row, column, cell in odd:
-        rows[row][column] = cell if column else ""
-    content = "time;a;b;c\n" + "\n".join(map(";".join, rows))
-    monkeypatch.setattr(regular_lines, "WORTH_COMPILED", 0)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 600)
-    direct = parse(content, keep_untimed=True)
-    with monkeypatch.context() as patch:
-        patch.setattr(regular_lines.RegularLines, "_with_numbers", lambda *_: None)
-        as_text = parse(content, keep_untimed=True)
-    np.testing.assert_equal(vars(direct), vars(as_text))
 
 
 def check_sound(parse, content, **options):

@@ -169,3 +169,8 @@ def test_files_of_several_sensors_at_one_time_name_the_option(folder):
     assert noted(as_recordings(path)[0], "--files-as")
     assert {each.assets[0] for each in as_recordings(path, ReadOptions(files_as="assets"))} == set(WORDS)
     assert read(path, ReadOptions(files_as="sensors")).sensors[:2] == ("head.oil", "head.load")
+
+
+def test_a_count_that_no_machine_repeats_is_a_sensor(parse):
+    rows = (f"{1_700_000_000 + 60 * k},{asset},{k}" for asset in "pqr" for k in range(30))
+    assert parse("time,asset,cycle\n" + "\n".join(rows)).sensors == ("cycle",)

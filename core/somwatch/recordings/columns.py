@@ -55,12 +55,14 @@ def _drop_clutter(free: FreeColumns) -> None:
 
 
 def _flag_columns(free: FreeColumns) -> list[str]:
-    return [name for name in free.keys if holds_flags(free.table.sample(name))]
+    return [name for name in free.keys if not free.is_plain(name) and holds_flags(free.table.sample(name))]
 
 
 def _qualities_of_tags(free: FreeColumns) -> list[str]:
     """Beside one column of values, Good or 192 is a quality under any name."""
-    usual = [name for name in free.keys if free.mostly(name, re.compile(r"(?i)good\b|192$").match)]
+    good = re.compile(r"(?i)good\b|192$").match
+    worded = (name for name in free.keys if not free.is_plain(name) or "192" in free.table.sample(name))
+    usual = [name for name in worded if free.mostly(name, good)]
     found = [name for name in usual if is_quality("", free.distinct(name), False)]
     return [*free.matching(headings.QUALITY), *_flag_columns(free), *found]
 

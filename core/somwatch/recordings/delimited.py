@@ -15,10 +15,11 @@ import polars as pl
 
 from somwatch.recordings.header import FEWEST_SAMPLE_ROWS, SAMPLE_ROWS, Header, find_header
 from somwatch.recordings.headings import REMARKS
+from somwatch.recordings.line_block import line_block
 from somwatch.recordings.notes import Notes
 from somwatch.recordings.patterns import CLOCK, is_number, is_time, key
-from somwatch.recordings.regular_lines import RegularLines
-from somwatch.recordings.table import ROW, Table, block_rows, numbered
+from somwatch.recordings.regular_lines import regular_lines, worth_compiled
+from somwatch.recordings.table import ROW, Block, Table, block_rows
 from somwatch.recordings.text_file import open_text
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
     rows, line_after = [], [0]
     reader = csv.reader(_tidy(lines, separator), delimiter=separator, skipinitialspace=True)
     for row in reader:
-        rows.append([cell.strip() for cell in row])
+        rows.append(list(map(str.strip, row)))
         line_after.append(reader.line_num)
     if separator == _BLANK:
         rows = [row[1:] if row[:1] == ["#"] and len(row) == len(rows[-1]) + 1 else row for row in rows]
@@ -55,12 +56,16 @@ def text_table(path: Path, zipped: bool, notes: Notes) -> Table:
 def _separator(lines: list[str]) -> str:
     """The separator that gives the most lines the same number of cells."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    text = "".join(lines)
 
     @cache
     def agreement(separator: str) -> int:
-        if not any(separator in line for line in lines):
+        if separator not in text:
             return 0
-        widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        if '"' in text:
+            widths = list(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        else:
+            widths = [line.count(separator) + 1 for line in lines]
         split = [width for width in widths if width > 1]
         enough = split and (2 * len(split) >= min(len(widths), 40) or widths[-5:] == split[-1:] * 5)
         return max(Counter(split).values()) if enough else 0
@@ -99,12 +104,8 @@ class _Delimited:
     zipped: bool
     notes: Notes
 
-    def blocks(
-        self, separator: str, skip: int, columns: list[str], numeric: list[str]
-    ) -> Iterator[pl.DataFrame]:
-        regular = RegularLines(
-            separator, columns, numeric, self.path.stat().st_size * (4 if self.zipped else 1)
-        )
+    def blocks(self, separator: str, skip: int, columns: list[str]) -> Iterator[Block]:
+        compiled = worth_compiled(self.path.stat().st_size * (4 if self.zipped else 1))
         with open_text(self.path, self.zipped, self.notes) as text:
             rest = text.lines()
             for _ in range(skip):
@@ -116,17 +117,17 @@ class _Delimited:
                     self.notes.tally(remark, [line + block.count(b"\n", 0, lost)])
                 if separator == _BLANK:
                     block = "".join(_tidy(block.decode().removesuffix("\n").split("\n"), separator)).encode()
-                frame = regular.read(block)
-                if frame is None:
+                regular = regular_lines(block, separator, columns, compiled)
+                if regular is None:
                     lines = io.StringIO(block.decode()).readlines()
                     reader = csv.reader(
                         chain(lines, rest), delimiter=separator, skipinitialspace=True, strict=True
                     )
-                    yield from map(regular.noting, self._read_irregular(reader, len(lines), line, columns))
+                    yield from self._read_irregular(reader, len(lines), line, columns)
                     line += reader.line_num
                 else:
-                    yield from numbered(iter([frame]), line)
-                    line += frame.height
+                    yield (rows := line_block(regular, line))
+                    line += rows.height
 
     def _read_irregular(
         self, reader: "Reader", lines: int, first_line: int, columns: list[str]

@@ -14,7 +14,7 @@ from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.roles import Roles
 from somwatch.recordings.rows import RowReader, TimedRows
 from somwatch.recordings.suffixes import split_units, without_flags
-from somwatch.recordings.table import ROW, Table, as_names, as_text
+from somwatch.recordings.table import ROW, Table, as_frame, as_names, as_text
 from somwatch.recordings.units import are_unlike, common_unit, factor, scaled
 from somwatch.recordings.wide_form import unit_of
 from somwatch.values import switch_word
@@ -42,7 +42,7 @@ def table_entries(table: Table, roles: Roles, options: ReadOptions, names: Mappi
     `names` gives the tags of columns that are not to be called as the table calls them.
     """
     reader = _EntryReader(table, roles, options, names)
-    return pl.concat(part for block in table.blocks() for part in reader.read(block))
+    return pl.concat(part for block in table.blocks() for part in reader.read(as_frame(block)))
 
 
 def settle(parts: Sequence[pl.DataFrame], options: ReadOptions, notes: Notes) -> Entries:
@@ -79,7 +79,7 @@ class _EntryReader:
             yield self._entries(rows, tags, [column])
 
     def _entries(self, rows: TimedRows, tags: pl.Series, columns: list[str]) -> pl.DataFrame:
-        cells, roles = rows.cells, self._roles
+        cells, roles = as_frame(rows.cells), self._roles
         units = pl.repeat(unit_of(self._table, columns[0]) or None, len(tags), dtype=pl.String, eager=True)
         for name in columns:
             if name in roles.units:

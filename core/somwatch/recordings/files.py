@@ -54,7 +54,7 @@ def _parquet_table(path: Path, notes: Notes) -> Table:
             part = scan.slice(start, rows * _PARQUET_BLOCKS).collect()
             yield from part.rename(dict(zip(names, columns, strict=True))).iter_slices(rows)
 
-    def reader(columns: list[str], _: list[str]) -> Iterator[pl.DataFrame]:
+    def reader(columns: list[str]) -> Iterator[pl.DataFrame]:
         return numbered(frames(columns), 1)
 
     return Table(["" if name == "__index_level_0__" else name for name in names], (), reader, notes)

@@ -51,7 +51,7 @@ def find_header(rows: Sequence[Row], notes: Notes) -> Header:
         data, limit = data - {filled[0]}, filled[0] + 1
     above = [i for i in filled if i < limit and i not in data]
     candidates = [i for i in above if 2 * sum(map(bool, rows[i])) >= width]
-    if data:  # a table of nothing but words has no blocks to tell apart
+    if data and candidates[1:]:  # a table of nothing but words has no blocks to tell apart
         candidates = _last_block(rows, candidates, tail, set(plain))
     at = _pick_names(rows, candidates, set(plain))
     if at is None:
@@ -213,7 +213,8 @@ def _pick_names(rows: Sequence[Row], candidates: list[int], plain: set[int]) -> 
         plain_units = all(is_unit(cell) and (len(cell) > 1 or cell == "%") for cell in rows[index][1:])
         return merit(index - 1)[1] or (plain_units and merit(index - 1)[2] >= merit(index)[2])
 
-    return max((index for index in candidates if not holds_units(index)), key=merit, default=None)
+    left = [index for index in candidates if not holds_units(index)]
+    return left[0] if len(left) == 1 else max(left, key=merit, default=None)
 
 
 def _is_comment(row: Row) -> bool:

@@ -24,10 +24,10 @@ def label_hints(recording: Recording) -> Iterator[str]:
             )
     named, others = [], []
     start = recording.values[:50]
-    for k in np.flatnonzero(~(start % 1 > 0).any(axis=0)).tolist():
+    for k in np.flatnonzero(~(start > np.floor(start)).any(axis=0)).tolist():
         name, column = recording.sensors[k], recording.values[:, k]
         column = column[~np.isnan(column)]
-        if not len(column) or (column % 1).any() or name in recording.states:
+        if not len(column) or (column != np.floor(column)).any() or name in recording.states:
             continue
         changes, binary = np.count_nonzero(np.diff(column)), column.min() >= 0 and column.max() <= 1
         rare = changes <= max(2, len(column) / _READINGS_PER_CHANGE)

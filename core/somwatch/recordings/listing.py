@@ -6,7 +6,7 @@ import polars as pl
 
 from somwatch.recordings.notes import listed
 from somwatch.recordings.patterns import key
-from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.table import ROW, Table, as_frame, as_text
 
 
 def read_listing(
@@ -35,7 +35,7 @@ def read_listing(
 def filled_rows(table: Table, what: str, most: int, remedy: str) -> pl.DataFrame:
     """All of a table's rows but the empty ones, and those that repeat its header."""
     parts = []
-    for block in table.blocks():
+    for block in map(as_frame, table.blocks()):
         text = [as_text(block[name]) for name in table.columns if not block[name].dtype.is_nested()]
         parts.append(
             block.filter(pl.any_horizontal(False, *((each != "") & (each != each.name) for each in text)))

@@ -71,7 +71,9 @@ def read_long(
         assets[rows] = own["asset"][0]
         if label and len(own := own.drop_nulls("label")):
             latest = np.searchsorted(own["time"].to_numpy(), kept, "right") - 1
-            labels[rows] = read_labels(own["label"].gather(latest.clip(0)).alias(label), spellings)
+            labels[rows] = read_labels(
+                pl.DataFrame({label: own["label"].gather(latest.clip(0))}), label, spellings
+            )
     if held:
         notes.add(f"logged less often than the rows, so held between their values: {listed(held)}.")
     status = status_by_sensor(read.status, renamed)
@@ -84,7 +86,9 @@ def read_long(
         values,
         times,
         labels if label else None,
-        read_assets(pl.Series(assets.tolist(), dtype=pl.String)) if has_assets else None,
+        read_assets(pl.DataFrame({"asset": assets.tolist()}, {"asset": pl.String}), "asset")
+        if has_assets
+        else None,
         notes.source,
         units,
         notes=notes.sentences(),

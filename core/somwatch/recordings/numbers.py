@@ -6,14 +6,17 @@ A column can show what one cell cannot: which mark is the decimal one, and a uni
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from somwatch.recordings.line_block import LineBlock
 from somwatch.recordings.notes import Notes, listed, quoted
+from somwatch.recordings.regular_lines import FEW_CELLS
 from somwatch.recordings.suffixes import ColumnUnits, without_flags
-from somwatch.recordings.table import NUMBERS, ROW, as_text
+from somwatch.recordings.table import ROW, Block, as_frame, as_text
 from somwatch.recordings.units import scaled
 from somwatch.values import GROUPED, NEGATIVE, SPACED, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS, States, switch_word
 
@@ -54,34 +57,37 @@ class NumberReader:
         self._numeric: set[str] = set()
         self._switches: dict[str, None] = {}
 
-    def read(self, block: pl.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
+    def read(self, block: Block, columns: Sequence[str]) -> NDArray[np.float64]:
         """(rows, columns) values, NaN where missing."""
-        present = set(block.columns)
-        written = [k for k, name in enumerate(columns) if name in present]
-        cells = block[[columns[k] for k in written]]
-        types = dict(zip(cells.columns, cells.dtypes, strict=True))
-        measured = [n for n in types if types[n] == pl.Boolean and self._known_switches.get(n) is False]
-        cells = cells.cast(dict.fromkeys(measured, pl.String)) if measured else cells
-        text = {name for name in types if types[name] == pl.String}.union(measured)
-        plain = cells.cast(pl.Float64, strict=False)
-        values = plain.to_numpy(order="c", writable=True)
-        if NUMBERS in present:
-            values, others = block[NUMBERS].to_numpy(writable=True), values
-            values[:, written] = others if written else 0
-        failed = {n for n in text if plain.get_column(n).null_count() > cells.get_column(n).null_count()}
-        if unseen := [k for k, name in enumerate(columns) if name not in self._numeric]:
-            self._numeric.update(np.array(columns, object)[unseen][~np.isnan(values[:, unseen]).all(axis=0)])
+        schema = block.schema
+        text = {name for name in columns if isinstance(schema[name], pl.String)}
+        if self._decimal == "," or self._all_marks[","]:  # every cell will be needed as text
+            block = as_frame(block)
+        if isinstance(block, LineBlock):
+            values, failed = block.numbers(columns)
+        else:
+            measured = [
+                n for n in columns if schema[n] == pl.Boolean and self._known_switches.get(n) is False
+            ]
+            block = block.cast(dict.fromkeys(measured, pl.String)) if measured else block
+            text.update(measured)
+            values, failed = _cast(block[list(columns)], text)
+        self._numeric.update(compress(columns, has_numbers(values)))
         # Most text is a status now and then among numbers, and needs only to be counted.
         statuses = {
             name: found
-            for name in failed.intersection(self._numeric).difference(self._switches)
-            if not self._known_switches.get(name)
-            and (found := _statuses(cells[name], plain[name])) is not None
+            for name in self._numeric.intersection(failed).difference(self._switches)
+            if not self._known_switches.get(name) and (found := _statuses(failed[name])) is not None
         }
+        if 4 * (len(failed) - len(statuses)) > len(columns):
+            block = as_frame(block)
         factors: dict[int, NDArray[np.float64] | None] = {}
 
         def bare(k: int) -> pl.Series:
-            column, factors[k] = self.units.take_off(without_flags(as_text(cells[columns[k]])))
+            cells, factors[k] = block[columns[k]].cast(pl.String), None
+            if not cells.str.contains("[^0-9.,-]|-$").any():  # nothing but digits and marks
+                return cells.fill_null("")
+            column, factors[k] = self.units.take_off(without_flags(as_text(cells)))
             return _tidy(column)
 
         odd = {k: bare(k) for k, name in enumerate(columns) if name in failed and name not in statuses}
@@ -95,7 +101,7 @@ class NumberReader:
             for name in filter(statuses.get, columns):
                 count_status(self.status[name], statuses[name])
         for k, column in odd.items():
-            numbers, by = self._convert(column, cells[columns[k]]), factors[k]
+            numbers, by = self._convert(column, block[columns[k]]), factors[k]
             values[:, k] = numbers if by is None else scaled(numbers, by)
 
         infinite = np.isinf(values)
@@ -114,10 +120,10 @@ class NumberReader:
     def _convert(self, column: pl.Series, written: pl.Series) -> NDArray[np.float64]:
         name = column.name
         numbers = column.cast(pl.Float64, strict=False)
-        has_numbers = numbers.is_finite().any()
-        if has_numbers:
+        numeric = numbers.is_finite().any()
+        if numeric:
             self._numeric.add(name)
-        wordy = not has_numbers and (name not in self._numeric or name in self._switches)
+        wordy = not numeric and (name not in self._numeric or name in self._switches)
         if wordy and name not in self._known_switches:
             count_status(self.words[name], text_counts(column.filter(column != "")))
         own = self._states.get(name, ())
@@ -148,10 +154,9 @@ class NumberReader:
         """Rewrite numbers with a point and no grouping. 1,234 follows its column, or else its file."""
         own = self._marks[column.name]
         seen = own if own["."] or own[","] else self._all_marks
-        unclear_comma = column.str.contains(UNCLEAR[","])
         if self._decimal:
             comma_groups, point_groups = self._decimal == ".", self._decimal == ","
-        elif not (seen["."] or seen[","]) and unclear_comma.any():
+        elif not (seen["."] or seen[","]) and (unclear_comma := column.str.contains(UNCLEAR[","])).any():
             at = int(unclear_comma.arg_true()[0])
             problem = (
                 f"{quoted(column[at])} can be read two ways. Give --decimal , or --decimal . to say which."
@@ -160,6 +165,8 @@ class NumberReader:
         else:
             comma_groups = not seen[","]
             point_groups = not seen["."] and 10 * seen[","] > seen["unclear point"]
+        if not comma_groups and not column.str.contains(r"\.|,[0-9]*,").any():
+            return column.str.replace(",", ".", literal=True)
         cell = pl.first()
         by_commas = cell.str.contains(GROUPED[","]) & (comma_groups | ~cell.str.contains(UNCLEAR[","]))
         by_points = cell.str.contains(GROUPED["."]) & (point_groups | ~cell.str.contains(UNCLEAR["."]))
@@ -181,6 +188,8 @@ def switch_states(words: pl.Series, own: States) -> pl.Series:
 
 
 def text_counts(texts: pl.Series) -> dict[str, int]:
+    if len(texts) <= FEW_CELLS:
+        return Counter(texts.to_list())
     return dict(texts.alias("text").value_counts().rows())
 
 
@@ -189,10 +198,29 @@ def count_status(counts: Counter[str], texts: Mapping[str, int]) -> None:
         counts[text if text in counts or len(counts) < MAX_STATUS_TEXTS else OTHER_TEXT] += count
 
 
-def _statuses(cells: pl.Series, numbers: pl.Series) -> Counter[str] | None:
+def has_numbers(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which columns are not all NaN. The first row mostly shows it."""
+    found = np.asarray(~np.isnan(values[:1]).all(axis=0))
+    found[~found] = ~np.isnan(values[:, ~found]).all(axis=0)
+    return found
+
+
+def _cast(cells: pl.DataFrame, text: set[str]) -> tuple[NDArray[np.float64], dict[str, pl.Series]]:
+    """The values, and by column of `text` the cells that are no plain numbers."""
+    plain = cells.cast(pl.Float64, strict=False)
+    pairs = ((cells.get_column(name), plain.get_column(name)) for name in text)
+    failed = {
+        own.name: own.filter(cast.is_null()) for own, cast in pairs if cast.null_count() > own.null_count()
+    }
+    return plain.to_numpy(order="c", writable=True), failed
+
+
+def _statuses(cells: pl.Series) -> Counter[str] | None:
     """How often each text stands in for a number. None if any may be a number after all."""
     texts: Counter[str] = Counter()
-    for text, count in Counter(cells.filter(numbers.is_null()).to_list()).items():
+    if re.search("[0-9]", cells[0] or ""):  # which spares counting a column of decimal commas
+        return None
+    for text, count in text_counts(cells).items():
         if text and re.search(r"(?i)[\d{]|^\s*[-+]?(?:nan|inf)", text):
             return None
         texts[(text or "").strip()] += count

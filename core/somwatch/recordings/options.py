@@ -117,7 +117,9 @@ class ReadOptions:
         return self._among(self.states, names)
 
     def _among(self, known: Mapping[str, Known], names: Sequence[str]) -> dict[str, Known]:
-        placement = self.place_tags(None, names) if self.tags and known else None
+        if not known:
+            return {}
+        placement = self.place_tags(None, names) if self.tags else None
         found = {name: known[sensor] for sensor, name in match_names(names, list(known)).items()}
         for own in placement.assets.values() if placement else ():
             found |= {own[its]: known[sensor] for sensor, its in match_names(list(own), list(known)).items()}

@@ -1,6 +1,7 @@
 """What numbers, times, units and the special columns look like. The patterns suit both `re` and polars."""
 
 import re
+from functools import cache
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _MONTH = r"[a-zà-ž]{3,12}"
@@ -32,6 +33,7 @@ INTERVAL = (
     rf"(?i)^[\[(]?(?:({_ZONED}){_UP_TO}({_ZONED}|{_HOUR}|p[t0-9][0-9a-z]+)|({_DAY}){_UP_TO}({_DAY}))"
     r"(?: \(.*)?[\])]?$"
 )
+UNIVERSAL_ZONES = ("z", "utc", "gmt")
 NUMBER = r"^[-+\u2212]?(?:[0-9][0-9.,' \xa0]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?$"
 
 # Best first. Compared with `key(name)`.
@@ -47,16 +49,23 @@ _UNIT = re.compile(
 )
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, and found again sooner than by `re` itself."""
+    return re.compile(pattern)
+
+
 def is_time(cell: str) -> bool:
     cell = " ".join(cell.lower().split())
     if len(cell) < 5 or cell.replace(".", "", 1).isdecimal():
         return False
-    compact = re.match(COMPACT_TIME, cell) and not is_number(cell)
-    return bool(compact or re.match(TIME, cell) or (len(cell) > 16 and re.match(INTERVAL, cell)))
+    if _compiled(TIME).match(cell) or (_compiled(COMPACT_TIME).match(cell) and not is_number(cell)):
+        return True
+    return len(cell) > 16 and bool(_compiled(INTERVAL).match(cell))
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.match(NUMBER, cell.lower()))
+    return bool(_compiled(NUMBER).match(cell.lower()))
 
 
 def is_unit(cell: str) -> bool:
@@ -65,10 +74,10 @@ def is_unit(cell: str) -> bool:
 
 def bracketed(name: str) -> str:
     """What stands in brackets at the end of a name, such as the unit in `flow [m3/h]`."""
-    found = re.search(r"[\[(]([^\[\]()]*)[\])]$", name)
+    found = _compiled(r"[\[(]([^\[\]()]*)[\])]$").search(name)
     return found[1].strip() if found else ""
 
 
 def key(name: str) -> str:
     """A column's name without case, punctuation, or a bracketed ending."""
-    return re.sub(r"[\[(][^\[\]()]*[\])]$|[\W_]", "", name.casefold())
+    return _compiled(r"[\[(][^\[\]()]*[\])]$|[\W_]").sub("", name.casefold())

@@ -18,6 +18,8 @@ from somwatch.recordings.tag_columns import with_tags_mapped
 from somwatch.recordings.units import in_units
 from somwatch.recordings.wide_form import read_wide
 
+_ROOM = 1 << 24  # values. Room costs nothing until it is filled, whereas growing clears each page twice
+
 
 def read_chunks(path: str | PathLike[str], options: ReadOptions | None = None) -> Iterator[Recording]:
     """Read an export a few megabytes at a time. The last chunk carries the notes.
@@ -50,16 +52,26 @@ def table_chunks(table: Table, options: ReadOptions) -> Iterator[Recording]:
 
 def join_chunks(chunks: Iterator[Recording], progress: Callable[[str, int], None] | None = None) -> Recording:
     """One recording. The matrix grows in place, since a second copy of it may not fit in memory."""
-    values = np.empty((0, 0))
+    values, rows = np.empty((0, 0)), 0
     columns: dict[str, list[np.ndarray]] = {"times": [], "labels": [], "assets": []}
-    for chunk in chunks:
-        rows = len(values)
-        values.resize((rows + len(chunk), len(chunk.sensors)), refcheck=False)
-        values[rows:] = chunk.values
+    for index, chunk in enumerate(chunks):
+        start, rows, width = rows, rows + len(chunk), len(chunk.sensors)
+        if not index:
+            values = np.require(chunk.values, requirements=["C", "O", "W"])
+        else:
+            if index == 1:
+                first, values = values, np.empty((max(rows, _ROOM // width), width))
+                values[:start] = first
+            if rows > len(values):
+                values.resize((rows, width), refcheck=False)
+            values[start:rows] = chunk.values
         for name, parts in columns.items():
             if (part := getattr(chunk, name)) is not None:
                 parts.append(part)
         if progress:
-            progress(chunk.name, len(values))
-    times, labels, assets = (np.concatenate(parts) if parts else None for parts in columns.values())
+            progress(chunk.name, rows)
+    values.resize((rows, width), refcheck=False)
+    times, labels, assets = (
+        np.concatenate(parts) if parts[1:] else next(iter(parts), None) for parts in columns.values()
+    )
     return replace(chunk, values=values, times=times, labels=labels, assets=assets)

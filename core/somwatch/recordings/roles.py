@@ -13,6 +13,8 @@ from somwatch.recordings.patterns import CLOCK, is_time, key
 from somwatch.recordings.table import Table, as_text
 from somwatch.recordings.time_cells import TimeColumns
 
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++\.?[0-9]*+\0)++")
+
 
 @dataclass
 class Roles:
@@ -54,6 +56,7 @@ class FreeColumns:
         self.keys = {name: key(name) for name in table.columns}
         self.types = table.first.schema
         self.sensors = options.switches_among(table.columns)  # a model's, which can have no other use
+        self._plain: dict[str, bool] = {}
 
     def take(self, name: str | None) -> str | None:
         self.keys.pop(name or "", None)
@@ -64,7 +67,8 @@ class FreeColumns:
         return sorted((n for n, k in self.keys.items() if k in keys), key=lambda n: keys.index(self.keys[n]))
 
     def matching(self, pattern: str) -> list[str]:
-        return [name for name, plain in self.keys.items() if re.fullmatch(pattern, plain)]
+        fits = re.compile(pattern).fullmatch
+        return [name for name, plain in self.keys.items() if fits(plain)]
 
     def find(self, name: str) -> str | None:
         return name if name in self.keys else next((n for n in self.keys if n.lower() == name.lower()), None)
@@ -89,15 +93,21 @@ class FreeColumns:
 
     def drop_ignored(self) -> None:
         self.drop([name for name in self.keys if is_ignored(name, self.options)], "as asked")
-        nested = [
-            n for n in self.keys if self.types[n].is_nested() or self.types[n] in (pl.Binary, pl.Object)
-        ]
+        kinds = set(self.types.values())
+        odd = {kind for kind in kinds if kind.is_nested() or kind in (pl.Binary, pl.Object)}
+        nested = [name for name in self.keys if self.types[name] in odd] if odd else []
         self.drop(nested, "for holding neither numbers nor text")
 
     def mostly(self, name: str, test: Callable[[str], object]) -> bool:
         cells = self.table.sample(name)
         cells = cells[:: len(cells) // 7 + 1]
         return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+    def is_plain(self, name: str) -> bool:
+        """Whether its whole sample is numbers such as -12.5, which spares most columns most questions."""
+        if name not in self._plain:
+            self._plain[name] = bool(_PLAIN_NUMBERS.fullmatch("\0".join([*self.table.sample(name), ""])))
+        return self._plain[name]
 
     def holds_times(self, name: str) -> bool:
         return self.mostly(name, is_time) and not self.holds_clock(name)

@@ -7,12 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.recordings.labels import Spellings
+from somwatch.recordings.line_block import LineBlock
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import NUMBER
 from somwatch.recordings.recording import DEFAULT_ASSET
 from somwatch.recordings.roles import Roles
-from somwatch.recordings.table import ROW, Table, as_text, encode
+from somwatch.recordings.table import ROW, Block, Table, as_frame, as_text, by_text
 from somwatch.recordings.time_cells import TimeColumns, are_periods, period_ends
 from somwatch.recordings.times import parse_moment
 
@@ -27,7 +28,7 @@ _SUMMARY = (
 class TimedRows:
     """A block's rows that hold readings, with their times in seconds since the epoch."""
 
-    cells: pl.DataFrame
+    cells: Block
     times: NDArray[np.float64] | None
     newest_first: bool = False
 
@@ -48,17 +49,26 @@ class _TimeSource:
         if self._periods:
             notes.add(f"{quoted(time.clock or time.name)} holds periods, so each row is timed by its start.")
 
-    def cells(self, block: pl.DataFrame) -> pl.Series:
+    def cells(self, block: Block) -> pl.Series:
         cells = self._time.cells(block)
         return period_ends(cells)[0] if self._periods else cells
 
+    def read(self, block: Block, series: pl.Series | None = None) -> NDArray[np.float64]:
+        if isinstance(block, LineBlock) and len(self._time.names) == 1 and not self._periods:
+            codes = block.aligned(self._time.name)
+            if (
+                codes is not None
+                and (times := self.reader.read_aligned(codes, block[ROW], series)) is not None
+            ):
+                return times
+        return self.reader.read(self.cells(block), block[ROW], series)
+
 
 def row_times(
-    table: Table, time: TimeColumns, options: ReadOptions, notes: Notes, block: pl.DataFrame
+    table: Table, time: TimeColumns, options: ReadOptions, notes: Notes, block: Block
 ) -> NDArray[np.float64]:
     """The times of one block by itself, NaN where there is none."""
-    source = _TimeSource(table, time, options, notes)
-    return source.reader.read(source.cells(block), block[ROW])
+    return _TimeSource(table, time, options, notes).read(block)
 
 
 class RowReader:
@@ -72,21 +82,19 @@ class RowReader:
         self._keep_untimed = options.keep_untimed and not (roles.tag or roles.own_times)
         self._source = _TimeSource(table, time, options, table.notes) if time else None
 
-    def read(self, block: pl.DataFrame) -> TimedRows:
+    def read(self, block: Block) -> TimedRows:
         if self._source is None:
             return TimedRows(block, None)
-        cells, reader = self._source.cells(block), self._source.reader
         owners = [as_text(block[name]) for name in (self._roles.asset, self._roles.tag) if name]
         series = owners[0] + "\0" + owners[-1] if owners else None
-        times = reader.read(cells, block[ROW], series)
+        times = self._source.read(block, series)
         timed = ~np.isnan(times)
         keep = timed.copy()
         if not timed.all():
-            keep[~timed] = self._account_for(
-                self._table.in_columns(block.filter(~timed)), cells.filter(~timed), int(timed.sum())
-            )
+            cells = self._source.cells(block).filter(~timed)
+            keep[~timed] = self._account_for(as_frame(block.filter(~timed)), cells, int(timed.sum()))
         self._found |= bool(timed.any())
-        return TimedRows(block, times, reader.newest_first).where(keep)
+        return TimedRows(block, times, self._source.reader.newest_first).where(keep)
 
     def _account_for(self, untimed: pl.DataFrame, cells: pl.Series, timed: int) -> NDArray[np.bool_]:
         """Which rows to keep. The others are left out with a note; times in an unknown form are an error."""
@@ -130,11 +138,9 @@ def time_range(options: ReadOptions) -> tuple[float, float]:
     )
 
 
-def read_labels(cells: pl.Series, spellings: Spellings) -> NDArray[np.object_]:
-    names, codes = encode(cells)
-    return np.array([spellings.label(name, cells.name) for name in names], object)[codes]
+def read_labels(block: Block, column: str, spellings: Spellings) -> NDArray[np.object_]:
+    return by_text(block, column, lambda text: spellings.label(text, column))
 
 
-def read_assets(cells: pl.Series) -> NDArray[np.object_]:
-    names, codes = encode(cells)
-    return np.array([name or DEFAULT_ASSET for name in names], object)[codes]
+def read_assets(block: Block, column: str) -> NDArray[np.object_]:
+    return by_text(block, column, lambda text: text or DEFAULT_ASSET)

@@ -23,16 +23,18 @@ from somwatch.recordings.patterns import is_number, is_unit
 from somwatch.recordings.recording import NORMAL
 from somwatch.recordings.roles import FreeColumns
 from somwatch.recordings.rows import row_times
-from somwatch.recordings.table import ROW, as_text, encode
+from somwatch.recordings.table import ROW, Block, as_frame, as_text, encode
 from somwatch.recordings.time_cells import TimeColumns
 from somwatch.recordings.units import in_base
 from somwatch.values import switch_word
 
 _NARROW = 10  # columns. Such a table may hold nothing but one tag for all of its first block
 _MOST_PAIRED = 6  # candidates that are tried two at a time
+_GLANCE = 200  # rows, that mostly suffice to show that a column varies
 _SHORTEST_RUN = 10  # rows, of each of many numbered machines
 _PART_OF_TIME = r"ms|msec|milli\w*|sec|seconds?|min|minutes?|hour|hr|sample|step|frame"
 _READING = r"[-+]?[.,]?[0-9][0-9.,eE+-]*(?:(?:\s|(?=[°%]))(.+))?"
+_WHOLE = re.compile(r"[0-9]+(?:\.0)?")
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -58,9 +60,16 @@ class SeriesKeys:
         found = [name for name in self._measures if name not in keys]
         if len(found) > _NARROW or not keys:
             return found
-        series = self._rows.n_unique(keys)
-        varying = [n for n in found if self._rows.n_unique([*keys, n]) > series and not self._counts_rows(n)]
-        return varying or found
+        return self._varying(keys, self._rows) or found
+
+    def _varying(self, keys: Sequence[str], rows: Block) -> list[str]:
+        """The columns of numbers that change within a series."""
+
+        def distinct(*names: str) -> int:
+            return pl.DataFrame([rows[name] for name in names]).n_unique()
+
+        series, others = distinct(*keys), (name for name in self._measures if name not in keys)
+        return [n for n in others if distinct(*keys, n) > series and not self._counts_rows(n)]
 
     def contrast(self, name: str, keys: Sequence[str]) -> float:
         """How much the values differ by one of the keys. Tags differ more than machines do."""
@@ -85,6 +94,11 @@ class SeriesKeys:
         if not names or len(self._times) < 4:
             return []
         base = self._codes(known)
+        steps = _steps(self._times, base)
+        if (steps > 0).all() or (steps < 0).all():  # so series could only take turns, as no such sensor does
+            names = [name for name in names if not self._is_one_of_many(name, known)]
+            if not names:
+                return []
         series = {name: n for name in names if 1 < (n := self._rows[name].n_unique()) <= len(base) / 2}
         # Of keys that say the same, names serve better than numbers, and a path better than its unit.
         ranked = sorted(
@@ -100,41 +114,55 @@ class SeriesKeys:
 
     def _could_be_key(self, name: str) -> bool:
         cells = self._table.sample(name)
-        if not cells or name in self._free.sensors or names_modes(name):
+        if not cells or name in self._free.sensors:
             return False
         if self._is_numeric(name):
-            whole = all(re.fullmatch(r"[0-9]+(?:\.0)?", cell) for cell in cells)
+            whole = all(map(_WHOLE.fullmatch, cells))
             few = self._table.first.width <= 4 and 2 * len(set(cells)) <= len(cells)  # such as 1.1 and 1.2
             return (whole or few) and not (
-                marks_faults(name) or re.fullmatch(_PART_OF_TIME, self._free.keys[name])
+                names_modes(name) or marks_faults(name) or re.fullmatch(_PART_OF_TIME, self._free.keys[name])
             )
-        if NORMAL in map(str.lower, cells) or self._free.mostly(name, lambda c: switch_word(c) is not None):
+        if (
+            names_modes(name)
+            or NORMAL in map(str.lower, cells)
+            or self._free.mostly(name, lambda c: switch_word(c) is not None)
+        ):
             return False
         return 2 * self._readings(name) < len(cells)
 
     def _is_numeric(self, name: str) -> bool:
-        return self._free.mostly(name, is_number)
+        return self._free.is_plain(name) or self._free.mostly(name, is_number)
 
     def _readings(self, name: str) -> int:
         """How many of its sample are readings. Text such as `1 Flow` is one only if it keeps changing."""
         cells = self._table.sample(name)
+        if self._free.is_plain(name):
+            return len(cells)
         varied = 2 * len(set(cells)) > len(cells)
         ends = (found[1] for cell in cells if (found := re.fullmatch(_READING, cell)))
         return sum(varied or not end or is_unit(end) or bool(in_base(end)) or "{" in end for end in ends)
+
+    def _is_one_of_many(self, name: str, known: Sequence[str]) -> bool:
+        """Whether it is a column of numbers beside several others, and not named as a key would be."""
+        if identifies(name) or not self._is_numeric(name):
+            return False
+        keys = [*known, name]
+        many = len(set(self._measures).difference(keys)) > _NARROW
+        return many or len(self._varying(keys, self._rows.head(_GLANCE))) > 1
 
     def _counts_rows(self, name: str) -> bool:
         return identifies(name) and self._rows[name].n_unique() == len(self._rows)
 
     @cached_property
-    def _block(self) -> pl.DataFrame:
+    def _block(self) -> Block:
         first = self._table.first
         if first.width <= _NARROW:
             narrow = len(self._measures) <= 2
             likely = (n for n in self._candidates if narrow or identifies(n) or not self._is_numeric(n))
             if same := [name for name in likely if first[name].n_unique() == 1]:
                 for block in self._table.look_ahead():
-                    if pl.concat([first[same].head(1), block[same]]).n_unique() > 1:
-                        return pl.concat([first, block])
+                    if any(block[name].ne_missing(first[name].head(1)).any() for name in same):
+                        return pl.concat([as_frame(first), as_frame(block)])
         return first
 
     @cached_property
@@ -149,8 +177,12 @@ class SeriesKeys:
         return self._all_times[~np.isnan(self._all_times)]
 
     @cached_property
-    def _rows(self) -> pl.DataFrame:
-        return self._block.filter(~np.isnan(self._all_times)) if len(self._times) else self._block
+    def _rows(self) -> Block:
+        return (
+            self._block.filter(~np.isnan(self._all_times))
+            if 0 < len(self._times) < len(self._block)
+            else self._block
+        )
 
     def _codes(self, keys: Sequence[str]) -> Codes:
         codes = np.zeros(len(self._rows[ROW]), np.int64)
@@ -196,6 +228,8 @@ class SeriesKeys:
         worded, lone = not self._is_numeric(name), len(self.measures([*known, name])) == 1
         # At an even pace series come round in order, and a sensor's whole numbers come at random.
         turns = _steps(np.arange(len(own)), own)
+        if not len(turns):
+            return False
         in_order = not even or np.quantile(turns, 0.9) <= 2 * np.quantile(turns, 0.1)
         if identifies(name) and (worded or (in_order and (lone or names_machines(name)))):
             return True
@@ -218,5 +252,7 @@ class SeriesKeys:
 
 def _steps(values: Floats | Codes, series: Codes) -> Floats:
     """From each row to the next of its series."""
+    if not series.any():
+        return np.asarray(np.diff(values), np.float64)
     order = np.argsort(series, kind="stable")
     return np.asarray(np.diff(values[order])[np.diff(series[order]) == 0], np.float64)

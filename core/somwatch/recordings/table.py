@@ -9,16 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.recordings.ahead import one_ahead
+from somwatch.recordings.line_block import ROW as ROW
+from somwatch.recordings.line_block import LineBlock
 from somwatch.recordings.notes import Notes, quoted
+from somwatch.recordings.regular_lines import FEW_CELLS
 
-ROW = "\0row"  # the column of a block that holds each row's number in its source
-NUMBERS = "\0numbers"  # a column of arrays, with a place for each numeric column, that stands for any absent
 BLOCK_CELLS = 1_000_000
 _SAMPLE_CELLS = 25  # from each end
 
-# Takes the names to give the columns, and a list that may later name some to give as numbers where they are.
-# Yields blocks: those columns, then ROW.
-BlockReader = Callable[[list[str], list[str]], Iterator[pl.DataFrame]]
+Block = pl.DataFrame | LineBlock  # the table's columns, then ROW
+BlockReader = Callable[[list[str]], Iterator[Block]]  # takes the names to give the columns
 
 
 class Table:
@@ -46,41 +46,33 @@ class Table:
         self.unnamed = {column for column, name in zip(self.columns, names, strict=True) if not name}
         self.units = {column: unit for column, unit in zip(self.columns, units, strict=False) if unit}
         self._reader = reader
-        self._numeric: list[str] = []
-        self._rest = (block for block in reader(self.columns, self._numeric) if block.height)
+        self._rest = (block for block in reader(self.columns) if block.height)
         first = next(self._rest, None)
         if first is None:
             raise notes.error("it has no rows of data.")
         self.first = first
         self._samples: dict[str, list[str]] = {}
 
-    def blocks(self, numeric: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
-        """Every block. Good for one pass. The `numeric` columns may come together as NUMBERS."""
-        self._numeric += numeric
+    def blocks(self) -> Iterator[Block]:
+        """Every block. Good for one pass."""
         return one_ahead(chain([self.first], self._rest))
 
-    def in_columns(self, block: pl.DataFrame) -> pl.DataFrame:
-        """A block with a column for each of its NUMBERS."""
-        if NUMBERS not in block.columns:
-            return block
-        numbers = zip(self._numeric, block[NUMBERS].to_numpy().T, strict=True)
-        present = set(block.columns)
-        return block.hstack(
-            [pl.Series(name, own, nan_to_null=True) for name, own in numbers if name not in present]
-        )
-
-    def look_ahead(self) -> Iterator[pl.DataFrame]:
+    def look_ahead(self) -> Iterator[Block]:
         """Every block, read anew, for a question that the first does not settle."""
-        return self._reader(self.columns, [])
+        return self._reader(self.columns)
 
     def sample(self, column: str) -> list[str]:
         """Some of a column's filled cells, as text, from both ends of the first block."""
         if column not in self._samples:
-            cells = self.first.get_column(column)
-            cells = cells.drop_nulls() if cells.null_count() else cells
-            last = max(_SAMPLE_CELLS, len(cells) - _SAMPLE_CELLS)
-            picked = cells.slice(0, _SAMPLE_CELLS).to_list() + cells.slice(last).to_list()
-            self._samples[column] = [text for cell in picked if (text := str(cell).strip())]
+            if isinstance(self.first, LineBlock):
+                picked = self.first.outer_cells(_SAMPLE_CELLS)
+            else:
+                cells = self.first[column].drop_nulls()
+                last = max(_SAMPLE_CELLS, len(cells) - _SAMPLE_CELLS)
+                picked = {
+                    column: [str(cell) for cell in cells[:_SAMPLE_CELLS].to_list() + cells[last:].to_list()]
+                }
+            self._samples |= {name: list(filter(None, map(str.strip, own))) for name, own in picked.items()}
         return self._samples[column]
 
 
@@ -94,7 +86,7 @@ def frame_table(
 ) -> Table:
     """A table of cells that are already in memory."""
 
-    def reader(columns: list[str], _: list[str]) -> Iterator[pl.DataFrame]:
+    def reader(columns: list[str]) -> Iterator[pl.DataFrame]:
         named = frame.rename(dict(zip(frame.columns, columns, strict=True)))
         return numbered(named.iter_slices(block_rows(frame.width)), first_row)
 
@@ -111,6 +103,10 @@ def numbered(frames: Iterator[pl.DataFrame], first_row: int) -> Iterator[pl.Data
         first_row += frame.height
 
 
+def as_frame(block: Block) -> pl.DataFrame:
+    return block.frame() if isinstance(block, LineBlock) else block
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as stripped text, with "" for an empty one."""
     return cells.cast(pl.String).str.strip_chars().fill_null("")
@@ -124,11 +120,27 @@ def as_names(cells: pl.Series) -> pl.Series:
 
 def encode(cells: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
     """The distinct texts, and each row's index into them, so that a million rows share a few strings."""
-    text = cells.cast(pl.String).fill_null("")
-    written = text.unique(maintain_order=True)
-    names: dict[str, int] = {}
-    places = [names.setdefault(unicodedata.normalize("NFC", name.strip()), len(names)) for name in written]
-    return list(names), np.array(places, np.uint32)[text.cast(pl.Enum(written)).to_physical().to_numpy()]
+    text, names = cells.cast(pl.String), dict[str, int]()
+
+    def places(written: pl.Series) -> NDArray[np.uint32]:
+        plain = (unicodedata.normalize("NFC", (name or "").strip()) for name in written.to_list())
+        return np.array([names.setdefault(name, len(names)) for name in plain], np.uint32)
+
+    if len(text) <= FEW_CELLS:
+        codes = places(text)
+    else:
+        text = text.fill_null("")
+        written = text.unique(maintain_order=True)
+        codes = places(written)[text.cast(pl.Enum(written)).to_physical().to_numpy()]
+    return list(names), codes
+
+
+def by_text(block: Block, column: str, meaning: Callable[[str], str]) -> NDArray[np.object_]:
+    """What each row's cell means. That is asked once for each text, in the order of the rows."""
+    changes = block.changes(column) if isinstance(block, LineBlock) else None
+    names, codes = encode((block if changes is None else block.filter(changes))[column])
+    meanings = np.array([meaning(name) for name in names], object)[codes]
+    return meanings if changes is None else meanings.repeat(np.diff(changes.nonzero()[0], append=len(block)))
 
 
 def _unique(names: Sequence[str], notes: Notes) -> list[str]:

@@ -9,9 +9,12 @@ import polars as pl
 from somwatch.recordings.notes import Notes
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import CLOCK, INTERVAL, TIME, bracketed
-from somwatch.recordings.table import Table, as_text
+from somwatch.recordings.table import Block, Table, as_text
 from somwatch.recordings.times import SERIAL_EPOCH, TimeReader
 from somwatch.recordings.zones import stated_zone, zone_in
+
+# Most times, told from a period at a glance.
+_LONE = re.compile(r"[0-9./-]{10}[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?Z?")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class TimeColumns:
     def names(self) -> list[str]:
         return [name for name in (self.name, *self.parts.values(), self.clock, self.zone) if name]
 
-    def cells(self, block: pl.DataFrame) -> pl.Series:
+    def cells(self, block: Block) -> pl.Series:
         if len(self.names) == 1:
             return block[self.name]
         text = self._date(block)
@@ -49,7 +52,7 @@ class TimeColumns:
             text += " " + as_text(block[self.zone]).str.replace(".*/.*", "")
         return as_text(text).alias(self.name)
 
-    def _date(self, block: pl.DataFrame) -> pl.Series:
+    def _date(self, block: Block) -> pl.Series:
         if not self.parts.keys() & {"day", "yearday"}:
             dates = as_text(block[self.name])
             if (self.clock or self.parts) and (counted := dates.str.contains(r"^[3-7][0-9]{4}$")).any():
@@ -64,7 +67,7 @@ class TimeColumns:
         month = as_text(block[self.parts["month"]]).str.replace(r"[.,]0+$", "").str.zfill(2)
         return year + "-" + month + "-" + _digits(self._part(block, "day"))
 
-    def _part(self, block: pl.DataFrame, part: str) -> pl.Series:
+    def _part(self, block: Block, part: str) -> pl.Series:
         return (
             _whole(block[self.parts[part]])
             if part in self.parts
@@ -104,9 +107,16 @@ def _digits(numbers: pl.Series) -> pl.Series:
 def are_periods(cells: pl.Series) -> bool:
     """Whether cells give a start and an end. In 06:00-07:00, an end changes as no offset from UTC does."""
     texts = cells.drop_nulls().head(200).cast(pl.String).to_list()
-    periods = [
-        found for cell in texts if len(cell) > 16 and (found := re.match(INTERVAL, " ".join(cell.split())))
-    ]
+    periods = []
+    for seen, cell in enumerate(texts, start=1):
+        if (
+            len(cell) > 16
+            and not _LONE.fullmatch(cell)
+            and (found := re.match(INTERVAL, " ".join(cell.split())))
+        ):
+            periods.append(found)
+        elif 2 * (seen - len(periods)) >= len(texts):
+            break
     if 2 * len(periods) <= len(texts):
         return False
     if not all(re.match(TIME, found[0].lower()) for found in periods):

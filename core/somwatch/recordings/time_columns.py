@@ -74,7 +74,7 @@ def find_times(free: FreeColumns, roles: Roles, given: str | None) -> None:
 
 def times_and_clocks(free: FreeColumns) -> tuple[list[str], list[str]]:
     """The columns that hold dates, with or without a time of day, and those that hold only the latter."""
-    others = [name for name in free.keys if not free.mostly(name, _is_plain_number)]
+    others = [name for name in free.keys if not (free.is_plain(name) or free.mostly(name, _is_plain_number))]
     return [n for n in others if free.holds_times(n)], [n for n in others if free.holds_clock(n)]
 
 
@@ -109,7 +109,7 @@ def _is_zone(cell: str) -> bool:
 def _best(free: FreeColumns, timed: list[str], clocks: list[str]) -> str | None:
     table = free.table
     named = [name for name in free.named(TIME_NAMES) if name not in clocks] + free.matching(_ELAPSED)
-    counting = [n for n in named if _counts_time(table, n) and not (timed and free.keys[n] != "time")]
+    counting = (n for n in named if n not in free.sensors and not timed and _counts_time(table, n))
     # A period is timed by its start. A column that hardly changes is the export's time, not the row's.
     variety = {name: len(set(table.sample(name))) for name in timed}
     most = max(variety.values(), default=0)
@@ -122,7 +122,6 @@ def _best(free: FreeColumns, timed: list[str], clocks: list[str]) -> str | None:
     unread = [name for name in named if table.sample(name) and not free.mostly(name, is_number)]
     if free.options.time_format:
         unread += list(free.keys)[:1]
-    counting = [name for name in counting if name not in free.sensors]
     usual = [name for name in named if name in timed]
     return next(iter([*zoned, *usual, *varied, *counting, *first, *unread]), None)
 
@@ -139,9 +138,10 @@ def _parts(free: FreeColumns, given: str | None) -> dict[str, str]:
     for part, (pattern, low, high) in _PARTS.items():
         if (part == "day" and "month" not in parts) or (part == "yearday" and "day" in parts):
             continue
-        for name, plain in names.items():
+        fits_name = re.compile(pattern).fullmatch
+        for name in (n for n, plain in names.items() if fits_name(plain) or fits_name(free.keys.get(n, ""))):
             unused = (name in free.keys or name == given) and name not in (*parts.values(), *free.sensors)
-            if unused and any(re.fullmatch(pattern, each) for each in (plain, free.keys.get(name, ""))):
+            if unused:
                 whole = (re.fullmatch(r"([0-9]{1,4})(?:[.,]0+)?", cell) for cell in free.table.sample(name))
                 fits = [bool(found and low <= int(found[1]) <= high) for found in whole]
                 if 2 * sum(fits) > len(fits) or (part == "month" and free.mostly(name, str.isalpha)):
@@ -160,7 +160,7 @@ def _is_plain_number(cell: str) -> bool:
 
 def _counts_time(table: Table, name: str) -> bool:
     """Whether numbers under a name like `time` run one way, as a measured duration would not."""
-    cells = as_text(table.first[name].head(1000)).str.replace(",", ".", literal=True)
+    cells = as_text(table.first.head(1000)[name]).str.replace(",", ".", literal=True)
     steps = cells.cast(pl.Float64, strict=False).drop_nulls().diff()
     up, down = int((steps > 0).sum()), int((steps < 0).sum())
     return (

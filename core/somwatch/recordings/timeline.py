@@ -28,6 +28,8 @@ class Timeline:
             )
             self._last[asset] = run[-2:], numbers[-2:]
             steps = np.diff(run)
+            if (steps > 0).all():
+                continue
             stray = (np.abs(steps[:-1]) > _FAR) & (np.abs(steps[1:]) > _FAR) & (steps[:-1] * steps[1:] < 0)
             self._notes.tally(
                 "the date is months or years from its neighbours' in {rows}.", numbers[1:-1][stray].tolist()

@@ -10,10 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from somwatch.errors import InputError
+from somwatch.recordings.aligned_times import aligned_text, from_aligned
 from somwatch.recordings.headings import words
 from somwatch.recordings.notes import Notes, quoted
 from somwatch.recordings.options import ReadOptions
-from somwatch.recordings.patterns import COMPACT_TIME, TIME, is_number
+from somwatch.recordings.patterns import COMPACT_TIME, TIME, UNIVERSAL_ZONES, is_number
 from somwatch.recordings.table import as_text
 from somwatch.recordings.zones import LocalClock, StatedZone
 from somwatch.values import epoch_seconds, is_moment, number
@@ -75,13 +76,24 @@ class TimeReader:
 
     def read(self, cells: pl.Series, rows: pl.Series, series: pl.Series | None = None) -> Seconds:
         """Seconds, NaN where a cell is no time. `series` names each row's asset or tag."""
-        shown, offset = self._as_shown(cells, rows)
+        return self._to_utc(*self._as_shown(cells, rows), rows, series)
+
+    def read_aligned(
+        self, codes: NDArray[np.uint8], rows: pl.Series, series: pl.Series | None
+    ) -> Seconds | None:
+        """As `read`, from (rows, bytes) of cells that are all written alike. None if they are not."""
+        found = None if self._options.time_format or self._scale else from_aligned(codes, self._day_first)
+        return found and self._to_utc(*found, rows, series)
+
+    def _to_utc(self, shown: Seconds, offset: Seconds, rows: pl.Series, series: pl.Series | None) -> Seconds:
         shown[~is_moment(shown)] = np.nan
         if not self._started:
             steps = np.diff(shown)
             self.newest_first = (steps < 0).sum() > 4 * (steps > 0).sum() + 1
             self._started = True
         local = np.isnan(offset) & ~np.isnan(shown)
+        if local.all():
+            return self._clock.to_utc(shown, rows, series, self.newest_first)
         times = shown - offset
         if local.any():
             pick = pl.Series(local)
@@ -110,7 +122,10 @@ class TimeReader:
             seconds = to_seconds(_as_numbers(text))
             # A spreadsheet's fraction of a day is good to a millisecond at best.
             return (seconds, np.zeros(len(text))) if zoned else (seconds.round(3), np.full(len(text), np.nan))
-        return _from_iso(text) or self._from_text(text, rows)
+        codes = aligned_text(text)
+        return (None if codes is None else from_aligned(codes, self._day_first)) or self._from_text(
+            text, rows
+        )
 
     def _find_scale(self, text: pl.Series) -> _Scale | None:
         """For a column of numbers, what they count. Their size tells."""
@@ -144,7 +159,7 @@ class TimeReader:
             day_first = self._settle_order(parts, text, rows)
         zone, sign = pl.col("zone"), pl.col("sign")
         east = pl.col("offset_hours") * 3600.0 + pl.col("offset_minutes").fill_null(0) * 60
-        universal = pl.when(zone.is_in(["z", "utc", "gmt"])).then(0.0)
+        universal = pl.when(zone.is_in(UNIVERSAL_ZONES)).then(0.0)
         offset = parts.select(
             pl.when(sign == "-").then(-east).when(sign == "+").then(east).otherwise(universal)
         )
@@ -230,17 +245,6 @@ def _as_numbers(text: pl.Series) -> Seconds:
 def _from_datetimes(cells: pl.Series) -> tuple[Seconds, Seconds]:
     zoned = getattr(cells.dtype, "time_zone", None) is not None
     return _seconds(cells.dt.epoch("us")), np.full(len(cells), 0.0 if zoned else np.nan)
-
-
-def _from_iso(text: pl.Series) -> tuple[Seconds, Seconds] | None:
-    """The commonest form, ten times as fast as by its parts. None unless every cell has it."""
-    form = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(Z?)", text[0])
-    if not form or (text.str.len_bytes() != len(text[0])).any():
-        return None
-    moments = text.str.to_datetime(f"%Y-%m-%d{form[1]}%H:%M:%S{form[2]}", strict=False, cache=False)
-    if moments.has_nulls():
-        return None
-    return _seconds(moments.dt.epoch("us")), np.full(len(text), 0.0 if form[2] else np.nan)
 
 
 def _split(text: pl.Series) -> pl.DataFrame:

@@ -10,14 +10,14 @@ import polars as pl
 
 from somwatch.recordings.labels import Spellings
 from somwatch.recordings.notes import Notes, counted, listed
-from somwatch.recordings.numbers import NumberReader
+from somwatch.recordings.numbers import NumberReader, has_numbers
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import bracketed, is_unit
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.roles import Roles
 from somwatch.recordings.rows import RowReader, TimedRows, read_assets, read_labels, time_range
-from somwatch.recordings.table import ROW, Table, as_text
+from somwatch.recordings.table import ROW, Block, Table, as_frame, as_text
 from somwatch.recordings.timeline import Timeline
 
 
@@ -42,11 +42,12 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
             for sensor in roles.quality[name] if bad.any() else ():
                 values[bad, position[sensor]] = np.nan
                 numbers.status[sensor][BAD_QUALITY] += int(bad.sum())
-        has_values[~has_values] = ~np.isnan(values[:, ~has_values]).all(axis=0)
-        labels = read_labels(cells[roles.label], spellings) if roles.label else None
-        assets = read_assets(cells[roles.asset]) if roles.asset else None
+        has_values |= has_numbers(values)
+        labels = read_labels(cells, roles.label, spellings) if roles.label else None
+        assets = read_assets(cells, roles.asset) if roles.asset else None
         if rows.times is not None:
-            timed = ~np.isnan(rows.times)
+            untimed = np.isnan(rows.times)
+            timed = ~untimed if untimed.any() else slice(None)
             owners = None if assets is None else assets[timed]
             timeline.check(rows.times[timed], owners, cells[ROW].to_numpy()[timed])
         chunk = Recording(
@@ -60,11 +61,11 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> Iterator[Reco
     yield replace(chunk, notes=notes.sentences(), status=dict(numbers.status), words=dict(numbers.words))
 
 
-def with_units_joined(cells: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+def with_units_joined(cells: Block, roles: Roles) -> Block:
     """Numbers with their units beside them, where those have columns of their own."""
     for name, column in roles.units.items():
         text = as_text(cells[name])
-        cells = cells.with_columns(
+        cells = as_frame(cells).with_columns(
             (text + " " + as_text(cells[column])).zip_with(text.str.contains("[0-9]$"), text)
         )
     return cells
@@ -72,6 +73,8 @@ def with_units_joined(cells: pl.DataFrame, roles: Roles) -> pl.DataFrame:
 
 def unit_of(table: Table, column: str) -> str:
     """From the row of units, or else from the end of the name: in brackets, or after a comma."""
+    if ", " not in column and not column.endswith((")", "]")):
+        return table.units.get(column, "")
     after_comma = re.search(r", ([^\s,]+)(?: \(.*\))?$", column)
     in_name = after_comma[1] if after_comma and is_unit(after_comma[1]) else bracketed(column)
     return table.units.get(column) or (in_name if is_unit(in_name) else "")
@@ -93,10 +96,9 @@ def _wanted_rows(table: Table, roles: Roles, options: ReadOptions) -> Iterator[T
     reader = RowReader(table, roles, options, roles.time)
     backwards: list[TimedRows] = []
     latest = np.nan
-    numeric = () if roles.units or options.decimal == "," else roles.values
-    for block in table.blocks(numeric):
+    for block in table.blocks():
         rows = reader.read(block)
-        if rows.times is not None:
+        if rows.times is not None and (options.since or options.until):
             # A reading without a time goes with the one before it.
             places = pl.Series(np.append(latest, rows.times), nan_to_null=True).forward_fill().to_numpy()
             latest = places[-1]
