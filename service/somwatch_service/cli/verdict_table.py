@@ -1,6 +1,7 @@
 """Verdicts as a flat table. Built a column at a time, since a row at a time is slower than the detector."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,14 @@ def _column(verdicts: Verdicts, column: NDArray[Any], kind: FieldKind) -> pl.Ser
 
 
 def _names(codes: NDArray[np.int32], names: Sequence[str | None]) -> pl.Series:
-    texts = [name and as_plain_text(name) for name in names]
-    return pl.Series(texts, dtype=pl.String).gather(codes % len(names))
+    if names[-1] is None and (codes == -1).all():  # as in most columns of a healthy plant
+        return _texts((None,)).new_from_index(0, len(codes))
+    return _texts(tuple(names)).gather(codes % len(names))
+
+
+@lru_cache(maxsize=32)
+def _texts(names: tuple[str | None, ...]) -> pl.Series:
+    return pl.Series([name and as_plain_text(name) for name in names], dtype=pl.String)
 
 
 def _numbers(column: NDArray[np.float64]) -> pl.Series:
