@@ -3,10 +3,12 @@
 Every figure is a whole process, start-up included, with the kernels already compiled unless it says
 otherwise. The data is a synthetic plant that nothing was tuned to, and any real exports given with --real.
 The peer for import and for score is pandas only reading the same CSV into floats and times; elsewhere the
-limit is the project's own. "Once loaded" leaves out the start-up of both, by timing a second reading.
+limit is the project's own. "Once loaded" leaves out the start-up of both, by timing later readings in a
+process that has imported numba, as one that trains or scores has.
 """
 
 import argparse
+import compileall
 import gzip
 import multiprocessing
 import os
@@ -23,10 +25,11 @@ SOMWATCH = (sys.executable, "-c", "from somwatch_service.cli import main; main()
 OURS = "from somwatch.recordings import read"
 THEIRS = "import pandas; read = lambda path: pandas.read_csv(path, parse_dates=[0], na_values=['Bad'])"
 ONCE = "import sys; {}; read(sys.argv[1])"
-AGAIN = ONCE + "; import timeit; print(min(timeit.repeat(lambda: read(sys.argv[1]), number=1, repeat=3)))"
+AGAIN = ONCE + "; import timeit; print(min(timeit.repeat(lambda: read(sys.argv[1]), number=1, repeat=7)))"
 IMPORT, PANDAS = ((sys.executable, "-c", ONCE.format(reader)) for reader in (OURS, THEIRS))
 REAL_BYTES = 250_000_000  # a real export is also repeated to this size
 USUAL_ROWS = 10_000  # a week of readings a minute apart
+IMPORT_MEGABYTES = (1, 10, 40)
 FAULTS = 3
 
 
@@ -130,7 +133,7 @@ def compare_import(path: Path, size: str, once_loaded: bool = True) -> Cost:
             for reader in (OURS, THEIRS)
         )
         print(
-            f"| the same, once loaded | {ours:.3f} s | pandas {theirs:.3f} s | {theirs / ours:.1f}x |",
+            f"| the same, once loaded | {ours:.4f} s | pandas {theirs:.4f} s | {theirs / ours:.1f}x |",
             flush=True,
         )
     return pandas
@@ -170,10 +173,10 @@ def real_export(folder: Path, source: Path) -> None:
 def one_size(folder: Path, rows: int, sensors: int, everything: bool = True) -> None:
     size, model = f"{rows:,} rows of {sensors} sensors", folder / "plant.som"
     history = plant_file(folder, rows, sensors, 0)
-    pandas = compare_import(history, size, once_loaded=everything)
     limit = () if everything else ("limit 300 s, 6,000 MB", 300)
     show(f"train, {size}", run(*SOMWATCH, "train", history, "-o", model), *limit)
     later = plant_file(folder, rows, sensors, 1) if everything else history
+    pandas = run(*PANDAS, later) if everything else compare_import(later, size, once_loaded=False)
     compare_score(model, later, size, pandas)
     if everything:
         backtest = (*SOMWATCH, "backtest", model, later)
@@ -181,10 +184,17 @@ def one_size(folder: Path, rows: int, sensors: int, everything: bool = True) -> 
         show(f"backtest with report, {size}", run(*backtest, "--report", folder / "report.html"))
 
 
+def imports(folder: Path, quick: bool) -> None:
+    for sensors in (8,) if quick else (8, 52, 300):
+        for megabytes in IMPORT_MEGABYTES[: 1 if quick else None]:
+            path = plant_file(folder, megabytes * 1_000_000 // (27 + 8 * sensors), sensors, 0)
+            compare_import(path, f"{megabytes} MB of {sensors} sensors")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.offline", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that everything runs")
-    parts = ("start", "sizes", "real", "million")
+    parts = ("start", "import", "sizes", "tenfold", "real", "million")
     parser.add_argument("--only", choices=parts, help="one part; the million rows need 2.5 GB of disk")
     parser.add_argument(
         "--real", type=Path, nargs="+", default=[], metavar="CSV", help="with ISO times first"
@@ -192,15 +202,22 @@ def main() -> None:
     arguments = parser.parse_args()
     chosen = [arguments.only] if arguments.only else parts
 
+    for packages in ("core", "service"):  # as pip has done for pandas
+        compileall.compile_dir(Path(__file__).parents[1] / packages, quiet=1)
+
     print("| Work | somwatch: time, peak memory | Peer or limit | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "start" in chosen:
             start_up(folder, arguments.quick)
+        if "import" in chosen:
+            imports(folder, arguments.quick)
         if "sizes" in chosen:
             for sensors in (8,) if arguments.quick else (8, 52, 300):
-                for rows in (2000,) if arguments.quick else (USUAL_ROWS, 10 * USUAL_ROWS):
-                    one_size(folder, rows, sensors)
+                one_size(folder, 2000 if arguments.quick else USUAL_ROWS, sensors)
+        if "tenfold" in chosen and not arguments.quick:
+            for sensors in (8, 52, 300):
+                one_size(folder, 10 * USUAL_ROWS, sensors)
         for source in arguments.real if "real" in chosen else ():
             real_export(folder, source)
         if "million" in chosen and not arguments.quick:
