@@ -63,7 +63,7 @@ def test_readings_without_times_are_not_taken_for_repeats():
 @pytest.mark.parametrize(
     ("pattern", "payload", "settings", "complaint"),
     [
-        (TAGS, "12 bar", {}, "'12 bar' is not a number"),
+        (TAGS, "404 Not found", {}, "'404 Not found' is not a number"),
         (TAGS, '{"v": 1}', {}, "has no 'value', only 'v'"),
         (TAGS, '{"value": 1}', {"time_field": "ts"}, "has no 'ts'"),
         ("p/{asset}/+", "1.5", {}, "put {tag} in the topic"),

@@ -358,3 +358,28 @@ def test_a_large_frame_comes_in_portions_and_in_its_place_among_other_entries(mo
     assert [time for portion in portions for time in portion] == list(range(140))
     assert max(map(len, portions)) == 30  # twenty readings, and then ten rows of the frame
     assert read(entries) == whole
+
+
+@pytest.mark.parametrize(
+    ("cell", "unit", "value"),
+    [
+        *(("12.5 bar", unit, 12.5) for unit in ("bar", "")),
+        ("12,5bar {ok}", "bar", 12.5),
+        ("950 mbar", "bar", 0.95),
+        ("1.1 kW", "W", 1100),
+        ("21 degC", "°C", 21),
+        ("3 NTU", "NTU", 3),
+        ("40 %", "", 40),
+        ("1.2k", "", 1200),
+        *((cell, "bar", None) for cell in ("12.5 psi", "12.5 bar {down}", "1,234 bar", "404 Not found")),
+        ("68 °F", "°C", None),
+        ("1.5 kW", "", None),
+    ],
+)
+def test_a_number_with_a_unit_is_read_in_its_sensors_unit(cell, unit, value):
+    directory = Directory()
+    directory.layouts[0] = InputLayout(Sensors(SENSORS, frozenset(), units={"flow": unit}), 10.0, 30.0)
+    reading = {"time": 1_700_000_000, "flow": cell, "temp °C": 1, "speed": 2}
+    forms = {"asset": "a", **reading}, {"asset": "b", "data": json.dumps(reading)}
+    rows, rejected = read(entries_of(*forms), directory)
+    assert ([values for _, _, values in rows], rejected) == ([[value, 1, 2]] * 2, [])

@@ -141,6 +141,7 @@ def test_a_bad_status_is_never_a_zero(parse, names, good, bad):
         (["854 W", "1.10 kW", "2 MW"], [854, 1100, 2e6], "W"),
         (["1,5kWh", "1,25kWh", "900Wh"], [1500, 1250, 900], "Wh"),
         (["950 mbar", "980 mbar", "1.02 bar"], [0.95, 0.98, 1.02], "bar"),
+        (["800 kPa", "9 bar", "1200 kPa"], [8, 9, 12], "bar"),
         (["800 kPa", "900 kPa", "1.2 MPa"], [800, 900, 1200], "kPa"),
         (["950 ms", "1.5 s", "2 min"], [0.95, 1.5, 120], "s"),
         (["500 mL/min", "1.5 L/min", "Bad"], [0.5, 1.5, NAN], "L/min"),
@@ -206,3 +207,9 @@ def test_a_column_of_answers_names_the_option(parse, name, cells):
     content = table([cells[0]] * 20 + [cells[1]] * 5, ["1.5"] * 25).replace("time;a", f"time;{name}")
     assert noted(parse(content), "--label-column")
     assert not noted(parse(content, label_column=name), "--label-column")
+
+
+def test_a_sensor_in_another_scale_than_the_models_is_missing(parse):
+    recording = parse("time,t [°F],p [mbar]\n1700000000,68,950\n", units={"t [°F]": "°C", "p [mbar]": "hPa"})
+    assert_values(recording, [[NAN, 950]])
+    assert noted(recording, "is in °F, not °C, so it counts as missing")

@@ -9,13 +9,8 @@ from numpy.typing import NDArray
 
 from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.patterns import is_unit
-from somwatch.recordings.units import common_unit, factor, in_base
+from somwatch.recordings.units import WITH_UNIT, common_unit, factor, in_base
 from somwatch.values import FLAGGED, QualityCode, is_no_value, quality
-
-_WITH_UNIT = (
-    r"^(?P<number>[-+\u2212]?[0-9](?:[0-9.,]|[\s'][0-9])*(?:[eE][-+]?[0-9]+)?)\s?"
-    r"(?P<unit>[^0-9\s.,:+-].{0,11})$"
-)
 
 
 def without_flags(text: pl.Series) -> pl.Series:
@@ -29,7 +24,7 @@ def without_flags(text: pl.Series) -> pl.Series:
 
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's number and unit. Both are null where it has no unit."""
-    parts = text.str.extract_groups(_WITH_UNIT).struct.unnest()
+    parts = text.str.extract_groups(WITH_UNIT).struct.unnest()
     found = parts.drop_nulls().group_by("unit").agg(pl.col("number").n_unique())
     found = found.filter(~pl.col("unit").str.contains("^[eE][-+]?[0-9]+$")).top_k(1000, by="number")
     # One number and word over and over is a status with its code, unless the word is a unit.

@@ -1,4 +1,4 @@
-"""Units that differ only in size, such as W and kW, brought to one."""
+"""Units of one quantity, such as W and kW, brought to one."""
 
 import re
 from collections import Counter
@@ -10,8 +10,14 @@ import numpy as np
 
 from somwatch.recordings.names import match_names
 from somwatch.recordings.notes import quoted
+from somwatch.recordings.patterns import is_unit
 from somwatch.recordings.recording import Recording
+from somwatch.values import FLAGGED, number
 
+WITH_UNIT = (
+    r"^(?P<number>[-+\u2212]?[0-9](?:[0-9.,]|[\s'][0-9])*(?:[eE][-+]?[0-9]+)?)\s?"
+    r"(?P<unit>[^0-9\s.,:+-].{0,11})$"
+)
 _PREFIXES = {
     "n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3,
     "M": 1e6, "G": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40,
@@ -30,6 +36,7 @@ _NAMED = {
     "hours": ("s", 3600.0), "day": ("s", 86_400.0), "days": ("s", 86_400.0), "t": ("g", 1e6),
     "": ("", 1.0), "k": ("", 1e3), "K": ("", 1e3), "M": ("", 1e6), "Mil": ("", 1e6), "Bil": ("", 1e9),
 }  # fmt: skip
+_LONGEST = 100  # characters, of a number with its unit and flags
 
 
 @lru_cache(maxsize=1024)
@@ -50,13 +57,50 @@ def factor(unit: str, wanted: str) -> float | None:
     if unit == wanted or (unit.lower() == wanted.lower() and not re.match("[mM]W", unit)):
         return 1.0
     one, other = in_base(unit), in_base(wanted)
+    if one and other and one[0] != other[0]:
+        one, other = _in_pascals(unit), _in_pascals(wanted)
     return one[1] / other[1] if one and other and one[0] == other[0] else None
+
+
+def _in_pascals(unit: str) -> tuple[str, float] | None:
+    base = in_base(unit)
+    return ("Pa", base[1] * 1e5) if base and base[0] == "bar" else base
+
+
+def is_quantity(text: str) -> bool:
+    """Whether text is a number with a known unit, as `12.5 bar` is and `404 Not found` is not."""
+    return (found := _with_unit(text)) is not None and bool(in_base(found[1]) or is_unit(found[1]))
+
+
+def _with_unit(cell: object) -> tuple[float, str] | None:
+    """The number and the unit in a cell such as `12.5 bar`. Any flags after them are passed over."""
+    if not isinstance(cell, str) or len(cell) > _LONGEST:
+        return None
+    found = re.match(WITH_UNIT, re.sub(FLAGGED, r"\1", cell.strip()))
+    return None if not found or (value := number(found["number"])) is None else (value, found["unit"])
+
+
+def in_unit(cell: object, wanted: str) -> float | None:
+    """A cell such as `12.5 bar` as a number in its sensor's unit. None if that is not sure.
+
+    For a sensor without a unit, `1.5 kW` may be 1.5 or 1500, so only a unit without a prefix is taken off.
+    """
+    if (found := _with_unit(cell)) is None:
+        return None
+    value, unit = found
+    if wanted:
+        by = factor(unit, wanted) or (1 if _scale(unit) == _scale(wanted) != "" else None)
+    elif base := in_base(unit):
+        by = 1 if base[1] == 1 or unit == "K" else factor(unit, "")
+    else:
+        by = 1 if is_unit(unit) and unit[0] not in "([" else None
+    return None if by is None else value if by == 1 else float(f"{value * by:.15g}")
 
 
 def are_unlike(unit: str, other: str) -> bool:
     """Whether two units are surely not one in two spellings or sizes, as °C and °F are not."""
     one, two = _scale(unit), _scale(other)
-    return bool(one and two and one != two)
+    return bool(one and two and one != two and not factor(unit, other))
 
 
 def _scale(unit: str) -> str:
@@ -82,15 +126,20 @@ def scaled(values: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
 
 
 def in_units(recording: Recording, units: Mapping[str, str]) -> Recording:
-    """The recording with each sensor in the unit given for it, where a factor does that."""
+    """The recording with each sensor in the unit given for it, and missing where it is surely in another."""
     values, own, notes = recording.values, dict(recording.units), list(recording.notes)
     for sensor, name in match_names(list(own), list(units)).items():
-        if name in recording.sensors and (by := factor(own[name], units[sensor]) or 1) != 1:
+        unit, wanted = own[name], units[sensor]
+        unlike = are_unlike(unit, wanted)
+        if name in recording.sensors and (by := np.nan if unlike else factor(unit, wanted) or 1) != 1:
             values = values.copy() if values is recording.values else values
             column = recording.sensors.index(name)
             values[:, column] = scaled(values[:, column], by)
-            notes.append(
-                f"{recording.name}: {quoted(name)} was converted from {own[name]} to {units[sensor]}."
+            result = (
+                f"is in {unit}, not {wanted}, so it counts as missing"
+                if unlike
+                else f"was converted from {unit} to {wanted}"
             )
-            own[name] = units[sensor]
+            notes.append(f"{recording.name}: {quoted(name)} {result}.")
+            own[name] = wanted
     return replace(recording, values=values, units=own, notes=tuple(notes))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from somwatch.errors import InputError
+from somwatch.recordings.units import is_quantity
 from somwatch.values import is_moment, sensor_value, state_word
 from somwatch_service.ingest.frames import MAX_NAMES_BYTES, Frame, unpack
 from somwatch_service.ingest.json_readings import parse_json
@@ -80,7 +81,8 @@ def _is_bare_value(payload: str, tagged: bool) -> bool:
     """Whether a body is one tag's value instead of an object. Any word may be a state of a tag."""
     if payload.startswith("{"):
         return False
-    return sensor_value(payload, is_switch=True) is not None or (tagged and bool(state_word(payload)))
+    is_value = sensor_value(payload, is_switch=True) is not None or is_quantity(payload)
+    return is_value or (tagged and bool(state_word(payload)))
 
 
 def _json_object(payload: bytes) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from somwatch.errors import InputError
 from somwatch.recordings.names import match_names
 from somwatch.recordings.notes import listed
+from somwatch.recordings.units import in_unit
 from somwatch.values import QualityCode, States, Trained, moment, quality, sensor_value, switches
 
 JSON_FIELDS = ("data", "body")
@@ -19,22 +20,25 @@ _RESERVED = frozenset({"asset", "time", "partial", *JSON_FIELDS, *QUALITY_FIELDS
 
 @dataclass(frozen=True)
 class Sensors:
-    """A model's sensors in order, those of them that take switch words, and their own words."""
+    """A model's sensors in order, those of them that take switch words, their own words, and their units."""
 
     names: tuple[str, ...]
     switches: frozenset[str]
     states: Mapping[str, States] = field(default_factory=dict, hash=False)
+    units: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, model: Trained) -> "Sensors":
         names = frozenset(name for name, is_switch in switches(model).items() if is_switch)
-        return cls(model.sensors, names, model.states)
+        return cls(model.sensors, names, model.states, model.units)
 
     def value(self, sensor: str, cell: object) -> float | None:
-        """As `sensor_value` reads this sensor's cell."""
+        """As `sensor_value` reads this sensor's cell, or else as a number with a unit."""
         if sensor in self.switches:
-            return sensor_value(cell, True, self.states.get(sensor, ()))
-        return sensor_value(cell, False)
+            value = sensor_value(cell, True, self.states.get(sensor, ()))
+        else:
+            value = sensor_value(cell, False)
+        return in_unit(cell, self.units.get(sensor, "")) if value is None else value
 
 
 class FieldRoles(NamedTuple):

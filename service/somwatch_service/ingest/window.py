@@ -8,7 +8,7 @@ import numpy as np
 
 from somwatch.errors import InputError
 from somwatch.recordings.recording import Recording
-from somwatch.values import QualityCode, sensor_value
+from somwatch.values import QualityCode
 from somwatch_service.ingest.readings import Reading, parse_time
 
 
@@ -48,10 +48,9 @@ def as_recording(readings: Sequence[Reading], assets: Sequence[str], columns: tu
                 for name, old, new in zip(columns, row, cells, strict=True)
             )
     firsts = [index for index, _ in rows.values()]
-    sensors = readings[0].sensors
-    switches = cycle([name in sensors.switches for name in columns])
-    states = cycle([sensors.states.get(name, ()) for name in columns])
-    values = map(sensor_value, chain.from_iterable(row for _, row in rows.values()), switches, states)
+    values = map(
+        readings[0].sensors.value, cycle(columns), chain.from_iterable(row for _, row in rows.values())
+    )
     return Recording(
         columns,
         np.fromiter(values, np.float64).reshape(len(rows), len(columns)),  # None becomes NaN

@@ -6,6 +6,7 @@ from typing import Any
 
 from somwatch.errors import InputError
 from somwatch.recordings.notes import listed, quoted
+from somwatch.recordings.units import is_quantity
 from somwatch.values import sensor_value, state_word
 from somwatch_service.bridges.sources_file import MqttSource
 from somwatch_service.ingest.entries import MAX_JSON_BYTES
@@ -93,7 +94,8 @@ def _tag_field(reading: dict[str, Any]) -> str | None:
 def _one_value(tag: str, payload: bytes) -> dict[str, Any]:
     text = _text(payload)
     if not text.startswith("{"):
-        if sensor_value(value := text.strip('"'), is_switch=True) is None and not state_word(value):
+        value = text.strip('"')
+        if sensor_value(value, is_switch=True) is None and not (state_word(value) or is_quantity(value)):
             raise InputError(f"{quoted(text)} is not a number, a switch word or a quality.")
         return {"tag": tag, "value": value}
     content: dict[str, Any] = parse_json(text, "The payload is not JSON")
