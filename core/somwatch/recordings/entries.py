@@ -11,11 +11,12 @@ from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.numbers import NumberReader, count_status, text_counts
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.quality import BAD_QUALITY, QualityReader
+from somwatch.recordings.rescaling import scaled
 from somwatch.recordings.roles import Roles
 from somwatch.recordings.rows import RowReader, TimedRows
 from somwatch.recordings.suffixes import split_units, without_flags
 from somwatch.recordings.table import ROW, Table, as_frame, as_names, as_text
-from somwatch.recordings.units import are_unlike, common_unit, factor, scaled
+from somwatch.recordings.units import are_unlike, common_unit, factor
 from somwatch.recordings.wide_form import unit_of
 from somwatch.values import switch_word
 

@@ -22,8 +22,8 @@ from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import key
 from somwatch.recordings.reader import file_chunks, join_chunks
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.rescaling import in_units
 from somwatch.recordings.roles import matches
-from somwatch.recordings.units import in_units
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls")
 _DATED = 3e8  # seconds since the epoch. Earlier times are elapsed ones, and say nothing of when

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from somwatch.recordings.line_block import LineBlock
 from somwatch.recordings.notes import Notes, listed, quoted
 from somwatch.recordings.regular_lines import FEW_CELLS
+from somwatch.recordings.rescaling import scaled
 from somwatch.recordings.suffixes import ColumnUnits, without_flags
 from somwatch.recordings.table import ROW, Block, as_frame, as_text
-from somwatch.recordings.units import scaled
 from somwatch.values import GROUPED, NEGATIVE, SPACED, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS, States, switch_word
 
 MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together

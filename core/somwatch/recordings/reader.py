@@ -13,9 +13,9 @@ from somwatch.recordings.files import open_table
 from somwatch.recordings.long_form import read_long
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.rescaling import in_units
 from somwatch.recordings.table import Table
 from somwatch.recordings.tag_columns import with_tags_mapped
-from somwatch.recordings.units import in_units
 from somwatch.recordings.wide_form import read_wide
 
 _ROOM = 1 << 24  # values. Room costs nothing until it is filled, whereas growing clears each page twice

@@ -15,9 +15,9 @@ from somwatch.recordings.hints import label_hints
 from somwatch.recordings.notes import counted, listed
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.rescaling import in_units
 from somwatch.recordings.states import learn_states, with_states
 from somwatch.recordings.tag_columns import with_tags_mapped
-from somwatch.recordings.units import in_units
 
 # A path, folder, Recording, 2-D array, polars or pandas frame, dict of columns or list of dicts; or several.
 Source = Any
