@@ -2,21 +2,33 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import redis
 
 from somwatch.detection.verdicts import State
 from somwatch_service.store import Unavailable
+from somwatch_service.store.keys import STREAMS
 from somwatch_service.store.lease import Lease
 from somwatch_service.store.records import SavedAsset
 from somwatch_service.trends.records import DAY_S, TrendPart, TrendTable, widened
 from somwatch_service.trends.series import series
 from somwatch_service.trends.thinning import TrendRoom, thinned
-from somwatch_service.worker import Worker, checkpoints, recent_rows, session, worker
+from somwatch_service.worker import (
+    Worker,
+    WorkerOptions,
+    checkpoints,
+    departures,
+    recent_rows,
+    session,
+    worker,
+)
 from somwatch_service.worker.folding import FINEST
 from somwatch_service.worker.trend_buffer import TrendBuffer
+from tests.servers import wait_for
 from tests.store.plant import history, run_of, same, scored, send
 
 
@@ -53,6 +65,78 @@ def test_a_crash_before_or_after_any_commit_loses_and_doubles_nothing(store, pla
             assert found.seconds.sum() == pytest.approx(400 * 60)
             assert len(history(store, asset=name, action="raised")) == 1
     assert len(crashes) > 5
+
+
+def test_a_trend_follows_its_asset_to_another_stream_and_back_through_crashes(
+    connect, redis_url, monkeypatch
+):
+    run, crashes, finish = run_of(None), [], Lease.finish
+
+    def crashing(lease, commit):
+        """Once on each stream after each move, when a trend has been written and the states have not."""
+        written = finish(lease, commit)
+        if lease.keys.stream in crashes and lease.keys.trend_heads in commit._types:
+            crashes.remove(lease.keys.stream)
+            raise Unavailable("Redis is unreachable")
+        return written
+
+    def whole(store, rows):
+        wait_for(store.assets)
+        found = wait_for(lambda: (s := store.trends.of("p").series).readings.sum() >= rows and s)
+        steps = ((run.times[:rows] - found.times[0]) // found.step_s).astype(int)
+        assert found.readings.tolist() == np.bincount(steps).tolist()
+        assert found.seconds.sum() == pytest.approx(rows * 60)
+        wait_for(lambda: run.times[rows - 1] in store.trail("p").times, "its latest reading")
+        latest = store.trail("p").values
+        assert len(latest) > 100  # more than it sent since any move
+        assert same(latest, run.values[rows - len(latest) : rows])
+
+    monkeypatch.setattr(checkpoints, "PART_BYTES", (1, 1))
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (0, 0))
+    monkeypatch.setattr(worker, "LOOK_S", 0.005)
+    monkeypatch.setattr(Lease, "finish", crashing)
+    store = connect(redis_url, ["a", "b"])
+    with Worker(store):
+        for stream, start, stop in ("a", 0, 230), ("b", 230, 260), ("a", 260, 300):
+            crashes.append(stream)
+            send(store, "p", run, slice(start, stop), stream)
+            whole(store, stop)
+            wait_for(lambda: not crashes)
+            assert store.homes(["p"]) == {"p": stream}
+
+    with redis.Redis.from_url(redis_url) as client:
+        client.srem(STREAMS, "a", "b")
+    store = connect(redis_url, ["c"])
+    with Worker(store):
+        send(store, "p", run, slice(300, None))
+        scored(store, "p", 100)
+        whole(store, 400)
+        ends = (datetime.fromtimestamp(run.times[end] + shift, UTC) for end, shift in ((0, -60), (-1, 300)))
+        (kept,) = store.trends.health(store.assets(), *ends)
+        assert (kept.whole, kept.series.readings.sum()) == (True, 400)
+        assert same(store.trends.readings("p", None, None).times[-300:], run.times[-300:])
+        store.forget_asset("p")
+        wait_for(lambda: not store.assets())
+        send(store, "p", run, slice(390, None))
+        scored(store, "p", 10)
+        assert store.trends.of("p").series.readings.sum() == 10
+
+
+def test_a_stream_that_an_asset_has_left_has_no_alarm_for_it(connect, redis_url, monkeypatch):
+    monkeypatch.setattr(departures, "LOOK_S", 0.05)
+    store, run = connect(redis_url, ["a", "b"]), run_of("cavitation")
+
+    def standing():
+        return {(alarm.asset, alarm.stream, alarm.kind) for alarm in store.alarms.open() if alarm.active}
+
+    with Worker(store, WorkerOptions(no_data_after_s=0.5)):
+        send(store, "paused", run, slice(200), "a")
+        wait_for(lambda: standing() == {("paused", "a", "fault"), ("paused", "a", "no_data")})
+        send(store, "prompt", run, slice(200), "a")
+        scored(store, "prompt", 200)
+        for name in ("prompt", "paused"):
+            send(store, name, run, slice(200, None), "b")
+        wait_for(lambda: standing() == set(product(["paused", "prompt"], "b", ["fault", "no_data"])))
 
 
 @pytest.mark.parametrize("size", [100_000, 1_000_000])

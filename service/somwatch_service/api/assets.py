@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query
+from numpy.typing import NDArray
 
 from somwatch.alarms import Alarm
 from somwatch.detection.verdicts import STATE_NAMES
@@ -23,6 +24,7 @@ from somwatch_service.standing import (
 )
 from somwatch_service.store import AlarmFilter, Asset, NotFound, Store, Trail
 from somwatch_service.store.records import MAX_PAGE
+from somwatch_service.trends.series import by_error
 
 router = APIRouter(tags=["Assets"])
 
@@ -44,11 +46,15 @@ class SensorTrend:
 
 @dataclass(frozen=True)
 class Trend:
-    """Readings as columns, oldest first. `t` is seconds since the epoch; `bmu` is the path on the map."""
+    """Readings as columns, oldest first. `t` is seconds since the epoch; `bmu` is the path on the map.
+
+    `bmu_by_model` has it for each version that judged some of them, on that version's own map.
+    """
 
     model: str
     t: list[float]
     bmu: list[int | None]
+    bmu_by_model: dict[str, list[int | None]]
     state: list[str]
     score: list[float | None]
     drift_progress: list[float | None]
@@ -87,7 +93,8 @@ def trend_of(store: Store, trail: Trail, blamed: Sequence[str], chosen: Sequence
     """A trail for charts, with the chosen sensors, else with the blamed ones and the next most suspect."""
     columns = {sensor: column for column, sensor in enumerate(trail.sensors)}
     if not chosen:
-        suspects = dict.fromkeys([*blamed, *(trail.sensors[column] for column in _most_suspect(trail))])
+        ranked = by_error(trail.values, trail.expected)
+        suspects = dict.fromkeys([*blamed, *(trail.sensors[column] for column in ranked)])
         chosen = [sensor for sensor in suspects if sensor in columns][:TREND_SENSORS]
     elif "*" in chosen:
         chosen = trail.sensors
@@ -97,7 +104,11 @@ def trend_of(store: Store, trail: Trail, blamed: Sequence[str], chosen: Sequence
     return Trend(
         model=trail.model,
         t=trail.times.tolist(),
-        bmu=[None if unit < 0 else unit for unit in trail.bmu.tolist()],
+        bmu=path_of(trail.bmu),
+        bmu_by_model={
+            label: path_of(np.where(trail.models == label, trail.units, -1))
+            for label in dict.fromkeys(trail.models)
+        },
         state=[STATE_NAMES[code] for code in trail.state.tolist()],
         score=trail.score.tolist(),
         drift_progress=trail.drift_progress.tolist(),
@@ -116,14 +127,8 @@ def trend_of(store: Store, trail: Trail, blamed: Sequence[str], chosen: Sequence
     )
 
 
-def _most_suspect(trail: Trail) -> list[int]:
-    """Columns by their mean error, in units of that error's own noise from row to row."""
-    with np.errstate(all="ignore"):
-        errors = np.nan_to_num(trail.values - trail.expected)
-        noise = np.abs(np.diff(errors, axis=0)).sum(axis=0)
-        offset = np.nan_to_num(np.abs(errors.sum(axis=0)) / noise)
-    order: list[int] = np.argsort(-offset, kind="stable").tolist()
-    return order
+def path_of(units: NDArray[Any]) -> list[int | None]:
+    return [None if unit < 0 else unit for unit in units.tolist()]
 
 
 def _units(store: Store, model: str) -> dict[str, str]:

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query
 
 from somwatch.detection.verdicts import STATE_NAMES, iso_time
-from somwatch_service.api.assets import get_asset
+from somwatch_service.api.assets import get_asset, path_of
 from somwatch_service.api.context import TheStore, Time
 from somwatch_service.api.policy import readers
 from somwatch_service.api.replies import Json, fields_of
 from somwatch_service.store import NotFound
 from somwatch_service.store.trends import MAX_POINTS, POINTS, TrendMark
+from somwatch_service.trends.latest import model_number
 from somwatch_service.trends.series import Band
 from somwatch_service.trends.thinning import Kept
 
@@ -36,6 +38,7 @@ class LongTrend:
     """Each list has an item for each step of `time`, null where there was no data.
 
     `state` is the worst in the step. `seconds` has the time in each state, and `not_watched`.
+    `bmu_by_model` has the path on the map of each version that judged some of the period.
     """
 
     time: list[str]
@@ -44,6 +47,7 @@ class LongTrend:
     score: FigureTrend
     drift: FigureTrend
     bmu: list[int | None]
+    bmu_by_model: dict[str, list[int | None]]
     state: list[str | None]
     seconds: dict[str, list[float]]
     sensors: dict[str, LongSensorTrend]
@@ -68,7 +72,10 @@ def get_trend(
     if not (since or until or points != POINTS) and _is_asset(store, f"{asset}/trend"):
         return get_asset(store, f"{asset}/trend", sensor)
     trend = store.trends.of(asset, since, until, sensor and list(filter(None, sensor)), points)
-    found, version = trend.series, store.models.catalog().resolve(asset)
+    found, catalog = trend.series, store.models.catalog()
+    version = catalog.resolve(asset)
+    numbers = set(found.models.tolist())
+    judges = {label: number for label in catalog.labels_ever() if (number := model_number(label)) in numbers}
     units = version.units if version else {}
     seconds = dict(zip(STATE_NAMES, found.seconds.T.tolist(), strict=True))
     return Json(
@@ -78,7 +85,11 @@ def get_trend(
             readings=found.readings.tolist(),
             score=FigureTrend(**_lists(found.score)),
             drift=FigureTrend(**_lists(found.drift)),
-            bmu=[None if unit < 0 else unit for unit in found.bmu.tolist()],
+            bmu=path_of(found.bmu),
+            bmu_by_model={
+                label: path_of(np.where(found.models == number, found.units, -1))
+                for label, number in judges.items()
+            },
             state=[None if code < 0 else STATE_NAMES[code] for code in found.state.tolist()],
             seconds=seconds | {"not_watched": found.unwatched_s.tolist()},
             sensors={

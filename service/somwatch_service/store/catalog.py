@@ -124,6 +124,10 @@ class Catalog:
         """The version that serves an asset."""
         return self.find(_assigned(self.assignments, asset) if asset else None) if self.default else None
 
+    def labels_ever(self) -> list[str]:
+        """Of every version that there has been, removed or not."""
+        return [f"{name}:{number + 1}" for name, newest in self.newest.items() for number in range(newest)]
+
     def previous(self, name: str) -> int | None:
         """The version that a rollback would activate."""
         return next(reversed(self.earlier.get(name, [])), None)

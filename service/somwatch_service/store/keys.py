@@ -15,6 +15,7 @@ BASELINES = "somwatch:{shared}:baselines"  # hash: asset -> its baselines, and t
 BASELINE_READINGS = "somwatch:{shared}:baseline-readings"  # hash: id -> what it was learned from
 BASELINE_EVENTS = "somwatch:{shared}:baseline-events"  # stream: their audit history
 STREAMS = "somwatch:{shared}:streams"  # set
+STREAMS_EVER = "somwatch:{shared}:streams-ever"  # set: those that were retired too, which still hold trends
 WORKERS = "somwatch:{shared}:workers"  # hash: id -> heartbeat
 SERVICE = "somwatch:{shared}:service"  # hash: the address of the dashboard
 SOURCES = "somwatch:{shared}:sources"  # hash: name -> its health, as its bridge last reported it

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from somwatch_service.store.keys import REGISTRY, STREAMS, WORKERS
+from somwatch_service.store.keys import REGISTRY, STREAMS, STREAMS_EVER, WORKERS
 from somwatch_service.store.server import Server, clock
 from somwatch_service.store.transaction import Transaction
 
@@ -30,6 +30,9 @@ class Roster:
     def streams(self) -> list[str]:
         return sorted(name.decode() for name in self._server.call(STREAMS, "SMEMBERS", STREAMS))
 
+    def streams_ever(self) -> list[str]:
+        return sorted(name.decode() for name in self._server.call(STREAMS, "SUNION", STREAMS, STREAMS_EVER))
+
     def report(
         self, id: str, streams: Sequence[str], held: Sequence[str], denied: Mapping[str, str], lasts_s: float
     ) -> list[WorkerInfo]:
@@ -39,7 +42,8 @@ class Roster:
         transaction = Transaction(self._server, REGISTRY, when_full=True)
         transaction.write_all("HDEL", WORKERS, [worker.id for worker in listed if worker.expires <= now])
         transaction.write("HSET", WORKERS, id, msgspec.json.encode(me))
-        transaction.write_all("SADD", STREAMS, streams)
+        for key in (STREAMS, STREAMS_EVER):
+            transaction.write_all("SADD", key, streams)
         transaction.commit()
         return [worker for worker in listed if worker.expires > now and worker.id != id]
 

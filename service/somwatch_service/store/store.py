@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -33,7 +33,8 @@ from somwatch_service.store.records import Asset, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server
 from somwatch_service.store.sources import Sources
-from somwatch_service.store.trails import Trail, last_reading, note_watching, read_trail
+from somwatch_service.store.stays import Stays
+from somwatch_service.store.trails import Trail, joined, last_reading, note_watching, read_trail
 from somwatch_service.store.transaction import Transaction
 from somwatch_service.store.trends import Trends
 
@@ -63,7 +64,8 @@ class Store:
         self.baselines = Baselines(server, self._retention)
         self.alarms = Alarms(server, self._streams, self.models, self._retention)
         self.events = Events(server, self._streams, self.alarms)
-        self.trends = Trends(server, self.asset, self.models, self.alarms, self.baselines)
+        self._stays = Stays(server, self.roster)
+        self.trends = Trends(server, self.asset, self._stays, self.models, self.alarms, self.baselines)
         self.receivers = Receivers(server, self._streams)
         self.dead_letters = DeadLetterOffice(server, self._streams)
         self.sources = Sources(server, self._streams)
@@ -143,14 +145,33 @@ class Store:
         transaction.commit()
 
     def homes(self, assets: Sequence[str]) -> dict[str, str]:
-        """The stream that has each asset; for a new one, a stream chosen by its name."""
+        """The stream on which each asset was last heard; for a new one, a stream chosen by its name."""
         streams, names = sorted(self._streams(), key=lambda keys: keys.stream), list(set(assets))
         homes = {name: streams[zlib.crc32(name.encode()) % len(streams)].stream for name in names}
         if len(streams) > 1 and names:
+            heard: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
             for keys in streams:
                 found = self._server.call(keys.live, "HMGET", keys.live, *names)
-                homes.update((name, keys.stream) for name, data in zip(names, found, strict=True) if data)
+                for name, data in zip(names, found, strict=True):
+                    if data:
+                        heard[name].append((data, keys.stream))
+            for name, copies in heard.items():
+                homes[name] = copies[0][1] if len(copies) == 1 else _latest(data for data, _ in copies).stream
         return homes
+
+    def moved_from(self, stream: str, assets: Sequence[str]) -> set[str]:
+        """Those of a stream's assets that another of this store's has had readings of since."""
+        others = [keys for keys in self._streams() if keys.stream != stream]
+        if not others:
+            return set()
+        live = _keys(stream).live
+        here = decode_assets(self._server.call(live, "HMGET", live, *assets))
+        stays = self._stays.elsewhere(here, others)
+        return {
+            asset.asset
+            for asset in here
+            if any(stay.readings and stay.heard_at > asset.heard_at for stay in stays.get(asset.asset, ()))
+        }
 
     def assets(self) -> list[Asset]:
         """Every asset, by name. One that has been on several streams appears as it was last heard."""
@@ -163,7 +184,9 @@ class Store:
     def forget_asset(self, name: str, by: str = "", reason: str = "") -> None:
         """Ask the worker to close an asset's alarms and forget it, until it next sends a reading."""
         check_signature(by, reason)
-        for keys in (_keys(asset.stream) for asset in self._copies(name)):
+        # On a stream that is not this store's, it is retired only if it has left that stream.
+        left = [stay for stay in self._stays.of(self.asset(name)) if stay.silent or not stay.watched]
+        for keys in {_keys(asset.stream) for asset in (*self._copies(name), *left)}:
             transaction = Transaction(self._server, keys.head, when_full=True)
             transaction.write("HSET", keys.retiring, name, msgspec.json.encode((by, reason)))
             transaction.commit()
@@ -179,7 +202,8 @@ class Store:
         note_watching(self._server, keys, name)
         while time.monotonic() < deadline and last_reading(self._server, keys.trail(name)) < asset.readings:
             time.sleep(POLL_S)
-        return read_trail(self._server, keys, keys.trail(name))
+        streams = (_keys(stay.stream) for stay in self._stays.of(asset))
+        return joined([read_trail(self._server, each, each.trail(name)) for each in streams])
 
     def performance(self, hours: float = 24) -> Performance:
         if not 0.01 <= hours <= MAX_PERFORMANCE_HOURS:
@@ -231,3 +255,7 @@ class Store:
             if copies := self._live("HMGET", name):
                 return copies
         raise NotFound(f"There is no asset {name!r:.80}.")
+
+
+def _latest(copies: Iterable[bytes]) -> Asset:
+    return max(decode_assets(copies), key=lambda asset: asset.heard_at)

@@ -75,13 +75,14 @@ class RowLayout:
 
 @dataclass(frozen=True)
 class Trail:
-    """Columns, oldest row first. NaN is an empty value; `bmu` is -1 where it is not a unit of `model`."""
+    """Columns, oldest row first. NaN is an empty value. `model` judged the newest."""
 
     model: str
     sensors: tuple[str, ...]
     readings: NDArray[np.int64]  # their numbers
     times: NDArray[np.float64]
-    bmu: NDArray[np.int32]
+    models: NDArray[np.object_]  # the version that judged each row,
+    units: NDArray[np.int32]  # and its best match on that version's map
     state: NDArray[np.int32]
     alarms: NDArray[np.int32]
     score: NDArray[np.float64]
@@ -92,12 +93,18 @@ class Trail:
     values: NDArray[np.float64]
     expected: NDArray[np.float64]
 
-    def values_of(self, sensors: tuple[str, ...]) -> NDArray[np.float64]:
-        """The values under another model's sensors."""
-        values = np.full((len(self.times), len(sensors)), np.nan)
+    @property
+    def bmu(self) -> NDArray[np.int32]:
+        """-1 where it is not a unit of `model`."""
+        return np.where(self.models == self.model, self.units, np.int32(-1))
+
+    def under(self, sensors: tuple[str, ...]) -> "Trail":
+        """The same readings under another model's sensors."""
+        values, expected = np.full((2, len(self.times), len(sensors)), np.nan)
         for wanted, own in match_names(self.sensors, sensors).items():
-            values[:, sensors.index(wanted)] = self.values[:, self.sensors.index(own)]
-        return values
+            to, column = sensors.index(wanted), self.sensors.index(own)
+            values[:, to], expected[:, to] = self.values[:, column], self.expected[:, column]
+        return replace(self, sensors=sensors, values=values, expected=expected)
 
     def recording(self, asset: str, name: str) -> Recording:
         assets = np.full(len(self.times), asset, dtype=object)
@@ -132,12 +139,14 @@ def as_bytes(rows: TrailRows) -> NDArray[np.void]:
 
 def read_rows(server: Server, keys: Keys, key: str) -> tuple[RowLayout, TrailRows]:
     """A list's rows in order, each once, with the sensors of the newest."""
-    return _rows_of(server, keys, server.call(key, "LRANGE", key, 0, -1))
+    return _rows_of(server, keys, server.call(key, "LRANGE", key, 0, -1))[:2]
 
 
-def _rows_of(server: Server, keys: Keys, items: Sequence[bytes]) -> tuple[RowLayout, TrailRows]:
+def _rows_of(
+    server: Server, keys: Keys, items: Sequence[bytes]
+) -> tuple[RowLayout, TrailRows, dict[int, RowLayout]]:
     if not items:
-        return RowLayout("", "", ()), np.zeros(0, row_type(0))
+        return RowLayout("", "", ()), np.zeros(0, row_type(0)), {}
     tags = [int.from_bytes(item[:8], "little") for item in items]
     distinct = list(set(tags))
     stored = server.call(keys.layouts, "HMGET", keys.layouts, *distinct)
@@ -150,7 +159,7 @@ def _rows_of(server: Server, keys: Keys, items: Sequence[bytes]) -> tuple[RowLay
         for tag, run in groupby(zip(tags, items, strict=True), key=itemgetter(0))
     ]
     rows = np.frombuffer(b"".join(parts), row_type(len(newest.sensors)))[::-1]
-    return newest, rows[np.unique(rows["reading"], return_index=True)[1]]
+    return newest, rows[np.unique(rows["reading"], return_index=True)[1]], layouts
 
 
 def _with_sensors(data: bytes, own: tuple[str, ...], wanted: tuple[str, ...]) -> bytes:
@@ -186,16 +195,31 @@ def read_trail(server: Server, keys: Keys, key: str) -> Trail:
 
 
 def trail_of(server: Server, keys: Keys, items: Sequence[bytes]) -> Trail:
-    layout, rows = _rows_of(server, keys, items)
+    layout, rows, layouts = _rows_of(server, keys, items)
     columns: dict[str, Any] = dict(zip(FIGURES, _finite(rows["figures"]).T.copy(), strict=True))
-    columns["times"] = columns.pop("time")
-    columns["bmu"][rows["tag"] != layout.tag] = -1
-    for name in ("bmu", "state", "alarms"):
+    columns["times"], columns["units"] = columns.pop("time"), columns.pop("bmu")
+    columns["models"] = np.array([layouts[tag].model for tag in rows["tag"].tolist()], object)
+    for name in ("units", "state", "alarms"):
         columns[name] = columns[name].astype(np.int32)
     values, expected = _finite(rows["values"]), _finite(rows["expected"])
     return Trail(
         layout.model, layout.sensors, rows["reading"].copy(), values=values, expected=expected, **columns
     )
+
+
+def joined(trails: Sequence[Trail]) -> Trail:
+    """The latest rows of an asset that has a trail on each of several streams. Its present one is last."""
+    own = trails[-1]
+    if len(trails) == 1 or not len(own.times):
+        return own
+    parts = [trail.under(own.sensors) for trail in trails]
+    names = [name for name, column in vars(own).items() if isinstance(column, np.ndarray)]
+    columns: dict[str, Any] = {name: np.concatenate([getattr(t, name) for t in parts]) for name in names}
+    # Of a time sent twice, the present stream's row. Further back than a full trail, rows would be missing.
+    times, firsts = np.unique(columns["times"][::-1], return_index=True)
+    rows = (len(columns["times"]) - 1 - firsts)[times <= own.times.max()]
+    kept = min((len(t.times) for t in trails if len(t.times) and t.readings[0] > 1), default=len(rows))
+    return replace(own, **{name: column[rows[-kept:]] for name, column in columns.items()})
 
 
 def _finite(numbers: NDArray[Any]) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ from somwatch_service.store.keys import Keys
 from somwatch_service.store.models import ModelRegistry
 from somwatch_service.store.records import MAX_PAGE, Asset, Progress
 from somwatch_service.store.server import Server
+from somwatch_service.store.stays import Stays
 from somwatch_service.store.trails import Trail, last_reading, note_watching, read_trail, trail_of
 from somwatch_service.store.trend_lists import (
     JudgingChange,
@@ -75,17 +76,28 @@ class KeptHealth:
     whole: bool
 
 
+class _Snapshot(NamedTuple):
+    """What one stream has of an asset's trend."""
+
+    health: TrendTable
+    values: TrendTable
+    trail: Trail
+    head: TrendHead | None
+    changes: list[JudgingChange]
+
+
 class Trends:
     def __init__(
         self,
         server: Server,
         asset: Callable[[str], Asset],
+        stays: Stays,
         models: ModelRegistry,
         alarms: Alarms,
         baselines: Baselines,
     ) -> None:
         self._server, self._asset, self._models = server, asset, models
-        self._alarms, self._baselines = alarms, baselines
+        self._stays, self._alarms, self._baselines = stays, alarms, baselines
 
     def of(
         self,
@@ -100,22 +112,15 @@ class Trends:
         By default the period ends with the asset's latest reading, and lasts a day.
         """
         asset = self._asset(name)
-        keys = Keys(asset.stream)
-        self._catch_up(keys, asset)
-        lists = keys.trend(name, TrendPart.HEALTH), keys.trend(name, TrendPart.SENSORS), keys.trail(name)
-        head, *stored, rows, changes = self._server.call(
-            keys.head, "EVAL", _SNAPSHOT, 5, keys.trend_heads, *lists, keys.trend_changes(name), name
+        parts = list(map(self._snapshot, self._stays.of(asset)))
+        start, stop = _period(since, until, self._clock(parts[-1].trail, parts[-1].head), points)
+        tables = (
+            with_latest(
+                health, values, trail, head.readings if head else 0, (start, stop), asset.period_s or 1.0
+            )
+            for health, values, trail, head, _ in parts
         )
-        health, values = (
-            TrendTable.join(part, tables_of(self._server, keys, part, items))
-            for part, items in zip((TrendPart.HEALTH, TrendPart.SENSORS), stored, strict=True)
-        )
-        trail, folded = trail_of(self._server, keys, rows), decode_head(head) if head else None
-        clock = self._clock(trail, folded)
-        start, stop = _period(since, until, clock, points)
-        fine, values = with_latest(
-            health, values, trail, folded.readings if folded else 0, (start, stop), asset.period_s or 1.0
-        )
+        fine, values = (TrendTable.join(each[0].part, each) for each in zip(*tables, strict=True))
 
         alarms = self.alarms(name, start, stop)
         chosen = self._chosen(asset, values, sensors, alarms, start, stop)
@@ -123,7 +128,7 @@ class Trends:
         found = series(fine.records, values.under(chosen), start, stop, points, model_number(asset.model))
         marks = [
             *(TrendMark("stop", _moment(a), _moment(b), "Stopped") for a, b in stops(fine.records)),
-            *self._changes(name, changes),
+            *self._changes(name, [change for part in parts for change in part.changes]),
         ]
         marks = [mark for mark in marks if _meets(mark.start, mark.end or mark.start, start, stop)][
             -MAX_PAGE:
@@ -137,22 +142,15 @@ class Trends:
         """Many assets in turn, without sensors. It can lack the readings since the last checkpoint."""
         start, stop = _period(since, until, 0, points)
         deadline, none = time.monotonic() + WAIT_S, TrendTable.join(TrendPart.SENSORS, [])
-        streams = {name: Keys(name) for name in {asset.stream for asset in assets}}
+        elsewhere = self._stays.elsewhere(assets)
         for asset in assets:
-            keys, name = streams[asset.stream], asset.asset
-            while asset.watched and time.monotonic() < deadline and self._far_behind(keys, asset):
-                time.sleep(POLL_S)
-            lists = keys.trend_heads, keys.trend(name, TrendPart.HEALTH)
-            stored, items = self._server.call(keys.head, "EVAL", _SNAPSHOT, 2, *lists, name)
-            tables = tables_of(self._server, keys, TrendPart.HEALTH, items)
-            records, head = TrendTable.join(TrendPart.HEALTH, tables).records, stored and decode_head(stored)
-            # Before its first checkpoint, an asset has dropped nothing.
-            taken = head.readings + head.past if head else asset.readings * (asset.readings > UNFOLDED_ROWS)
+            parts = [self._health(stay, deadline) for stay in (*elsewhere.get(asset.asset, ()), asset)]
+            records = TrendTable.join(TrendPart.HEALTH, [table for own, _ in parts for table in own]).records
             yield KeptHealth(
                 series(records, none, start, stop, points, model_number(asset.model)),
                 first=float(records["since"].min(initial=np.inf)),
                 last=float(records["last"].max(initial=-np.inf)),
-                whole=bool(records["readings"].sum() >= taken),
+                whole=bool(records["readings"].sum() >= sum(taken for _, taken in parts)),
             )
 
     def kept(self, asset: Asset) -> Kept:
@@ -164,15 +162,18 @@ class Trends:
     def readings(self, name: str, since: datetime | None, until: datetime | None) -> Recording:
         """The real readings that are kept of a period, in order: samples, alarms' evidence and the trail."""
         asset, version = self._asset(name), self._models.for_asset(name)[0]
-        keys = Keys(asset.stream)
         start, stop = since.timestamp() if since else -np.inf, until.timestamp() if until else np.inf
-        self._catch_up(keys, asset)
-        trails = [read_trail(self._server, keys, keys.trail(name))]
+        trails, samples = [], []
+        for stay in self._stays.of(asset):
+            keys = Keys(stay.stream)
+            self._catch_up(keys, stay)
+            trails.append(read_trail(self._server, keys, keys.trail(name)))
+            samples += read_tables(self._server, keys, name, TrendPart.SAMPLES)
         for alarm in self.alarms(name, start, stop)[:EARLIER_ALARMS]:
             with suppress(NotFound):
                 trails.append(self._alarms.evidence(alarm.id).trail)
-        parts = [(trail.times, trail.values_of(version.sensors)) for trail in trails]
-        for table in read_tables(self._server, keys, name, TrendPart.SAMPLES):
+        parts = [(trail.times, trail.under(version.sensors).values) for trail in trails]
+        for table in samples:
             own = table.columns.only(version.sensors)
             records = table.under(own).records
             parts.append((records["time"], widened(records["values"], np.array(own.origins))))
@@ -190,6 +191,33 @@ class Trends:
         if since:
             found += self._alarms.page(replace(during, since=None, until=since), limit=EARLIER_ALARMS).items
         return [a for a in {a.id: a for a in found}.values() if _meets(a.raised_at, _end(a), start, stop)]
+
+    def _snapshot(self, stay: Asset) -> _Snapshot:
+        keys, name = Keys(stay.stream), stay.asset
+        self._catch_up(keys, stay)
+        lists = keys.trend(name, TrendPart.HEALTH), keys.trend(name, TrendPart.SENSORS), keys.trail(name)
+        head, *stored, rows, changes = self._server.call(
+            keys.head, "EVAL", _SNAPSHOT, 5, keys.trend_heads, *lists, keys.trend_changes(name), name
+        )
+        health, values = (
+            TrendTable.join(part, tables_of(self._server, keys, part, items))
+            for part, items in zip((TrendPart.HEALTH, TrendPart.SENSORS), stored, strict=True)
+        )
+        changes = [msgspec.json.decode(item, type=JudgingChange) for item in changes]
+        trail = trail_of(self._server, keys, rows)
+        return _Snapshot(health, values, trail, decode_head(head) if head else None, changes)
+
+    def _health(self, stay: Asset, deadline: float) -> tuple[list[TrendTable], int]:
+        """One stream's buckets of health, and how many readings have gone into them."""
+        keys, name = Keys(stay.stream), stay.asset
+        while stay.watched and time.monotonic() < deadline and self._far_behind(keys, stay):
+            time.sleep(POLL_S)
+        lists = keys.trend_heads, keys.trend(name, TrendPart.HEALTH)
+        stored, items = self._server.call(keys.head, "EVAL", _SNAPSHOT, 2, *lists, name)
+        head = stored and decode_head(stored)
+        # Before its first checkpoint, an asset has dropped nothing.
+        taken = head.readings + head.past if head else stay.readings * (stay.readings > UNFOLDED_ROWS)
+        return tables_of(self._server, keys, TrendPart.HEALTH, items), taken
 
     def _catch_up(self, keys: Keys, asset: Asset) -> None:
         """Wait until buckets and trail together have all that the asset is shown to have."""
@@ -238,8 +266,7 @@ class Trends:
             raise NotFound(f"The model {asset.model} has no sensor {min(unknown)!r:.80}.")
         return values.columns.only(tuple(dict.fromkeys(wanted)))
 
-    def _changes(self, name: str, stored: Sequence[bytes]) -> list[TrendMark]:
-        changes = (msgspec.json.decode(item, type=JudgingChange) for item in stored)
+    def _changes(self, name: str, changes: Sequence[JudgingChange]) -> list[TrendMark]:
         return [TrendMark(change.kind, _moment(change.time), None, change.label) for change in changes] + [
             TrendMark("baseline", own.since, own.until, f"Baseline learned from {own.source}")
             for own in self._baselines.of(name).given

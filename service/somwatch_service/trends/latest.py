@@ -28,7 +28,7 @@ class RecentReadings(Protocol):
     """Columns, oldest row first."""
 
     @property
-    def model(self) -> str: ...
+    def models(self) -> NDArray[np.object_]: ...
     @property
     def sensors(self) -> tuple[str, ...]: ...
     @property
@@ -36,7 +36,7 @@ class RecentReadings(Protocol):
     @property
     def times(self) -> NDArray[np.float64]: ...
     @property
-    def bmu(self) -> NDArray[np.int32]: ...
+    def units(self) -> NDArray[np.int32]: ...
     @property
     def state(self) -> NDArray[np.int32]: ...
     @property
@@ -96,7 +96,7 @@ def _health(recent: RecentReadings, period_s: float) -> Records:
     buckets = np.zeros(len(steps), HEALTH)
     buckets["start"], buckets["width"], buckets["readings"] = recent.times // 1, 1, 1
     buckets["since"], buckets["last"] = recent.times - spans, recent.times
-    buckets["bmu"], buckets["model"] = recent.bmu, model_number(recent.model)
+    buckets["bmu"], buckets["model"] = recent.units, list(map(model_number, recent.models))
     buckets["seconds"][np.arange(len(steps)), recent.state] = spans
     _fill(buckets, np.column_stack([recent.score, recent.drift_progress]), np.nan)
     return buckets

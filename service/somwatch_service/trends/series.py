@@ -53,6 +53,7 @@ class TrendSeries:
         times: The start of each step, in seconds since the epoch.
         readings: How many each step has.
         bmu: The unit of its latest reading; -1 if there is none, or it is on another model's map.
+        units: That unit on whichever map it is, and `models` the number of that map.
         state: The worst State in it; -1 if there is none.
         seconds: (steps, states) in each State, within the period.
         unwatched_s: The rest of each step's part of the period, for which there are no readings.
@@ -64,6 +65,8 @@ class TrendSeries:
     score: Band
     drift: Band
     bmu: NDArray[np.int64]
+    units: NDArray[np.int32]
+    models: NDArray[np.int32]
     state: NDArray[np.int64]
     seconds: Doubles
     unwatched_s: Doubles
@@ -102,6 +105,8 @@ def series(
         score=Band(*figures[0, [LOW, MEAN, HIGH]]),
         drift=Band(*figures[1, [LOW, MEAN, HIGH]]),
         bmu=_spread(np.where(steps["model"] == model, steps["bmu"], -1), place, source, -1),
+        units=_spread(steps["bmu"], place, source, -1),
+        models=_spread(steps["model"], place, source, -1),
         state=_spread(state, place, source, -1),
         seconds=seconds,
         unwatched_s=np.maximum(0, np.diff(edges) - seconds.sum(axis=1)).round(3),

@@ -27,6 +27,7 @@ from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.checkpoints import Checkpoints
 from somwatch_service.worker.clips import Clips
 from somwatch_service.worker.collector import Collector
+from somwatch_service.worker.departures import Departures
 from somwatch_service.worker.display import Outdated, Share
 from somwatch_service.worker.evidence import ConditionChange, Recorder
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
@@ -73,6 +74,7 @@ class Session:
         self._recorder = Recorder(self._clips, lease, stored.clips)
         self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
         self._collector = Collector(self._clips, stored.collections)
+        self._departures = Departures(store, self._stream)
         self._followed: ActiveModels | None = None
         self._opened = self._committed = self._round = time.monotonic()
 
@@ -195,24 +197,21 @@ class Session:
         self._pressure.relieve(pending.watched)
 
     def _find_silence(self) -> None:
-        for tracker in self._state.fleet.trackers:
-            if time.monotonic() - self._opened < min(tracker.silent_after_s, RECONNECT_S):
-                continue
-            for slot in tracker.fall_silent(self._state.now.timestamp()):
-                asset = tracker.names[slot]
-                found = (silence(asset, tracker.label),)
-                observation = Observation(
-                    self._stream,
-                    asset,
-                    tracker.readings(slot),
-                    self._state.now,
-                    found,
-                    True,
-                    self._state.progress.retirements,
-                )
-                self._notices.append(
-                    ConditionChange(observation, self._pressure.start_clip(asset, short=True))
-                )
+        fleet, now, opened_s = self._state.fleet, self._state.now, time.monotonic() - self._opened
+        fallen = [
+            tracker.names[slot]
+            for tracker in fleet.trackers
+            if opened_s >= min(tracker.silent_after_s, RECONNECT_S)
+            for slot in tracker.fall_silent(now.timestamp())
+        ]
+        # Nothing holds here for one that has moved. Its alarms are the new stream's to raise.
+        moved, era = self._departures.find(fleet, fallen), self._state.progress.retirements
+        for asset in dict.fromkeys([*fallen, *moved]):
+            (tracker, slot), silent = fleet.locate(asset), asset not in moved
+            found = (silence(asset, tracker.label),) if silent else ()
+            observation = Observation(self._stream, asset, tracker.readings(slot), now, found, silent, era)
+            clip = self._pressure.start_clip(asset, short=True) if silent else None
+            self._notices.append(ConditionChange(observation, clip))
 
     def _checkpoint(self, also: Callable[[Commit], None] | None = None, last: bool = False) -> None:
         """Save everything before reading on. `last` ends this fleet's use, so its trails are written too."""

@@ -207,6 +207,9 @@ class Tracker:
             self.expect_alarms(slot, standing=True, silent=True)
         return slots
 
+    def silent(self) -> list[str]:
+        return [self.names[slot] for slot in np.flatnonzero(self._tally[: len(self.names), SILENT])]
+
     def rows(self, slot: int, after: int) -> TrailRows:
         """A copy of the slot's recent rows that are later than reading number `after`."""
         return self._recent.rows(np.array([slot]), np.array([after]), self._tally[[slot], READINGS])[0]
