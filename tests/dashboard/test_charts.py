@@ -12,9 +12,11 @@ from playwright.sync_api import expect
 
 import somwatch
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
+from somwatch_service.store import DEFAULT_STREAM
 from tests.dashboard.site import running_site
 from tests.dashboard.test_views import button, confirm
-from tests.store.plant import scored
+from tests.servers import wait_for
+from tests.store.plant import scored, serving
 
 ASSET = "North_works/cooling_water_circulation_pump_P_1042_B"
 FAULT = "overheating_of_the_windings_after_the_cooling_fan_is_blocked"
@@ -214,6 +216,43 @@ def test_a_period_dragged_out_on_the_trend_is_taught(site, page, excuse):
     excuse("422")
 
 
+def test_time_before_a_change_of_model_is_replayed_on_the_map_that_judged_it(site, page, excuse):
+    models, healthy = site.store.models, run(rows=150, seed=7)
+    small = somwatch.train(run(rows=300, seed=8), settings={"map": {"shape": [2, 3]}})
+    version = models.add("first", small.to_bytes())
+    models.assign("Changed", "first")
+    serving(site.store, version)
+    site.publish(healthy.take(slice(90)), "Changed")
+    scored(site.store, "Changed", 90)
+    models.assign("Changed", "default")
+    lease = site.store.lease(DEFAULT_STREAM, "looking", 1)
+    wait_for(lambda: "first" not in lease.load().routing.serving)
+    site.publish(healthy.take(slice(90, None)), "Changed")
+    scored(site.store, "Changed", 150)
+
+    cells, slider, whose = page.locator(".cells path"), page.get_by_role("slider"), page.locator(".whose-map")
+    for query in ("", "range=24h"):  # single readings, and buckets
+        open_asset(site, page, query, "Changed")
+        expect(cells).to_have_count(64)
+        expect(whose).to_be_hidden()
+        place = slider.bounding_box()
+        slider.fill("0")
+        expect(whose).to_contain_text("Map of first:1")
+        expect(cells).to_have_count(6)
+        expect(page.locator(".marker")).to_have_attribute(
+            "data-at", str(small.score(healthy).bmu[0 if not query else 4])
+        )
+        assert slider.bounding_box() == place
+
+    models.remove("first")
+    wait_for(lambda: page.request.get(f"{site.url}v1/models/first/versions/1").status == 404)
+    page.reload()
+    slider.fill("0")
+    expect(page.locator(".map-dot")).to_contain_text("no longer stored")
+    expect(page.locator(".marker")).to_be_hidden()
+    excuse("404")
+
+
 def test_on_a_phone_nothing_is_crushed_a_wild_value_is_flagged_and_fingers_work(site, page):
     page.set_viewport_size({"width": 375, "height": 740})
     open_asset(site, page)
@@ -235,6 +274,8 @@ def test_on_a_phone_nothing_is_crushed_a_wild_value_is_flagged_and_fingers_work(
 
     swipe((0.2, 0.5))
     expect(page.locator(".chart-panel .when")).to_have_text(re.compile(r"2025, \d\d:\d\d:00$"))
+    page.locator("figure").last.evaluate("figure => figure.scrollIntoView({block: 'center'})")
+    expect(page.locator(".chart-panel .when")).to_be_in_viewport()
     swipe((0.4, 0.3), (0.6, 0.7))
     expect(button(page, "Resume")).to_be_visible()
     assert np.ptp(period(page)) == pytest.approx(199 * 60 / 2, rel=0.05)

@@ -15,7 +15,7 @@ import { newTimeline } from "./timeline.js";
 export function chartsAndMap(page, period, picker, note) {
   const timeline = newTimeline();
   const map = mapPanel(page, true);
-  const replay = mapReplay(page, timeline, map);
+  const replay = mapReplay(page, timeline, map, load);
   const [figures, marks] = [allFigures(page, timeline), markViews(timeline)];
   const [when, spoken] = [el("span.when"), el("p.spoken", { role: "status" })];
   let shown; // the arguments of the last `show`
@@ -89,7 +89,7 @@ export function chartsAndMap(page, period, picker, note) {
   }
 
   /**
-   * Draw `series` over `span`. Zooming stays within `bounds`. `model` is what `map.load` gave, or null.
+   * Draw `series` over `span`. Zooming stays within `bounds`. `model` is what `load` gave, or null.
    * `status` has the `condition`, `fault`, `blame` and any forecasting `verdict` at the series's end.
    * `marks` are the trend route's, and `alarmed` is a span to shade.
    */
@@ -102,7 +102,7 @@ export function chartsAndMap(page, period, picker, note) {
       !period.fixed() || content.paused,
     ];
     plots.classList.toggle("banded", series.step > 0);
-    replay.prepare(model && series, status);
+    replay.prepare(series, model, status);
     timeline.move({ series, span, axis: withForecast(span, status.verdict) });
     const washes = [...marks.show(content.marks ?? []), ...(alarmed ? [[alarmed, "alarm-wash"]] : [])];
     const gutter = figures.draw({ ...status, drifts: model?.faults.length !== 0 }, washes, () => show(shown));
@@ -111,13 +111,11 @@ export function chartsAndMap(page, period, picker, note) {
   }
 
   // Readings outlive the version that judged them, and only the map needs it.
-  let removed;
   async function load(reference) {
     try {
-      return !reference || reference === removed ? null : await map.load(reference);
+      return reference ? await map.fetch(reference) : null;
     } catch (error) {
       if (error.status !== 404) throw error;
-      removed = reference;
       return null;
     }
   }

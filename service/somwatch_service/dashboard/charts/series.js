@@ -2,7 +2,8 @@
 //
 // A series has a row for each time `t` that has data. `score`, `drift` and each of `sensors` have `mean`,
 // and for buckets also `min` and `max`. `step` is a bucket's length in seconds, and 0 for readings. Rows
-// that are more than `gap` seconds apart are not joined.
+// that are more than `gap` seconds apart are not joined. `paths` has each row's unit under the version of
+// the model that judged it, as `{version: units}`.
 
 const GAP_INTERVALS = 5; // usual intervals between readings, past which some are plainly missing
 
@@ -10,8 +11,10 @@ export const seconds = (time) => Date.parse(time) / 1000;
 
 export const isoTime = (time) => new Date(Math.round(1000 * time)).toISOString();
 
+const picked = (paths, pick) => Object.fromEntries(Object.entries(paths).map(([key, bmu]) => [key, pick(bmu)]));
+
 /** From the `trend` of an asset or of evidence. */
-export function fromReadings({ t, bmu, state, score, drift_progress: drift, sensors }) {
+export function fromReadings({ t, bmu_by_model: paths, state, score, drift_progress: drift, sensors }) {
   // Back-filled readings arrive out of order.
   const order = [...t.keys()].sort((a, b) => t[a] - t[b]);
   const pick = (column) => order.map((row) => column[row]);
@@ -22,7 +25,7 @@ export function fromReadings({ t, bmu, state, score, drift_progress: drift, sens
     t: times,
     step: 0,
     gap: GAP_INTERVALS * (sorted[(sorted.length - 1) >> 1] ?? 0),
-    bmu: pick(bmu),
+    paths: picked(paths, pick),
     state: pick(state),
     score: { mean: pick(score) },
     drift: { mean: pick(drift) },
@@ -33,7 +36,7 @@ export function fromReadings({ t, bmu, state, score, drift_progress: drift, sens
 }
 
 /** From the trend route. It leaves a bucket empty only in a gap. */
-export function fromBuckets({ time, step_s: step, bmu, state, score, drift, sensors }) {
+export function fromBuckets({ time, step_s: step, bmu_by_model: paths, state, score, drift, sensors }) {
   const filled = [...time.keys()].filter((row) => state[row] != null);
   const pick = (column) => filled.map((row) => column[row]);
   const spread = ({ min, mean, max }) => ({ min: pick(min), mean: pick(mean), max: pick(max) });
@@ -41,7 +44,7 @@ export function fromBuckets({ time, step_s: step, bmu, state, score, drift, sens
     t: pick(time).map((start) => seconds(start) + step / 2),
     step,
     gap: 1.5 * step,
-    bmu: pick(bmu),
+    paths: picked(paths, pick),
     state: pick(state),
     score: spread(score),
     drift: spread(drift),

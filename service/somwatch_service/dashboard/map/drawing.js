@@ -106,6 +106,7 @@ export function mapDrawing(model) {
 
   return {
     node,
+    aspect: box.width / box.height,
 
     /** Shade the cells by a layer, or by region when it is null. */
     shade(layer) {

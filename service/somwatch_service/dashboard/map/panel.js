@@ -8,23 +8,27 @@ import { mapDrawing } from "./drawing.js";
 import { layerOf, LAYERS, REGIONS, SENSOR_LAYER } from "./layers.js";
 
 /** What the dot means, given what `follow` was told. */
-function dotSentence({ here, condition }) {
-  if (!here) return "There is no dot: nothing was judged at this time, or another model judged it.";
+function dotSentence({ here, condition, absence }) {
+  if (!here) return absence;
   if (here.share != null)
     return `The dot is ${percent(here.share)} of the way from normal to ${words(here.fault)}.`;
   if (condition === "unknown") return "These readings are like no cell, so the dot is only the nearest one.";
   return "The dot is how this machine runs, and the line is where it came from.";
 }
 
-/** `load("name:version")` shows a model's map and gives the model. `dotted` is for a map with a path on it. */
+/** It shows one version's map at a time. A reference is "name:version". `dotted` is for a map with a path. */
 export function mapPanel(page, dotted) {
   const [tools, body, key] = [el("div.tools"), el("div.map-frame"), el("div.key")];
   const [meaning, dot] = [el("p.map-meaning"), dotted && el("p.map-dot")];
+  const whose = el("span.whose-map", { hidden: true });
   const node = el("section.panel.map-panel", el("header", el("h2", "Map"), tools), meaning, body, key, dot);
-  let model, drawing;
+  const [models, drawings] = [new Map(), new Map()]; // by reference
+  let shown;
 
-  function build() {
-    drawing = mapDrawing(model);
+  function display(model) {
+    if (model === shown) return;
+    shown = model;
+    const drawing = drawingOf(model);
     const planes = [
       ["", "Sensor…"],
       ...model.sensors.map((sensor) => [SENSOR_LAYER + sensor, words(sensor)]),
@@ -50,31 +54,41 @@ export function mapPanel(page, dotted) {
     }
 
     fill(tools, buttons.node, plane);
-    fill(body, drawing.node);
+    fill(body, drawing.node, whose);
+    body.style.setProperty("--frame", drawing.aspect);
     shade(page.query.layer ?? "");
+  }
+
+  function drawingOf(model) {
+    const reference = modelReference(model);
+    if (!drawings.has(reference)) drawings.set(reference, mapDrawing(model));
+    return drawings.get(reference);
+  }
+
+  /** Gives the version, and asks the service for it only once. */
+  function fetch(reference) {
+    if (!models.has(reference)) {
+      const [name, version] = reference.split(":");
+      models.set(reference, get(path`models/${name}/versions/${version}`));
+      models.get(reference).catch(({ status }) => status === 404 || models.delete(reference));
+    }
+    return models.get(reference);
   }
 
   return {
     node,
+    fetch,
+    display,
+    placesOf: (model, ...rest) => drawingOf(model).placesOf(...rest),
 
-    /** Gives `placesOf` and `follow` for the map as it is now. Its places mean nothing on a later one. */
-    tracer() {
-      const { placesOf, follow } = drawing;
-      return {
-        placesOf,
-        follow(moment) {
-          setText(dot, dotSentence(moment));
-          follow(moment);
-        },
-      };
-    },
-    async load(reference) {
-      if (!model || modelReference(model) !== reference) {
-        const [name, version] = reference.split(":");
-        model = await get(path`models/${name}/versions/${version}`);
-        build();
-      }
-      return model;
+    /** Draw a moment on the map of `model`, which stands in the frame of the `present` one if it is another. */
+    follow(model, present, moment) {
+      display(model);
+      body.style.setProperty("--frame", drawingOf(present).aspect);
+      whose.hidden = model === present;
+      setText(whose, `Map of ${modelReference(model)}, which judged this time`);
+      setText(dot, dotSentence(moment));
+      drawingOf(model).follow(moment);
     },
   };
 }

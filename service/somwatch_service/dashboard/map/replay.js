@@ -2,21 +2,53 @@
 
 import { followsGap } from "../charts/series.js";
 import { el, setAttribute, whenChanged } from "../page/dom.js";
-import { moment } from "../page/format.js";
+import { modelReference, moment } from "../page/format.js";
 import { icon } from "../page/icons.js";
 
 const [TICK_MS, TICKS] = [80, 150]; // a replay takes 12 s, or less if there are fewer rows
 const TONES = { drifting: "drift", fault: "fault", unknown: "unknown", no_data: "no_data" };
 
-/** `prepare(series, status)` comes before the timeline changes to that series. It is null without a map. */
-export function mapReplay(page, timeline, map) {
+const UNJUDGED = "There is no dot: nothing was judged at this time.";
+const REMOVED = "There is no dot: the version of the model that judged this time is no longer stored.";
+
+/**
+ * Each reading is drawn on the map of the version that judged it, since its unit means nothing on another.
+ * `load(reference)` gives a version, or null if it is gone.
+ * `prepare(series, model, status)` comes before the timeline changes to that series.
+ */
+export function mapReplay(page, timeline, map, load) {
   const slider = el("input", { type: "range", min: 0, "aria-label": "Time on the map", oninput: scrub });
   const [button, time] = [el("button.plain", { onclick: () => (timer ? stop() : play()) }), el("span.when")];
   const drawButton = whenChanged(button, (playing) => icon(playing ? "stopped" : "play"));
-  let tracer, places, status, timer, drawn;
+  const versions = new Map(); // by reference: the model, null if it is gone, and undefined until it comes
+  let present, judges, traced, status, timer, drawn;
+
+  function fetch(reference) {
+    versions.set(reference, undefined);
+    load(reference).then(
+      (model) => {
+        versions.set(reference, model);
+        drawn = null;
+        draw();
+      },
+      () => versions.delete(reference), // the next draw asks again
+    );
+  }
+
+  /** The map for a reference, the rows' places on it, and why a row that was judged has none. */
+  function trace(reference) {
+    if (reference && !versions.has(reference)) fetch(reference);
+    const { series } = timeline;
+    const model = versions.get(reference);
+    if (!model) return [present, [], model === null ? REMOVED : "Fetching its map…"];
+    if (!traced.has(model)) {
+      traced.set(model, map.placesOf(model, { ...series, bmu: series.paths[reference] }, status.fault));
+    }
+    return [model, traced.get(model), UNJUDGED];
+  }
 
   function draw() {
-    if (!places) return;
+    if (!present) return;
     const { series, rows } = timeline;
     const [row, cursor] = [timeline.row(), timeline.cursor()];
     const at = row === null ? cursor : series.t[row];
@@ -32,21 +64,16 @@ export function mapReplay(page, timeline, map) {
     if (drawn === `${row} ${past.length}`) return;
     drawn = `${row} ${past.length}`;
 
-    const unbroken =
-      row === null
-        ? []
-        : past.slice(
-            Math.max(
-              past.findLastIndex((one) => followsGap(series, one)),
-              0,
-            ),
-          );
+    const [model, places, lack] = trace(judges[past.findLast((one) => judges[one])]);
+    const resumed = past.findLastIndex((one) => followsGap(series, one));
+    const unbroken = row === null ? [] : past.slice(Math.max(resumed, 0));
     // At its end the series is in the condition that its alarms say, which does not flicker.
     const steady = row === series.t.length - 1 && status.condition;
-    tracer.follow({
+    map.follow(model, present, {
       visited: past.map((one) => places[one]).filter(Boolean),
       path: unbroken.map((one) => places[one]).filter(Boolean),
       here: places[row] ?? null,
+      absence: judges[row] ? lack : UNJUDGED,
       condition: steady || (TONES[series.state[row]] ?? "normal"),
       fault: (steady && status.fault) || places[row]?.fault,
     });
@@ -84,9 +111,11 @@ export function mapReplay(page, timeline, map) {
   page.signal.addEventListener("abort", () => clearInterval(timer));
   return {
     node: el("div.replay", button, slider, time),
-    prepare(series, latest) {
-      tracer = series && map.tracer();
-      [places, status, drawn] = [tracer?.placesOf(series, latest.fault), latest, null];
+    prepare({ t, paths }, model, latest) {
+      const references = Object.keys(paths);
+      judges = t.map((_, row) => references.find((reference) => paths[reference][row] !== null));
+      [present, traced, status, drawn] = [model, new Map(), latest, null];
+      if (model) versions.set(modelReference(model), model);
     },
   };
 }

@@ -45,7 +45,8 @@ export function modelView(page, name, version) {
   }
 
   page.poll(2000, async () => {
-    model = await map.load(`${name}:${version}`);
+    model = await map.fetch(`${name}:${version}`);
+    map.display(model);
     drawKnown(model.digest);
     drawSeen(model.digest);
     const { active, lessons = [] } = (await get("models")).models.find((entry) => entry.name === name) ?? {};
