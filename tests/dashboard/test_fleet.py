@@ -113,11 +113,16 @@ def test_long_names_leave_room_on_a_phone_and_going_back_finds_the_place(site, p
     page.locator("tbody th").last.scroll_into_view_if_needed()
     link = page.get_by_role("link", name="Unit 170")
     link.evaluate("link => link.scrollIntoView({block: 'center'})")
+    top = link.bounding_box()["y"]
     link.click()
     expect(page.locator("h1")).to_have_text("Unit 170")
     page.go_back()
     expect(link).to_be_in_viewport()
     expect(link).to_be_focused()
+    assert link.bounding_box()["y"] == pytest.approx(top, abs=row.bounding_box()["height"])
+    assert not row.evaluate(
+        "row => row.checkVisibility({contentVisibilityAuto: true})"
+    )  # so it costs nothing
 
 
 def test_a_report_is_downloaded_or_opened_with_its_style_and_a_refusal_is_shown(site, page, excuse):

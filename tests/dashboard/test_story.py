@@ -36,7 +36,7 @@ def test_from_healthy_through_drift_alarm_acknowledgement_and_a_restart(demo_sit
     expect(rows.first).to_contain_text(re.compile(r"Drifting.*Pump 3.*Cavitation.*\d+%.*about \d"))
     scored(site.store, "Pump 3", 120)
     page.reload()  # its figures now hold still
-    for shown in (rows.first.get_by_text(text).inner_text() for text in ("%", "about")):
+    for shown in (rows.first.get_by_text(text).text_content() for text in ("%", "about")):
         page.get_by_role("searchbox").fill(shown)
         expect(rows.locator("th")).to_have_text(["Pump 3"])
     expect(page).to_have_title("(1) Fleet · somwatch")

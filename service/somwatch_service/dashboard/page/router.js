@@ -30,14 +30,21 @@ export function startRouter(routes) {
   show(routes);
 }
 
+const tableRows = () => [...main.querySelectorAll("tbody tr")];
+
 function rememberPlace() {
   if (main.querySelector(":scope > .loading")) return; // it was left before it could be restored
   place.top = scrollY;
   place.link = main.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  // Rows that are out of sight have only a guessed height, so a list's place is kept by one that is in it.
+  const row = document.elementFromPoint(innerWidth / 2, innerHeight / 2)?.closest("tbody tr");
+  place.row = row && [tableRows().indexOf(row), row.getBoundingClientRect().top];
 }
 
-function restorePlace({ top, link }) {
+function restorePlace({ top, link, row }) {
   if (top) scrollTo(0, top);
+  const same = top && row && tableRows()[row[0]];
+  if (same) scrollBy(0, same.getBoundingClientRect().top - row[1]);
   if (link) main.querySelector(`a[href="${CSS.escape(link)}"]`)?.focus({ preventScroll: true });
 }
 

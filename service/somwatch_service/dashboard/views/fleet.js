@@ -1,6 +1,7 @@
 // Every asset, worst first.
 
-import { assetRow, HEADINGS, matcher } from "../fleet/row.js";
+import { matcher } from "../fleet/row.js";
+import { fleetTable } from "../fleet/table.js";
 import { get } from "../page/api.js";
 import { el, keyedList, setAttribute, setText } from "../page/dom.js";
 import { count, number } from "../page/format.js";
@@ -19,14 +20,7 @@ export function fleetView(page) {
   page.place.rows ??= ROWS_AT_ONCE;
   const total = el("span.quiet");
   const tiles = el("div.tiles", { role: "group", "aria-label": "Show one state" });
-  const rows = el("tbody");
-  const head = el(
-    "thead",
-    el(
-      "tr",
-      HEADINGS.map((heading) => el("th", { scope: "col" }, heading)),
-    ),
-  );
+  const table = fleetTable();
   const nothing = empty();
   const more = el("button.more", { onclick: showMore });
   const search = el("input", {
@@ -37,7 +31,6 @@ export function fleetView(page) {
     value: page.query.q,
     oninput: () => narrow({ q: search.value }),
   });
-  const showRows = keyedList(rows, ({ asset }) => asset, assetRow);
   const showTiles = keyedList(
     tiles,
     ({ condition }) => condition,
@@ -73,7 +66,7 @@ export function fleetView(page) {
         ({ condition, amount, pressed }) => amount || pressed || ALWAYS_COUNTED.includes(condition),
       ),
     );
-    showRows(found.slice(0, limit).map((asset) => ({ ...asset, now, receivedAt })));
+    table.show(found.slice(0, limit).map((asset) => ({ ...asset, now, receivedAt })));
     setText(
       total,
       (found.length < assets.length ? `${number(found.length)} of ` : "") + count(assets.length, "asset"),
@@ -112,7 +105,7 @@ export function fleetView(page) {
   return [
     el("div.heading", el("h1", "Fleet"), total, el("div.tools", search)),
     tiles,
-    el("section.panel.flush", el("table.table.fleet", head, rows), nothing, more),
+    el("section.panel.flush", table.node, nothing, more),
   ];
 }
 
