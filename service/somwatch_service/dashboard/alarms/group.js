@@ -60,6 +60,6 @@ export function groupCard({ kind, fault }, { tick, acted }) {
 
 /** Those that most need an operator are named, so that one that joins an acknowledged group stands out. */
 function listed(neediest, all) {
-  const first = neediest.slice(0, NAMED).map(({ asset }) => asset).sort(byName);
+  const first = neediest.map(({ asset }) => asset).sort(byName).slice(0, NAMED);
   return first.join(", ") + (first.length && all > first.length ? ` and ${number(all - first.length)} more` : "");
 }

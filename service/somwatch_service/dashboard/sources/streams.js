@@ -5,7 +5,7 @@ import { duration, number } from "../page/format.js";
 import { table } from "../page/parts.js";
 import { badge } from "../page/states.js";
 
-const HEADINGS = ["Stream", "State", "Assets", "Judged", "Late or repeated", "Rejected", "Lost"];
+const HEADINGS = ["Stream", "State", "Assets", "Judged", "Skipped", "Rejected", "Lost"];
 const BEHIND_S = 2; // less than this is only the batch in hand
 
 function state({ error, worker, lag_s: lag }) {
