@@ -109,7 +109,7 @@ def test_tokens_are_asked_for_and_limit_what_can_be_done(tmp_path, plant_model_p
         page.on("request", lambda request: addresses.append(request.url))
         page.goto(f"{site.url}#/alarms")
         sign_in("not-the-right-token")
-        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("token")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("That token is not")
         expect(page.get_by_text("No open alarms")).to_be_hidden()
 
         sign_in(tokens["read_token"])
@@ -130,11 +130,27 @@ def test_tokens_are_asked_for_and_limit_what_can_be_done(tmp_path, plant_model_p
         expect(page.get_by_role("dialog")).to_have_count(0)
         assert page.evaluate("localStorage.getItem('somwatch.token')") == tokens["operate_token"]
 
+        page.get_by_role("link", name="Fleet").click()
+        page.get_by_role("button", name="Olga · operate").click()
+        page.go_back()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
         page.get_by_role("button", name="Olga · operate").click()
         expect(page.get_by_label("Stay signed in")).to_be_checked()
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("#banner")).to_contain_text("Not signed in")
         expect(page.get_by_role("article")).to_have_count(0)
         expect(page.get_by_label("Your name")).to_be_empty()
+
+        page.goto(f"{site.url}docs")
+        page.get_by_text("/v1/classify", exact=True).click()
+        page.get_by_role("button", name="Authorize").first.click()
+        page.locator(".modal-ux input").fill(tokens["read_token"])
+        page.locator(".modal-ux .authorize").click()
+        page.locator(".modal-ux .btn-done").click()
+        expect(page.locator(".opblock.is-open")).to_contain_text("suction_pressure")
+        for name in ("Try it out", "Execute"):
+            page.get_by_role("button", name=name).click()
+        expect(page.locator(".live-responses-table")).to_contain_text('"state": "normal"')
         page.close()
     excuse("401")

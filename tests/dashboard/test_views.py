@@ -257,11 +257,6 @@ def test_an_unknown_address_says_so_and_a_new_asset_appears_by_itself(site, page
     excuse("404")
 
 
-def test_the_api_documentation_needs_no_internet(site, page):
-    page.goto(f"{site.url}docs")
-    expect(page.get_by_text("/v1/classify").first).to_be_visible()
-
-
 def test_sources_come_worst_first_as_text_and_a_stopped_one_can_be_forgotten(site, page):
     name, mistake = "<i>PLC</i> a/#", "The model has no sensor '<b>flw</b>'."
     well = SourceStatus("A broker", "mqtt", "mqtt://broker:1883", "file", "id", SourceState.CONNECTED)

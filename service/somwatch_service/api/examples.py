@@ -20,7 +20,7 @@ _ROUTES = {"/v1/classify": {}, "/v1/readings": {"asset": "Example"}}
 
 def with_examples(schema: dict[str, Any], store: Store | None) -> dict[str, Any]:
     """With no store, as for a caller who may not see the plant's data, the example shows only the form."""
-    summary, reading = "Sign in to the dashboard to get a reading of the model", {"a_sensor": 1.5}
+    summary, reading = "Press Authorize and give a token to get a reading of the model", {"a_sensor": 1.5}
     try:
         if store:
             version, model = store.models.load()

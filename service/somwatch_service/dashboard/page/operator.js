@@ -78,11 +78,20 @@ export function askWho({ nameOnly = false } = {}) {
     extra: !nameOnly && (token() || operatorName()) && el("button", { type: "button", onclick: signOut }, "Sign out"),
     async submit(form) {
       const bearer = form.token?.trim();
-      if (bearer) await get("status", {}, { bearer });
+      if (bearer) await checkToken(bearer);
       if (signingIn) keepToken(bearer || token(), form.remember);
       localStorage.setItem(NAME, form.name.trim());
     },
   });
+}
+
+async function checkToken(bearer) {
+  try {
+    await get("status", {}, { bearer });
+  } catch (error) {
+    if (error.status === 401) error.message = "That token is not one of this service's. Check that all of it was copied.";
+    throw error;
+  }
 }
 
 function signOut() {

@@ -17,6 +17,8 @@ export function startRouter(routes) {
   // popstate comes with the change of address, and hashchange some time later. In between, the old view
   // would still take input, and put its own address back.
   addEventListener("popstate", () => {
+    // Back is how a phone leaves a dialog, which must not go on to act for a view that is gone.
+    for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
     rememberPlace();
     show(routes);
     main.focus({ preventScroll: true });
