@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from somwatch.recordings.names import match_names
 from somwatch.recordings.notes import quoted
@@ -14,6 +13,8 @@ from somwatch.recordings.units import are_unlike, factor
 
 def scaled(values: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
     """So that 1.1 kW is exactly 1100 W."""
+    import polars as pl  # which arrays are read without
+
     rounded = pl.Series(values * factors).round_sig_figs(15).to_numpy()
     return np.where(factors == 1, values, rounded)
 
