@@ -69,7 +69,7 @@ def test_a_switch_is_a_sensor_that_normally_spans_0_to_1_or_rests_at_either():
         "pressure": [0.2, 0.4, 0.6],
         "dead": [NAN, NAN, NAN],
     }
-    model = SimpleNamespace(sensors=tuple(normal), normal_sample=np.array(list(normal.values())).T)
+    model = SimpleNamespace(states={}, sensors=tuple(normal), normal_sample=np.array(list(normal.values())).T)
     assert [name for name, is_switch in switches(model).items() if is_switch] == list(normal)[:3]
 
 

@@ -92,7 +92,8 @@ SWITCH_WORDS = {
     for state, word in enumerate(pair.split())
 }
 
-States = tuple[str, ...]  # a switch's own words for 0 and 1, as `state_word` gives them; or none
+States = tuple[str, ...]  # a switch's own words for 0, 1 and so on, as `state_word` gives them; or none
+_MOST_STATES = 12
 
 # What systems write in place of a value, and so is no state of a switch.
 _NO_VALUE = re.compile(
@@ -116,10 +117,11 @@ class Trained(Protocol):
 
 
 def switches(model: Trained) -> dict[str, bool]:
-    """For each sensor, whether it is a switch: its lowest and highest normal values are each 0 or 1."""
+    """For each sensor, whether it is a switch: it has words, or its normal values begin and end at 0 or 1."""
     normal = model.normal_sample
     ends = np.fmin.reduce(normal, initial=np.inf), np.fmax.reduce(normal, initial=-np.inf)
-    return {sensor: {low, high} <= {0, 1} for sensor, low, high in zip(model.sensors, *ends, strict=True)}
+    ranges = zip(model.sensors, *ends, strict=True)
+    return {sensor: {low, high} <= {0, 1} or sensor in model.states for sensor, low, high in ranges}
 
 
 def state_word(text: str) -> str | None:
@@ -130,31 +132,39 @@ def state_word(text: str) -> str | None:
 @lru_cache(maxsize=1024)
 def _state_word(text: str) -> str | None:
     word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
-    is_name = word[:1].isalpha() or re.fullmatch(r"[01] ?[-:=(].*[^\W\d].*", word)  # or as in "1 - Auto"
+    is_name = word[:1].isalpha() or re.fullmatch(r"[0-9] ?[-:=(].*[^\W\d].*", word)  # or as in "1 - Auto"
     return word if is_name and not (_NO_VALUE.search(word) or is_quality_text(word)) else None
 
 
-def two_states(texts: Mapping[str, int]) -> States:
-    """The words for 0 and 1 of a sensor that has no numbers, from how often it gave each text.
+def own_states(texts: Mapping[str, int]) -> States:
+    """The words for 0, 1 and so on of a sensor that has no numbers, from how often it gave each text.
 
-    There are none if the usual words suffice, or unless two words make nineteen in twenty of all.
+    They are its two commonest and any that make one in a hundred, if together they make nineteen in twenty.
+    There are none if the usual words suffice. Off and on keep their 0 and 1, which a live source may send.
     """
     words: Counter[str] = Counter()
     for text, count in texts.items():
         if word := state_word(text):
             words[word] += count
-    pair = [word for word, _ in words.most_common(2)]
-    if len(pair) < 2 or 20 * sum(words[word] for word in pair) < 19 * words.total():
+    common = words.most_common(_MOST_STATES)
+    own = dict(common[:2]) | {word: count for word, count in common if 100 * count >= words.total()}
+    if len(own) < 2 or 20 * sum(own.values()) < 19 * words.total() or own.keys() <= SWITCH_WORDS.keys():
         return ()
-    if all(word in SWITCH_WORDS for word in pair) or {0, 1} <= set(map(SWITCH_WORDS.get, words)):
-        return ()
-    return tuple(sorted(pair, key=lambda word: (SWITCH_WORDS.get(word, 0.5), not _AT_REST.match(word), word)))
+    ranked = sorted(own, key=lambda word: (SWITCH_WORDS.get(word, 0.5), not _AT_REST.match(word), word))
+    if SWITCH_WORDS.get(ranked[-1]) == 1:
+        ranked.insert(1, ranked.pop())
+    return tuple(ranked)
 
 
 def switch_word(cell: object, states: States = ()) -> float | None:
-    """1 or 0 for a switch's own word, a word such as On or closed, or a boolean; else None."""
+    """The place of a switch's own word; 1 or 0 for a word such as On or closed, or a boolean; else None."""
     word = state_word(str(cell).strip()) if isinstance(cell, str | bool) else None
-    return float(states.index(word)) if word in states else SWITCH_WORDS.get(word or "")
+    if word in states:
+        return float(states.index(word))
+    usual = SWITCH_WORDS.get(word or "")
+    if usual is None or len(states) <= 2:
+        return usual
+    return usual if SWITCH_WORDS.get(states[int(usual)]) == usual else None  # On is neither Auto nor Hand
 
 
 def sensor_value(cell: object, is_switch: bool, states: States = ()) -> float | None:

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from somwatch import load
+from somwatch.recordings import read
+from somwatch_service.ingest.readings import Sensors
 
 
 def write_points(folder, modes, unit, size):
@@ -36,3 +38,13 @@ def test_the_columns_of_events_can_be_named(somwatch):
     Path("log.csv").write_text("a,b,c\n2025-03-13 01:00,Leck,Nacht\n2025-03-13 03:00,Bereit,Nacht\n")
     named = "--event-label", "b", "--event-normal", "Bereit"
     assert "'Leck' (2)" in somwatch("inspect", "a.csv", "--events", "log.csv", *named).out
+
+
+def test_several_states_mean_the_same_in_a_saved_model_and_on_the_stream(somwatch):
+    write_points("history", (["Auto"] * 20 + ["Hand"] * 20 + ["Off"] * 20) * 10, "W", 1)
+    somwatch("train", "history", "-o", "a.som")
+    model, later = load("a.som"), ["Hand", "OFF", "auto", "false", "On", "Purge"]
+    meant = [2, 0, 1, 0, None, None]
+    write_points("later", later, "W", 1)
+    np.testing.assert_array_equal(read("later", model.read_options()).values[:, 0], np.array(meant, float))
+    assert [Sensors.of(model).value("mode", word) for word in later] == meant

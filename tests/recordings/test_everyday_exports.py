@@ -45,11 +45,64 @@ def test_a_mode_that_is_logged_at_each_change_is_a_switch(table):
     assert (recording.sensors, len(recording)) == (("mode", "pressure"), ROWS)
 
 
-def test_three_states_are_named_in_a_note(table):
-    rows = (f"{at(k)},{('Heat', 'Cool', 'Vent')[k // 40]},{k / 7:.2f}" for k in range(ROWS))
-    assert any(
-        "'mode' has more than two words" in note for note in read(table("time,mode,flow", *rows)).notes
+def in_turns(table, name, words):
+    return read(
+        table(
+            f"time,{name},flow", *(f"{at(k)},{words[k // 10 % len(words)]},{k / 7:.2f}" for k in range(ROWS))
+        )
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("XV101", ("Closed", "Open", "Moving")),
+        ("selector", ("Off", "Auto", "Hand", "Purge")),
+        ("AHU.OpMode", ("Cool", "Heat", "Vent")),
+        ("selector", ("0 - Off", "1 - Hand", "2 - Auto")),
+    ],
+)
+def test_several_states_are_numbered(table, name, words):
+    recording = in_turns(table, name, words)
+    assert recording.values[:, 0].tolist() == [k // 10 % len(words) for k in range(ROWS)]
+    assert recording.states == {name: tuple(map(str.lower, words))}
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("operator", ("Ann", "Bob")),
+        ("signed", ("Ann", "Bob", "Cy")),
+        ("shift", ("Early", "Late", "Idle")),
+        ("BatchID", ("B17", "B18")),
+        ("where", ("North", "South", "East")),
+        ("diagnosis", ("Healthy", "Leak")),
+        ("fault", ("None", "Leak", "Stuck open")),
+        ("status", ("No fault", "Leak", "Rub")),
+    ],
+)
+def test_names_and_labels_are_no_states(table, name, words):
+    recording = in_turns(table, name, words)
+    assert np.isnan(recording.values[:, 0]).all()
+    assert not recording.states
+    assert any(f"no numbers in '{name}'" in note for note in recording.notes)
+
+
+def test_a_state_that_is_seldom_used_is_no_failed_sensor(table):
+    modes = ["Auto"] * 50 + ["Hand"] * 3 + ["Off"] * (ROWS - 53)
+    recording = read(table("time,mode", *(f"{at(k)},{mode}" for k, mode in enumerate(modes))))
+    assert recording.values[[0, 50, -1], 0].tolist() == [1, 2, 0]
+
+
+def test_two_words_that_may_mark_faults_get_a_hint(table):
+    assert any(
+        "seem to mark faults: 'fault'" in note for note in in_turns(table, "fault", ("Clear", "Active")).notes
+    )
+
+
+def test_words_that_may_be_states_are_named_in_a_note(table):
+    rows = (f"{at(k)},{('Heat', 'Cool', 'Vent')[k // 40]},{k / 7:.2f}" for k in range(ROWS))
+    assert any("'ahu' has more than two words" in note for note in read(table("time,ahu,flow", *rows)).notes)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class Summary:
         spans: The periods that the history covers, in seconds since the epoch.
         notes: What was decided or noticed, one sentence each.
         warnings: Reasons to trust the model less, with their remedies.
-        states: By switch, its own words for 0 and 1, such as auto and manual.
+        states: By switch, its own words for 0, 1 and so on, such as auto and manual.
     """
 
     rows: int
@@ -65,7 +65,7 @@ class Summary:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     upsets: tuple[Upset, ...] = ()
-    states: dict[str, tuple[str, str]] = field(default_factory=dict)
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

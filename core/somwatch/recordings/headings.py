@@ -33,8 +33,13 @@ _MACHINE = (
 )
 _TRUTH = (
     r"(?:is|has|machine)?(?:anomal(?:y|ous|ie)|fault[y]?|failure|failed|attack|att|outlier|abnormal|broken"
-    r"|defect|changepoint|label|class|target|(?:ground)?truth|y|störung)"
+    r"|defect|changepoint|diagnosis|label|class|target|(?:ground)?truth|y|störung)"
     r"(?:flag|label|class|code|number|type|id|indicator)?|.*groundtruth|normalattack"
+)
+_STATES = "mode|state|status|position|pos|speed|stage|step|phase|direction|command|cmd|modus|état|estado|modo"
+_BOOKKEEPING = (
+    "operator|user|technician|supervisor|crew|team|shift|batch|lot|order|job|campaign|product|recipe|grade"
+    "|customer|supplier|weekday|day|month|season|bediener|schicht|auftrag"
 )
 _EDGES = {
     "start": r"start|begin|onset|début|debut|in[ií]cio|inizio|anfang|\b(?:from|von|desde|since|raised"
@@ -72,6 +77,16 @@ def identifies(name: str) -> bool:
 def names_modes(name: str) -> bool:
     """Whether a column says how or when one machine runs, so that it tells no series apart."""
     return bool(re.search(r"\b(?:mode|shift|betriebsart|schicht)$", words(name)))
+
+
+def names_states(name: str) -> bool:
+    """Whether a name says that its words are the states of a machine."""
+    return bool(re.search(rf"(?:\b(?:{_STATES})|zustand|betriebsart|stellung)(?: name| text)?$", words(name)))
+
+
+def keeps_books(name: str) -> bool:
+    """Whether a column says who worked, when or on what. Any day may bring it a new word."""
+    return bool(re.search(rf"\b(?:{_BOOKKEEPING})(?: (?:name|id|no|nr|number|code))?$", words(name)))
 
 
 def is_anonymous(name: str) -> bool:

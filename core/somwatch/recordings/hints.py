@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from somwatch.recordings.headings import marks_faults
+from somwatch.recordings.headings import keeps_books, marks_faults
+from somwatch.recordings.labels import says_healthy
 from somwatch.recordings.notes import listed, quoted
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import Recording
 from somwatch.values import state_word
 
 _READINGS_PER_CHANGE = 20  # a switch that holds still for longer than this, on average, may mark episodes
@@ -14,15 +15,21 @@ _READINGS_PER_CHANGE = 20  # a switch that holds still for longer than this, on 
 
 def label_hints(recording: Recording) -> Iterator[str]:
     unlabelled = recording.labels is None
+    named, others = [], []
     for name, words in recording.words.items():
-        if unlabelled and NORMAL in map(str.lower, words):
+        different = 0 if name in recording.states else len(set(filter(None, map(state_word, words))))
+        if unlabelled and (says_healthy(words) or (different > 1 and marks_faults(name))):
             yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
-        elif len(set(filter(None, map(state_word, words)))) > 2:
+        elif different > 2 and not keeps_books(name):
             yield (
                 f"{quoted(name)} has more than two words. To watch such states, export them as numbers; "
                 f"if {quoted(name)} names machines or tags, say so with --asset-column or --tag-column."
             )
-    named, others = [], []
+    for name, states in recording.states.items():
+        if marks_faults(name):
+            named.append(name)
+        elif unlabelled and len(states) > 2 and marks_faults(name, or_states=True):
+            others.append(name)
     start = recording.values[:50]
     for k in np.flatnonzero(~(start > np.floor(start)).any(axis=0)).tolist():
         name, column = recording.sensors[k], recording.values[:, k]

@@ -11,6 +11,7 @@ from somwatch.recordings.patterns import key
 from somwatch.recordings.recording import NORMAL, Recording
 
 _EMPTY = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null")  # what programs write for no value
+_HEALTHY = (NORMAL, "healthy", "no fault", "fault free", "fault-free")
 # Control characters, line separators, halves of surrogate pairs, and what reverses the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
 
@@ -18,6 +19,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 def one_line(label: str) -> str:
     """A label that is safe in a terminal, a log and a mail's subject: with blanks for control characters."""
     return _CONTROL.sub(" ", label).strip() if _CONTROL.search(label) else label
+
+
+def says_healthy(texts: Iterable[str]) -> bool:
+    """Whether any of these is a label for normal operation."""
+    return any(plain_name(text) in _HEALTHY for text in texts)
 
 
 class Spellings:
@@ -34,7 +40,7 @@ class Spellings:
             word = code[1]
         if word in _EMPTY:
             return ""
-        if word in (NORMAL, "0", "false"):
+        if word in (*_HEALTHY, "0", "false"):
             return NORMAL
         if word == "true":
             return column

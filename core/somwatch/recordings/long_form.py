@@ -14,9 +14,9 @@ from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import Recording
 from somwatch.recordings.roles import is_ignored
 from somwatch.recordings.rows import read_assets, read_labels, time_range
+from somwatch.recordings.states import states_of
 from somwatch.recordings.tag_columns import group_names, placement_notes, status_by_sensor, units_by_sensor
 from somwatch.recordings.wide_form import note_status
-from somwatch.values import two_states
 
 MAX_CELLS = 500_000_000  # of the assembled table: 4 GB
 _HOLD_INTERVALS = 3  # how long a periodic tag's value stands, in its own intervals
@@ -31,7 +31,7 @@ def read_long(
     read = settle(parts, options, notes)
     entries = read.frame
     tags = entries.group_by("tag", maintain_order=True).agg(pl.col("value").is_not_nan().any()).rows()
-    tags = [(tag, alive or bool(two_states(read.words.get(tag, {})))) for tag, alive in tags]
+    tags = [(tag, alive or bool(states_of(tag, read.words.get(tag, {})))) for tag, alive in tags]
     if ignored := [tag for tag, _ in tags if is_ignored(tag, options)]:
         notes.add(f"left out as asked: {listed(ignored)}.")
     if dead := [tag for tag, alive in tags if not alive and not is_ignored(tag, options)]:

@@ -181,7 +181,7 @@ class NumberReader:
 
 
 def switch_states(words: pl.Series, own: States) -> pl.Series:
-    """1 or 0 for each switch word, and null for the rest."""
+    """The number of each switch word, and null for the rest."""
     common = words.alias("word").value_counts(sort=True)["word"].head(_MOST_SPELLINGS)
     states = {word: switch_word(word, own) for word in common}
     return words.replace_strict(states, default=None, return_dtype=pl.Float64)

@@ -59,7 +59,7 @@ class ReadOptions:
         switches: For each sensor of the model that the readings are for, whether words such as On and Off
             are its values, as `somwatch.values.switches` gives it. Any other sensor takes those words only
             if it has no numbers.
-        states: By sensor, its own words for 0 and 1.
+        states: By sensor, its own words for 0, 1 and so on.
         units: By sensor, the unit to convert to, where a source's differs by a prefix.
     """
 

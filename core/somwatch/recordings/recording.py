@@ -30,7 +30,7 @@ class Recording:
         notes: What the reader decided or noticed, one sentence each, to be shown to the user.
         status: By sensor, how often each text (such as "Bad") stood in for a value.
         tags: The mapping by which its tags have become assets and sensors, if any.
-        states: By sensor, its own words for 0 and 1.
+        states: By sensor, its own words for 0, 1 and so on.
         words: By column or tag that has no numbers, how often it gave each text.
     """
 

@@ -48,7 +48,7 @@ def as_recordings(
     options = options or ReadOptions()
     items = list(_items(source))
     found = list(_recordings(items, options, sensors, progress))
-    # Without a model, only all the readings together show a switch's two words, and a sensor's unit.
+    # Without a model, only all the readings together show a switch's own words, and a sensor's unit.
     if not options.switches and not all(isinstance(item, Recording) for item in items):
         if states := learn_states(found, options) | dict(options.states):
             found.clear()  # so that the readings are not held twice
