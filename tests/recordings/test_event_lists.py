@@ -89,3 +89,20 @@ def test_what_is_unclear_names_the_option_that_settles_it(write, content, option
 def test_a_duration_needs_its_unit(write):
     with pytest.raises(InputError, match="line 2, column 'duration': '40' is no length of time"):
         read_events(write(f"start,duration,label\n{A},40,leak\n"))
+
+
+@pytest.mark.parametrize(
+    "minutes",
+    [("1,200", "40.5"), ("1.200", "40,5"), ("1\xa0200", "40,5"), ("1.2E+03", "40.5"), ("20h", "40.5")],
+)
+def test_lengths_are_numbers_like_any_others(write, minutes):
+    rows = "".join(f"2025-03-1{3 + k} 06:00;{length};Trip\n" for k, length in enumerate(minutes))
+    events = read_events(write(f"start;downtime [min];reason\n{rows}Total;1240;\n"))
+    assert [event.end - event.start for event in events] == [1200 * 60, 40.5 * 60]
+
+
+def test_a_length_that_can_be_read_two_ways_is_refused(write):
+    log = write("start;downtime [min];reason\n2025-03-13 06:00;1,200;Trip\n2025-03-15 06:00;40;Trip\n")
+    with pytest.raises(InputError, match="two ways"):
+        read_events(log)
+    assert [event.end - event.start for event in read_events(log, ReadOptions(decimal="."))] == [72_000, 2400]

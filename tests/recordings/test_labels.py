@@ -11,7 +11,7 @@ from tests.recordings.checks import noted
     [
         (["NORMAL ", "Seal leak", "seal_leak", "SEAL  LEAK"], ["normal", *["Seal leak"] * 3]),
         (["normal", "NA", "#N/A", "null", "-"], ["normal", "", "", "", ""]),
-        (["Healthy", "no_fault", "Leak"], ["normal", "normal", "Leak"]),
+        (["Healthy", "no_fault", "Leak", "leak."], ["normal", "normal", "Leak", "Leak"]),
         (["0.00", "1.00", "1", "10"], ["normal", "1", "1", "10"]),
     ],
 )

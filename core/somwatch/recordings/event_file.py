@@ -19,8 +19,10 @@ from somwatch.recordings.labels import Spellings
 from somwatch.recordings.listing import filled_rows
 from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import Notes, listed, quoted
+from somwatch.recordings.numbers import NumberReader
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.recording import NORMAL
+from somwatch.recordings.rows import SUMMARY
 from somwatch.recordings.table import ROW, Table, as_names, as_text
 from somwatch.recordings.time_cells import TimeColumns, period_ends
 from somwatch.recordings.times import DAY, duration_seconds
@@ -70,7 +72,7 @@ def read_event_file(
     with open_table(path, None) as table:
         cells = filled_rows(table, "rows of events", MAX_ROWS, "Use a label column instead.")
         columns = find_event_columns(table, options, assets)
-    cells = _begun(cells, columns, table.notes)
+    cells = _begun(_without_totals(cells, columns, table.notes), columns, table.notes)
     starts, ends = _times(table, cells, columns, options)
     label, asset, advice, status, change = (
         as_names(cells[name]).to_list() if name else [""] * len(cells)
@@ -96,6 +98,16 @@ def read_event_file(
     if open_ended := [event.label for event in events if event.end == math.inf]:
         table.notes.add(f"without an end, so lasting to the end of the readings: {listed(open_ended)}.")
     return events, list(table.notes.sentences())
+
+
+def _without_totals(cells: pl.DataFrame, columns: EventColumns, notes: Notes) -> pl.DataFrame:
+    """A row of totals has no time, and says what it is in its first cell."""
+    first = as_text(cells.drop(ROW).to_series())
+    totals = first.str.contains(SUMMARY) & ~as_text(columns.start.cells(cells)).str.contains("[0-9]")
+    if totals.all():
+        return cells
+    notes.tally("left out as totals: {rows}.", cells[ROW].filter(totals).to_list())
+    return cells.filter(~totals)
 
 
 def _begun(cells: pl.DataFrame, columns: EventColumns, notes: Notes) -> pl.DataFrame:
@@ -147,7 +159,7 @@ def _times(
     start, end = read(first, starts, starts.is_not_null()), read(last, ends, ends != "")
     end = end + DAY * (undated.to_numpy() & (end < start))
     if columns.duration:
-        end = start + _durations(table, cells, columns.duration)
+        end = start + _durations(table, cells, columns.duration, options.decimal)
     if options.events.duration_s:
         end = np.where(np.isnan(end), start + options.events.duration_s, end)
     if (end < start).any():
@@ -156,11 +168,21 @@ def _times(
     return start, np.where(np.isnan(end), np.inf, end)
 
 
-def _durations(table: Table, cells: pl.DataFrame, name: str) -> Seconds:
+def _durations(table: Table, cells: pl.DataFrame, name: str, decimal: str | None) -> Seconds:
     found = []
-    text = as_text(cells[name])
-    for row, cell, is_open in zip(cells[ROW], text, text.str.contains(_OPEN) & (text != "0"), strict=True):
-        seconds = math.nan if is_open else duration_seconds(cell, f"{name} {table.units.get(name, '')}")
+    text, heading = as_text(cells[name]), f"{name} {table.units.get(name, '')}"
+    # Bare numbers are read as a column, which shows whether 1,200 is more than a thousand.
+    bare = pl.select(
+        pl.when(~text.str.contains("[a-df-zA-DF-Z:]")).then(text).otherwise(pl.lit("")).alias(name)
+    )
+    numbers = NumberReader(decimal, {name: False}, {}, {}, table.notes).read(
+        bare.hstack([cells[ROW]]), [name]
+    )
+    are_open = text.str.contains(_OPEN) & (text != "0")
+    for row, cell, count, is_open in zip(cells[ROW], text, numbers[:, 0], are_open, strict=True):
+        seconds = (
+            math.nan if is_open else duration_seconds(cell if np.isnan(count) else f"{count:f}", heading)
+        )
         if seconds is None:
             problem = (
                 f"{quoted(cell)} is no length of time. Put its unit in the heading, as in 'duration [min]'."

@@ -35,7 +35,7 @@ class Spellings:
 
     def label(self, text: str, column: str = "label") -> str:
         """`normal`, a fault's name, or "". In a column of flags or codes, 0 and false are normal."""
-        text, word = unicodedata.normalize("NFC", text).replace("\xa0", " "), plain_name(text)
+        text, word = unicodedata.normalize("NFC", text).replace("\xa0", " "), plain_name(text).rstrip(".")
         if code := re.fullmatch(r"([0-9]+)(?:[.,]0+)?", word):
             word = code[1]
         if word in _EMPTY:

@@ -18,7 +18,7 @@ from somwatch.recordings.time_cells import TimeColumns, are_periods, period_ends
 from somwatch.recordings.times import parse_moment
 
 # What a footer says in place of a time.
-_SUMMARY = (
+SUMMARY = (
     r"(?i)\b(?:(?:sub)?totals?|sum|summe|gesamt|average|avg|mean|mittel\w*|median|min|max|minimum|maximum"
     r"|std\w*|deviation|count|rows|records)\b"
 )
@@ -120,7 +120,7 @@ class RowReader:
         if kept.any():
             numeric = pl.any_horizontal(pl.all().str.to_lowercase().str.contains(NUMBER))
             kept &= text[self._roles.values].select(numeric).to_series()
-            kept &= ~as_text(cells).str.contains(_SUMMARY)
+            kept &= ~as_text(cells).str.contains(SUMMARY)
         for remark, rows in (
             ("no readable time in {rows}; each is taken to follow the reading before it.", kept),
             ("left out for having no readable time: {rows}.", unread & ~kept),

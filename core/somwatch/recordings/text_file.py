@@ -80,7 +80,8 @@ class TextFile:
         ).best()
         if match is None or "\0" in str(match):
             raise self._notes.error(
-                "it is not CSV or other text, gzip, Parquet or xlsx. Save it as CSV in UTF-8."
+                "it is not CSV or other text, gzip, Parquet or xlsx, or it holds zero bytes. "
+                "Save it as CSV in UTF-8."
             )
         return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
