@@ -67,6 +67,32 @@ def test_an_upset_with_more_evidence_than_fits_costs_no_reading_and_no_alarm(con
         assert len(store.trail(names[0], wait_s=30).times) == 200
 
 
+def test_states_count_before_their_first_checkpoint(store, client, monkeypatch):
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (600, 600))
+    client.config_set("maxmemory", 64 * MB)
+    client.set("another program's", bytes(22 * MB))
+    run, assets = run_of(None), 2000
+    with Worker(store):
+        wait_for(lambda: store.health().ready)
+        Publisher(store).send([f"new {n}" for n in range(assets)], run.sensors, run.values[[0] * assets])
+        wait_for(lambda: any("latest readings" in warning for warning in store.health().warnings))
+        assert client.hlen(Keys(DEFAULT_STREAM).states) == 0
+
+
+def test_scored_entries_are_trimmed_before_they_take_the_room_of_new_ones(store, client, monkeypatch):
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (600, 600))
+    monkeypatch.setattr(pressure, "MEASURE_S", 600)
+    run, publisher = run_of(None), Publisher(store, patience_s=0)
+    client.config_set("maxmemory", client.info("memory")["used_memory"] + 4 * MB)
+    with Worker(store):
+        wait_for(lambda: store.health().ready)
+        for frame in range(30):
+            times = run.times[0] + 60 * (1600 * frame + np.arange(1600))
+            publisher.send("pump", run.sensors, np.tile(run.values, (4, 1)), times)
+            wait_for(lambda: not status(store).lag)
+        scored(store, "pump", 30 * 1600)
+
+
 def test_a_redis_that_is_over_its_limit_is_brought_back_with_every_alarm(store, client):
     with Worker(store):
         names = upset(store, 100)

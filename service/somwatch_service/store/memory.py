@@ -21,6 +21,7 @@ LARGEST_WRITE = 2 * MAX_FRAME_BYTES
 USUAL_WRITE = 1 << 19
 SAMPLED = 32  # keys, to tell the size of a tier
 CONSIDERED = 256  # assets, to choose whose evidence goes
+ATTEMPTS = 3  # to measure a node between two trims
 
 _LEAST_FIRST = (Kind.NO_DATA, Kind.SENSOR, Kind.DRIFT, Kind.UNKNOWN, Kind.FAULT)
 
@@ -77,10 +78,11 @@ class NodeMemory:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The other streams on a stream's node, by their numbers of assets; and the bytes of readings in all."""
+    """The streams on a stream's node."""
 
-    assets: tuple[int, ...]
-    passing: int  # which will be trimmed once they are read
+    assets: tuple[int, ...]  # of each of the others
+    states: int  # that are saved, of all
+    trimmed: tuple[str, ...]  # those whose readings go once they are read
 
 
 class Holdings:
@@ -93,15 +95,26 @@ class Holdings:
         return NodeMemory.read(self._server, self._keys.head)
 
     def neighbours(self, streams: Iterable[str]) -> Neighbours:
-        own, assets, passing = self._keys.stream, [], 0
+        own, assets, states, trimmed = self._keys.stream, [], 0, []
         for stream in {own, *streams}:
             if self._server.on_one_node(own, stream):
                 with suppress(Denied):  # another team's
                     if stream != own:
                         assets.append(self._server.call(stream, "HLEN", Keys(stream).live))
+                    states += self._server.call(stream, "HLEN", Keys(stream).states)
                     if self._lease.would_trim(stream):
-                        passing += self._sizes([stream])[0]
-        return Neighbours(tuple(assets), passing)
+                        trimmed.append(stream)
+        return Neighbours(tuple(assets), states, tuple(trimmed))
+
+    def lasting(self, trimmed: Sequence[str]) -> int:
+        """What the node holds besides its buffers and the readings of these streams."""
+        before = self._readings(trimmed)
+        for _ in range(ATTEMPTS):
+            node, after = self.node(), self._readings(trimmed)
+            if after >= before:  # or another worker has trimmed, and its readings would seem to stay
+                break
+            before = after
+        return node.used - node.buffers - after
 
     def measure(self, assets: Sequence[str]) -> dict[Tier, float]:
         keys = self._keys
@@ -150,6 +163,9 @@ class Holdings:
                 chosen.append(id_)
                 size -= own
         return chosen
+
+    def _readings(self, streams: Sequence[str]) -> int:
+        return sum(self._sizes([stream])[0] for stream in streams)
 
     def _some_open(self, assets: int) -> list[Alarm]:
         key = self._keys.boards

@@ -30,6 +30,9 @@ STEP = 0.005  # freed beyond the need, so that it is not needed again at once
 MOST_TRENDS = 0.25  # of the limit, however much is free
 USUAL_LIMIT = 1 << 30  # by which trends go in a Redis that has none
 
+SPARE = 0.25  # of the free memory, which workers may use between two measurements
+LEAST_SPARE = 0.01  # of the limit, so that a full Redis is not drained with a checkpoint for each entry
+
 ASSET_BYTES = 6000  # besides its state: its latest verdict, and an open alarm with its event
 
 
@@ -100,6 +103,10 @@ class Budget:
             return held - freed
         free = (HIGH - STEP - self.level) * self.part
         return min(MOST_TRENDS * self.part, max(share, held + max(0.0, free)))
+
+    def spare(self, free: float) -> float:
+        """This stream's share of it. The rest is for the readings that come meanwhile."""
+        return max(SPARE * free / self.limit, LEAST_SPARE) * self.part
 
     def keeps_trails(self) -> bool:
         return self.level < BULK or (self.level < CRITICAL and self.excess(Tier.TRAILS) < 0)

@@ -39,7 +39,8 @@ class Outdated(NamedTuple):
     trails: Sequence[str] = ()
 
     @classmethod
-    def of(cls, fleet: TrackedAssets, verdicts: Share, trails: Share) -> Self:
+    def of(cls, fleet: TrackedAssets, verdicts: Share, trails: Share, spare: float) -> Self:
+        """`spare` is the most bytes that the trails may take."""
         shown: list[str] = []
         trailed: list[str] = []
         quota, allowance = (None, LAST_TRAIL_BYTES) if trails is Share.ALL else (TRAILS, TRAIL_BYTES)
@@ -49,7 +50,7 @@ class Outdated(NamedTuple):
                 most = None if verdicts is Share.ALL else _shown_in_a_round(assets)
                 shown += map(name, tracker.longest_behind("shown", most).tolist())
             if trails is not Share.NONE:
-                size = allowance * assets / max(1, len(fleet.places))
+                size = min(allowance, spare) * assets / max(1, len(fleet.places))
                 trailed += map(name, tracker.trails_behind(quota, size).tolist())
         return cls(shown, trailed)
 

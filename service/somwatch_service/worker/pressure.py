@@ -39,14 +39,14 @@ class MemoryPressure:
 
     Attributes:
         keeps_trails: Of all assets, and not only of those that someone is looking at.
-        tight: Readings take much of the room that is left, so the stream should be trimmed at once.
+        spare: Bytes for what no measurement sees in time: scored entries, and a commit on its way.
         long_at_once: How many alarms may be recorded whole.
     """
 
     def __init__(self, store: Store, lease: Lease, state: StreamState, recorder: Recorder, ring: int) -> None:
         self._store, self._lease, self._holdings = store, lease, Holdings(lease)
         self._state, self._recorder, self._ring = state, recorder, ring
-        self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
+        self.keeps_trails, self.spare, self.long_at_once = True, math.inf, LONG_AT_ONCE
         self._allowed = Allowance()
         self._spent, self._started = 0, 0  # bytes and clips
         self._due, self._unmeasured = 0.0, math.inf  # the next measurement comes by time, or by bytes spent
@@ -81,23 +81,25 @@ class MemoryPressure:
         node, fleet = self._holdings.node(), self._state.fleet
         self._note_refusals(node)
         if not node.limit:
-            self.keeps_trails, self.tight, self.long_at_once = True, False, LONG_AT_ONCE
+            self.keeps_trails, self.spare, self.long_at_once = True, math.inf, LONG_AT_ONCE
             self._unmeasured = math.inf
             self._allowed, fleet.fitting = Allowance(), math.inf
             self._allow_trends(MOST_TRENDS * USUAL_LIMIT)
             return
         others = self._holdings.neighbours(self._store.roster.streams())
+        assets, state_bytes = (len(fleet.places), *others.assets), fleet.state_bytes()
         promised = self._recorder.promised()
-        stored = node.used - node.buffers - others.passing + promised
+        unsaved = max(0, sum(assets) - others.states) * state_bytes  # of new assets, until a checkpoint
+        stored = self._holdings.lasting(others.trimmed) + promised + unsaved
         held = dict.fromkeys(SHARES, 0.0)
         if stored > AMPLE * node.limit:
             held |= self._holdings.measure(list(fleet.places))
         held[Tier.TRENDS] = self._state.trends.held
         held[Tier.OPEN_EVIDENCE] += promised
-        assets = (len(fleet.places), *others.assets)
-        budget = Budget(node.limit, stored, held, assets, fleet.state_bytes())
+        budget = Budget(node.limit, stored, held, assets, state_bytes)
 
-        self.keeps_trails, self.tight = budget.keeps_trails(), others.passing > node.room
+        self.keeps_trails = budget.keeps_trails()
+        self.spare = budget.spare(node.room - promised - unsaved)
         self._allowed, fleet.fitting = budget.allowance(), budget.most_assets()
         self._unmeasured = UNMEASURED * budget.part
         self.long_at_once = min(LONG_AT_ONCE, math.ceil(self._allowed.flood / (4 * EVIDENCE_BYTES)))

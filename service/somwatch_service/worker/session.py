@@ -82,6 +82,11 @@ class Session:
     def _behind(self) -> bool:
         return self._backlog_rows > BACKLOG_ROWS
 
+    @property
+    def _tight(self) -> bool:
+        """Scored entries take the room that new ones need, so they must be trimmed at once."""
+        return self._lease.trims and self._checkpoints.unsaved_bytes > self._pressure.spare
+
     def begin(self) -> None:
         """Commit the recovered state, and mark the stream as the one that it belongs to."""
 
@@ -117,7 +122,7 @@ class Session:
         if urgent := self._notices or len(self._rejected) > self._lease.retention.dead_letters:
             self._commit(self._gather(NOTHING))
             self._pressure.relieve()
-        if time.monotonic() - self._round >= ROUND_S:
+        if time.monotonic() - self._round >= ROUND_S or self._tight:
             self._do_round()
         elif not urgent and self._pieces:
             self._commit(self._gather(self._pieces.pop()))
@@ -157,7 +162,7 @@ class Session:
         self._rejected += rejected
         if rejected:
             progress.rejected_at = batch.now
-        self._checkpoints.unsaved_rows += rows
+        self._checkpoints.count(batch.entries, rows)
         self._backlog_rows = batch.lag * rows / len(batch.entries)
         return rows
 
@@ -178,7 +183,7 @@ class Session:
             self._find_silence()
             self._collector.begin()
         pending = self._lease.pending(self._state.now)
-        if due := self._checkpoints.is_due(self._pressure.tight):
+        if due := self._checkpoints.is_due(self._tight):
             self._checkpoints.start()
         self._state.trends.collect_urgent(self._state.fleet, pending.watched)
         self._rounds += 1
@@ -186,12 +191,15 @@ class Session:
         share = Share.NONE if resting else Share.ROUND
         # An asset that a checkpoint covers is not replayed, so all verdicts go before the first of its parts.
         outdated = self._outdated(Share.ALL if due else share, share)
-        if hurry := self._state.lag or self._pieces or self._pressure.tight:
+        if hurry := self._state.lag or self._pieces or self._tight:
             self._pieces = [Outdated.join([*self._pieces, outdated])]
         else:
             self._pieces = outdated.pieces(self._state.fleet)
         update = self._gather(self._pieces.pop(), pending)
         self._commit(update, self._next_part() if hurry or (due and not self._pieces) else None)
+        for _ in range(1, self._checkpoints.hurried_parts(self._pressure.spare)):
+            if self._tight and (part := self._next_part()):
+                self._commit(Update([], {}, [], {}), part)
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)
@@ -218,16 +226,17 @@ class Session:
         update = self._gather(self._outdated(Share.ALL, Share.ALL if last else Share.ROUND))
         self._pieces = []
         self._checkpoints.start()
-        self._commit(update, also, self._checkpoints.next_part(hurry=True))
+        self._commit(update, also, self._next_part(hurry=True))
         while self._checkpoints.busy:
-            self._commit(Update([], {}, [], {}), self._checkpoints.next_part(hurry=True))
+            self._commit(Update([], {}, [], {}), self._next_part(hurry=True))
 
-    def _next_part(self) -> Callable[[Commit], None] | None:
-        hurry = self._behind or self._pressure.tight
-        return self._checkpoints.next_part(hurry) if self._checkpoints.busy else None
+    def _next_part(self, hurry: bool = False) -> Callable[[Commit], None] | None:
+        hurry = hurry or self._behind or self._tight
+        return self._checkpoints.next_part(hurry, self._pressure.spare) if self._checkpoints.busy else None
 
     def _outdated(self, verdicts: Share, trails: Share) -> Outdated:
-        return Outdated.of(self._state.fleet, verdicts, trails if self._pressure.keeps_trails else Share.NONE)
+        trails = trails if self._pressure.keeps_trails else Share.NONE
+        return Outdated.of(self._state.fleet, verdicts, trails, self._pressure.spare)
 
     def _gather(self, outdated: Outdated, pending: PendingWork = NO_WORK) -> Update:
         noticed = [notice.observation.asset for notice in self._notices]
