@@ -55,9 +55,8 @@ def untaught():
 @pytest.mark.parametrize(("sensor", "size"), [(3, 15), (6, -15)])
 def test_a_failure_behind_a_small_alarm_is_announced_once(untaught, action, sensor, size):
     verdicts = untaught.score(changed((100, off(3, 3)), (500, off(sensor, size))))
-    _, (row, alarm) = announced(follow(verdicts, action, 300))
-    assert 500 <= row <= 510
-    assert alarm.blame[0].sensor == f"s{sensor}"
+    _, *later = announced(follow(verdicts, action, 300))
+    assert [(500 <= row <= 510, alarm.blame[0].sensor) for row, alarm in later] == [(True, f"s{sensor}")]
 
 
 @pytest.mark.parametrize("size", [2.5, 5, 40])
@@ -243,3 +242,15 @@ def test_a_back_filled_fault_is_not_taken_for_an_alarm_on_another_sensor(untaugh
     order = np.r_[:300, 400:800, 300:400, 800:900]
     alarms = [alarm for _, alarm in announced(follow(untaught.score(run.take(order))))]
     assert [alarm.blame[0].sensor for alarm in alarms if alarm.past] == ["s6"]
+
+
+def test_a_fault_that_takes_80_readings_to_grow_is_announced_once(untaught):
+    run = changed(rows=400)
+    run.values[:, 3] += np.interp(np.arange(400), [100, 180], [0, 40])
+    assert len(announced(follow(untaught.score(run)))) == 1
+
+
+def test_what_a_repair_leaves_behind_does_not_keep_the_faults_name_for_good(model):
+    verdicts = model.score(changed((100, LEAK), (300, off(3, 1.5) - LEAK)))
+    assert (verdicts[350]["alarms"], verdicts[350]["recovering"]) == (["fault"], True)
+    assert (verdicts[-1]["alarms"], verdicts[-1]["recovering"]) == (["unknown"], False)

@@ -114,3 +114,34 @@ def test_a_steady_offset_is_not_called_unsteady(factor):
     ]
     assert len(symptoms) > 300
     assert symptoms.count("unsteady") <= 0.01 * len(symptoms)
+
+
+def test_one_wrong_sensor_is_blamed_alone(model):
+    verdicts = model.score(record(readings(200, 9) + 10 * np.eye(8)[3]))
+    assert (verdicts.blamed[:, 0] == 3).all()
+    assert np.mean(verdicts.blamed[:, 1] >= 0) < 0.1
+
+
+def _twins(rows, seed):
+    """Four pipes, each with two gauges."""
+    random = np.random.default_rng(seed)
+    return np.repeat(random.normal(size=(rows, 4)), 2, axis=1) + 0.03 * random.normal(size=(rows, 8))
+
+
+@pytest.fixture(scope="module")
+def twins():
+    return somwatch.train(record(_twins(2000, 10)))
+
+
+def test_of_two_sensors_that_disagree_the_one_further_from_its_usual_level_is_blamed(twins):
+    for wrong in range(8):
+        values = 0.3 * _twins(300, 11) + np.eye(8)[wrong]
+        assert np.mean(twins.score(record(values)).blamed[:, 0] == wrong) > 0.9
+
+
+def test_blame_does_not_flit_between_two_sensors_that_are_equally_suspect(twins):
+    values = 0.3 * _twins(300, 12)
+    values[:, :2] += 1, -1
+    blamed = twins.score(record(values)).blamed[:, 0]
+    assert set(blamed) <= {0, 1}
+    assert np.count_nonzero(np.diff(blamed)) < 10

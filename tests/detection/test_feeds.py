@@ -211,3 +211,10 @@ def test_a_process_alarm_on_a_value_that_has_long_been_held_says_so(skid):
     [sentence] = sentences(verdicts.take([verdicts.alarms.nonzero()[0][0]]))
     assert "coolant valve" in sentence
     assert "its tag is alive" in sentence
+
+
+def test_a_deadband_that_is_switched_off_for_a_while_is_learned_again(skid):
+    exact = skid_run(None, 1500)
+    run = with_deadband(exact)
+    run.values[600:700] = exact.values[600:700]
+    assert not skid.score(run).alarms.any()

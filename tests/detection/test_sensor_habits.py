@@ -112,10 +112,10 @@ def test_one_round_value_does_not_make_a_sensor_rounded(model):
 
 def test_a_first_value_that_is_round_by_chance_hides_no_fault():
     def narrow(values):
-        values[:, 2] = 50 + (values[:, 2] - 50) / 10
+        values[:, 2] = 54 + (values[:, 2] - 50) / 10
 
     values = readings(1, 83)
-    values[0, 2] = 100.0
+    values[0, 2] = 50.0  # as 54 would be, if it were rounded to tens
     assert _trained(narrow).classify(values).abnormal[0]
 
 
@@ -138,6 +138,39 @@ def test_a_reading_long_after_the_last_is_not_predicted_from_it():
 def test_a_stop_is_believed_for_a_while_when_its_sensor_is_lost():
     values = readings(300, 86)
     values[100:], values[150:, 0] = 0, np.nan
-    verdicts = _trained(lambda values: None, run_condition="s0 > 10").score(record(values))
+    verdicts = _trained(lambda values: None, run_condition="s0 > 10", startup_grace_s=0).score(record(values))
     assert (verdicts.state[100:155] == State.STOPPED).all()
     assert verdicts.state[-1] != State.STOPPED
+
+
+def test_a_dead_feed_is_noticed_in_the_usual_time_though_most_of_its_values_rest_for_longer():
+    def rest(values):
+        values[:, 1:] = np.repeat(values[::40, 1:], 40, axis=0)
+
+    values = readings(160, 87)
+    rest(values)
+    values[120:] = values[120]
+    assert _trained(rest).score(record(values))[-1]["alarms"] == ["no_data"]
+
+
+def test_a_sensor_that_holds_for_a_few_readings_has_not_failed(model):
+    values = readings(200, 88)
+    values[100:110, 2] = values[100, 2]
+    assert _alarms(model, values) == (0, 0)
+
+
+def test_a_chance_repeat_does_not_make_a_trip_of_sensors_that_froze_earlier(model):
+    values = readings(400, 89)
+    peak = np.argmax(np.abs(values[:70, :5] - 50).sum(axis=1))  # so that they are plainly wrong later
+    values[peak:, :5] = values[peak, :5]
+    values[101::20, 5] = values[102::20, 5] = values[100::20, 5]
+    assert _alarms(model, values) == (1, 0)
+
+
+def test_a_machine_that_is_hot_from_its_first_reading_has_no_sensor_in_fahrenheit():
+    def oil(values):
+        values[:, 2] = 75 + 30 * (values[:, 2] - 50) / np.ptp(values[:, 2])
+
+    values = readings(100, 90)
+    values[:, 2] += 90  # 140, where 60 to 90 is normal
+    assert _alarms(_trained(oil), values) == (0, 1)

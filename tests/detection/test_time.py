@@ -92,3 +92,13 @@ def test_run_conditions_combine_and_allow_for_missing_values():
 def test_a_run_condition_is_never_code(text):
     with pytest.raises(somwatch.InputError, match="run condition cannot be read"):
         somwatch.Settings(run_condition=text)
+
+
+def test_a_short_start_up_raises_no_alarm_by_default():
+    values = readings(200, 58)
+    values[50:100] = 0
+    values[100:105] *= np.linspace(0.5, 0.9, 5)[:, None]
+    model = somwatch.train(record(readings(1000, 59)), settings={"run_condition": "s0 > 10"})
+    verdicts = model.score(record(values))
+    assert not verdicts.alarms.any()
+    assert verdicts[120]["state"] == "normal"
