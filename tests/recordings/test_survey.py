@@ -40,3 +40,12 @@ def test_interleaved_assets_are_followed_apart():
     totals = (rows // 2 + 1000 * (rows % 2))[:, None] * 1.0
     result = survey(Recording(("total",), totals, rows // 2 * 10.0, assets=np.array(["p", "q"] * 20, object)))
     assert (result.assets, result.interval_s, result.sensors[0].kind) == ({"p": 20, "q": 20}, 10, "counter")
+
+
+def test_noise_on_a_real_excursion_is_no_spike():
+    quiet = np.random.default_rng(0).normal(size=3000)
+    excursion, spiked = quiet.copy(), quiet.copy()
+    excursion[1000:1100] += np.linspace(0, 10, 100) - 0.7 * quiet[1000:1100]
+    spiked[1000] = 10
+    result = survey(Recording(("excursion", "spiked"), np.column_stack([excursion, spiked])))
+    assert [sensor.wild for sensor in result.sensors] == [0, 1]

@@ -28,7 +28,11 @@ def wild_values(column: NDArray[np.float64]) -> NDArray[np.bool_]:
     spreads = np.maximum(low - column, column - high) / (high - low)
     for start, stop in zip(*stretches(spreads > _SPIKE_SPREADS), strict=True):
         far = spreads[start:stop].min() > _WILD_SPREADS
-        wild[start:stop] = stop - start <= (3 if far else 1) or (far and np.ptp(column[start:stop]) == 0)
+        if far:
+            wild[start:stop] = stop - start <= 3 or np.ptp(column[start:stop]) == 0
+        elif stop - start == 1:  # unless it is only the noise on an excursion that comes this far
+            beside = np.append(spreads[max(start - 1, 0) : start], spreads[stop : stop + 1])
+            wild[start] = not (beside > spreads[start] - 1).any()
     # Frequent excursions are a habit of the sensor, unless they are far beyond belief.
     if len(stretches(wild & ~marked)[0]) > 3 + 0.005 * len(known):
         wild &= spreads > 50 * _WILD_SPREADS

@@ -115,7 +115,7 @@ def _sensor(
         kind = "constant"
     elif is_counter(steps[together], high - low):
         kind = "counter"
-    elif np.count_nonzero(np.diff(ranked)) < min(_MOST_STATES, len(values) / 10):
+    elif name in recording.states or np.count_nonzero(np.diff(ranked)) < min(_MOST_STATES, len(values) / 10):
         kind = "switch"
     else:
         kind, frozen = "measured", _frozen((steps == 0) & together, times)
