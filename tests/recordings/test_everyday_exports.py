@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from somwatch.recordings import as_recordings, read, read_events
+from somwatch.recordings import ReadOptions, TagMap, as_recordings, read, read_events
 
 START = datetime(2025, 3, 13, 6, tzinfo=UTC).timestamp()
 ROWS = 120
@@ -92,6 +92,17 @@ def test_a_state_that_is_seldom_used_is_no_failed_sensor(table):
     modes = ["Auto"] * 50 + ["Hand"] * 3 + ["Off"] * (ROWS - 53)
     recording = read(table("time,mode", *(f"{at(k)},{mode}" for k, mode in enumerate(modes))))
     assert recording.values[[0, 50, -1], 0].tolist() == [1, 2, 0]
+
+
+def test_states_follow_their_tags(table):
+    rows = (
+        f"{at(k)},{tag},{('Cool', 'Heat', 'Vent')[k % 3]}"
+        for k in range(ROWS)
+        for tag in ("A.mode", "B.mode")
+    )
+    recording = read(table("time,tag,value", *rows), ReadOptions(tags=TagMap("{asset}.{sensor}")))
+    assert recording.states == {"mode": ("cool", "heat", "vent")}
+    assert not any("more than two words" in note for note in recording.notes)
 
 
 def test_two_words_that_may_mark_faults_get_a_hint(table):

@@ -8,6 +8,7 @@ from somwatch.recordings.headings import keeps_books, marks_faults
 from somwatch.recordings.labels import says_healthy
 from somwatch.recordings.notes import listed, quoted
 from somwatch.recordings.recording import Recording
+from somwatch.recordings.states import states_of
 from somwatch.values import state_word
 
 _READINGS_PER_CHANGE = 20  # a switch that holds still for longer than this, on average, may mark episodes
@@ -17,7 +18,8 @@ def label_hints(recording: Recording) -> Iterator[str]:
     unlabelled = recording.labels is None
     named, others = [], []
     for name, words in recording.words.items():
-        different = 0 if name in recording.states else len(set(filter(None, map(state_word, words))))
+        watched = name in recording.states or states_of(name, words)  # a tag's sensor has another name
+        different = 0 if watched else len(set(filter(None, map(state_word, words))))
         if unlabelled and (says_healthy(words) or (different > 1 and marks_faults(name))):
             yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
         elif different > 2 and not keeps_books(name):
