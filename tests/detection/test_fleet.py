@@ -56,6 +56,24 @@ def test_an_asset_that_is_off_from_its_first_reading_is_told_apart(model):
     assert [each[-1]["baseline"] for each in (born_so, became_so)] == ["needed", None]
 
 
+def test_a_small_offset_from_the_first_reading_is_told_apart_through_the_noise(model):
+    runs = [model.score(record(readings(300, seed) + 1.5 * np.eye(8)[3])) for seed in range(20)]
+    assert np.mean([run[-1]["baseline"] == "needed" for run in runs]) >= 0.8
+
+
+def test_an_asset_that_has_long_been_normal_needs_no_baseline_when_its_first_fault_returns(model):
+    rows = np.arange(1000)
+    verdicts = model.score(record(with_fault(5 * np.eye(8)[3], (rows < 30) | (rows >= 800), 45)))
+    assert verdicts[29]["alarms"] == verdicts[-1]["alarms"] == ["unknown"]
+    assert [verdicts[row]["baseline"] for row in (29, -1)] == ["needed", None]
+
+
+def test_thirty_readings_give_the_whole_of_a_large_offset(model):
+    offset = 10 * SPREAD * np.eye(8)[3]
+    baseline = somwatch.with_baseline(model, record(readings(30, 57) + offset), "new").baselines["new"]
+    np.testing.assert_allclose(baseline.offset / SPREAD, offset / SPREAD, atol=1)
+
+
 def test_nothing_learns_a_baseline_unasked(fleet):
     verdicts = fleet.score(
         _on("far", record(readings(5000, 46)), offset=np.array([0, 0, 0, 40, 0, 0, 0, 0.0]))

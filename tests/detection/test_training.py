@@ -105,6 +105,13 @@ def test_an_episode_taught_as_normal_stops_alarming(model):
     assert taught.score(record(step(LEAK, 82)))[-1]["fault"] == "leak"
 
 
+def test_sixty_rows_taught_as_normal_count_against_a_long_history():
+    model = somwatch.train(record(readings(3000, 0)))
+    later = record(readings(2000, 81) + BLOCKAGE)
+    taught = [somwatch.teach(model, record(readings(60, seed) + BLOCKAGE), "normal") for seed in range(1, 4)]
+    assert np.mean([each.score(later).abnormal for each in taught]) < 0.15
+
+
 def test_an_episode_that_looks_normal_teaches_no_fault(model):
     with pytest.raises(somwatch.InputError, match="looks like normal operation"):
         somwatch.teach(model, record(readings(100, 83)), "ghost")

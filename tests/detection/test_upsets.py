@@ -7,7 +7,8 @@ import pytest
 
 import somwatch
 from somwatch.detection.verdicts import iso_time
-from tests.detection.plant import LEAK, PERIOD, START, WEAR, raised, readings, record, step
+from tests.accuracy.plant import process
+from tests.detection.plant import LEAK, PERIOD, START, WEAR, raised, readings, record, step, with_fault
 
 
 def _history(*stretches, offset=LEAK):
@@ -57,8 +58,24 @@ def test_a_lasting_change_of_mode_is_no_upset():
     assert model.score(record(readings(300, 14) + LEAK / 2)).abnormal.mean() > 0.5
 
 
+def test_the_way_from_one_mode_to_another_is_no_upset():
+    way = np.clip((np.arange(4000) - 2000) / 40, 0, 1)
+    assert somwatch.train(record(with_fault(3 * LEAK, way, 10))).summary.upsets == ()
+
+
 def test_a_clean_history_loses_nothing(model):
     assert model.summary.upsets == ()
+
+
+def test_the_chance_peaks_of_many_heavy_tailed_sensors_are_no_upsets():
+    assert somwatch.train(record(process(1000, 0))).summary.upsets == ()
+
+
+def test_no_more_than_fifteen_percent_of_a_history_is_left_out():
+    history = readings(4000, 10)
+    for start, offset in ((500, LEAK), (1500, WEAR), (2500, -LEAK)):
+        history[start : start + 280] += offset
+    assert 280 <= sum(upset.rows for upset in somwatch.train(record(history)).summary.upsets) <= 600
 
 
 def test_a_large_upset_does_not_hide_a_small_one():
