@@ -176,7 +176,7 @@ def test_notes_and_outcomes_are_found_again_in_history_journal_and_export(site, 
     excuse("404")
 
 
-def test_the_sound_is_off_until_chosen_and_then_marks_a_new_alarm(site, page):
+def test_the_sound_is_off_until_chosen_and_then_marks_a_new_alarm_and_a_lost_service(site, page, excuse):
     page.clock.install()
     page.add_init_script("window.tones = 0; OscillatorNode.prototype.start = () => tones++;")
     page.add_init_script("OscillatorNode.prototype.stop = () => {};")
@@ -190,3 +190,10 @@ def test_the_sound_is_off_until_chosen_and_then_marks_a_new_alarm(site, page):
     happen(site.store, DRIFT, "Loud")
     page.clock.fast_forward(5000)
     wait_for(lambda: page.evaluate("tones"))
+
+    page.context.set_offline(True)
+    expect(page).to_have_title(re.compile("OFFLINE"))
+    expect(page.locator("#banner")).to_contain_text("No connection")
+    page.evaluate("tones = 0")
+    wait_for(lambda: page.clock.fast_forward(30_000) or page.evaluate("tones"))
+    excuse("ERR_INTERNET_DISCONNECTED")

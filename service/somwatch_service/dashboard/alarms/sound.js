@@ -1,4 +1,5 @@
-// An optional chime: for each new announcement, and every minute while an alarm stands unacknowledged.
+// An optional chime: for each new announcement, and every minute while an alarm stands unacknowledged or
+// none could be heard of.
 
 import { el, fill, setAttribute } from "../page/dom.js";
 import { icon } from "../page/icons.js";
@@ -6,14 +7,19 @@ import { icon } from "../page/icons.js";
 const CHOICE = "somwatch.sound";
 const REMIND_MS = 60_000;
 const QUIET_MS = 5000; // after a chime, so that a flood is no siren
+const BLIND_MS = 15_000; // a shorter break, as for a restart, passes in silence
 const TONES_HZ = [880, 660, 880];
 const TONE_S = 0.18;
 
-/** Give `{button, hear(counts)}`, where `counts` are the service's of its open alarms. */
+/**
+ * Give `{button, hear(counts), watch(blind)}`. `counts` are the service's of its open alarms, and `blind` says
+ * whether a new one would now go unnoticed.
+ */
 export function alarmSound() {
   let audio;
   let announced = 0; // the latest announcement that has been sounded, or has passed with the sound off
   let chimedAt = -Infinity;
+  let blindSince = null;
   const wanted = () => localStorage.getItem(CHOICE) === "on";
   // A browser keeps a page silent until someone has pressed something on it.
   const allowed = () => navigator.userActivation?.hasBeenActive ?? true;
@@ -59,6 +65,13 @@ export function alarmSound() {
     if (drawn === "off" || (drawn === "on" && due)) announced = Math.max(announced, latest);
   }
 
+  function watch(blind) {
+    draw();
+    const now = performance.now();
+    blindSince = blind ? (blindSince ?? now) : null;
+    if (drawn === "on" && blind && now - blindSince > BLIND_MS && now - chimedAt > REMIND_MS) chime();
+  }
+
   draw();
-  return { button, hear };
+  return { button, hear, watch };
 }

@@ -27,8 +27,11 @@ export function watchService() {
     new ResizeObserver(measure).observe(edge);
   }
 
+  let ready;
+
   async function check() {
     const status = await get("status");
+    ({ ready } = status);
     tokenAccepted(status);
     reportService({ problems: status.problems, heardAt: Date.now() / 1000 });
     drawWarnings(status.warnings);
@@ -44,6 +47,7 @@ export function watchService() {
 
   function report(error) {
     reportPoll("frame", error);
+    sound.watch(Boolean(error) || !ready);
     if (error?.status === 401) tokenRefused();
     setText(label, operatorLabel());
   }
