@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import somwatch
+from somwatch.detection.verdicts import iso_time
 from somwatch_service.demo_plant import LIVE_START, SENSORS, simulate
 from somwatch_service.store import DEFAULT_STREAM
 from tests.dashboard.site import running_site
@@ -134,6 +135,14 @@ def test_a_week_shows_its_gap_zooms_to_finer_data_exports_and_leads_to_its_alarm
     expect(note).to_contain_text("mean of")
     page.locator(".marks a[href]").last.click()
     expect(page.get_by_role("heading", name="Evidence")).to_be_visible()
+
+
+def test_a_period_within_one_bucket_does_not_look_like_a_gap(site, page):
+    since, until = (iso_time(LIVE_START + seconds) for seconds in (3610, 3640))
+    open_asset(site, page, f"since={since}&until={until}")
+    expect(page.locator(".chart-note")).to_contain_text("mean of")
+    assert inked(page, 0.1)
+    assert inked(page, 0.9)
 
 
 def test_evidence_has_no_line_across_a_gap(site, page):
@@ -276,8 +285,10 @@ def test_on_a_phone_nothing_is_crushed_a_wild_value_is_flagged_and_fingers_work(
     expect(page.locator(".chart-panel .when")).to_have_text(re.compile(r"2025, \d\d:\d\d:00$"))
     page.locator("figure").last.evaluate("figure => figure.scrollIntoView({block: 'center'})")
     expect(page.locator(".chart-panel .when")).to_be_in_viewport()
+    height = page.locator(".trend-tools").bounding_box()["height"]
     swipe((0.4, 0.3), (0.6, 0.7))
     expect(button(page, "Resume")).to_be_visible()
+    assert page.locator(".trend-tools").bounding_box()["height"] == height
     assert np.ptp(period(page)) == pytest.approx(199 * 60 / 2, rel=0.05)
     button(page, "Mark a period").click()
     swipe((0.2, 0.8))

@@ -7,6 +7,7 @@ import { tickLabels } from "./scale.js";
 
 const FONT = "11px Inter, system-ui, sans-serif";
 const DAY_S = 86400;
+const RIGHT_PX = 16; // beside the plot
 const ruler = Object.assign(el("canvas").getContext("2d"), { font: FONT });
 
 // By the least step between ticks, in seconds: the form of their labels, on a 24-hour clock.
@@ -23,7 +24,9 @@ function timeLabels(plot, ticks, axis, space, step) {
   const [, label] = TIME_LABELS.find(([least]) => step >= least);
   return ticks.map((tick) => {
     const date = new Date(1000 * tick);
-    return (step < DAY_S && date.toTimeString().startsWith("00:00:00") ? dayLabel : label)(date);
+    const text = (step < DAY_S && date.toTimeString().startsWith("00:00:00") ? dayLabel : label)(date);
+    const room = RIGHT_PX + (space * (plot.scales.x.max - tick)) / step;
+    return ruler.measureText(text).width / 2 <= room ? text : null; // or the edge would cut it
   });
 }
 
@@ -68,7 +71,7 @@ export function timeChart(page, settings) {
   const options = {
     width: 300,
     height: 100,
-    padding: [8, 16, timed ? 0 : 6, 0],
+    padding: [8, RIGHT_PX, timed ? 0 : 6, 0],
     legend: { show: false },
     cursor: { show: Boolean(onPoint), y: false, drag: { x: false }, points: { show: false } },
     scales: { x: { ...x }, y: { ...y } },

@@ -3,7 +3,7 @@
 import { el, setAttribute, setText } from "../page/dom.js";
 import { arrowhead, edge, paint, timeChart, wash } from "./chart.js";
 import { extent, tameExtent } from "./scale.js";
-import { withGaps } from "./series.js";
+import { toEdges, withGaps } from "./series.js";
 
 const ONE_LINE = 48; // characters on a phone. A readout that has once been longer keeps room for two lines
 
@@ -78,7 +78,7 @@ export function figure(page, timeline, title, { series, bands = [], axisFor, tam
     const drawn = [values.min ?? none, values.max ?? none, ...others, values.mean].map((line) =>
       line.map(near),
     );
-    content.columns = withGaps(shown, drawn);
+    content.columns = toEdges(withGaps(shown, drawn), shown, timeline.span);
     return axis.labels;
   }
 

@@ -6,6 +6,7 @@
 // the model that judged it, as `{version: units}`.
 
 const GAP_INTERVALS = 5; // usual intervals between readings, past which some are plainly missing
+const WIDE = 0.02; // of the span: a longer bucket is too wide to be drawn as only a point
 
 export const seconds = (time) => Date.parse(time) / 1000;
 
@@ -80,4 +81,13 @@ export function withGaps(series, lines) {
     return line.flatMap((value, row) => (followsGap(series, row) ? [filler(row), value] : [value]));
   };
   return [broken(t, (row) => (t[row - 1] + t[row]) / 2), ...lines.map((line) => broken(line, () => null))];
+}
+
+/** A bucket is drawn at its middle. Where a wide one reaches over an end of the span, its lines go on to there. */
+export function toEdges(columns, { step }, [from, to]) {
+  const [times, ...lines] = columns;
+  const reaches = (away) => step > WIDE * (to - from) && away > 0 && away <= step / 2;
+  const [before, after] = [reaches(times[0] - from), reaches(to - times.at(-1))];
+  const between = (first, line, last) => [...(before ? [first] : []), ...line, ...(after ? [last] : [])];
+  return [between(from, times, to), ...lines.map((line) => between(line[0], line, line.at(-1)))];
 }
