@@ -14,8 +14,9 @@ PRINTED_FINDINGS, LISTED_FINDINGS = 30, 5000
 _METHOD = (
     "A finding is an alarm about the process: a taught fault, an unknown one, or a drift toward a fault. "
     "A drift that becomes its fault is one finding. A fault that raised no alarm cannot appear here.",
-    "An asset is watched while its readings arrive and can be judged, or show it stopped. Its time in a "
-    "fault is that of the readings past the limit, whether or not they lasted long enough for an alarm.",
+    "An asset is watched while its readings arrive and can be judged, or show it stopped. Its abnormal time "
+    "is that of the readings past the limit, drifts aside. Even a healthy machine has a little, in spells "
+    "too short for an alarm.",
     "The score is the distance from normal, where 1 is the limit. Its trend compares the medians of the "
     "first third and the last tenth of the time watched, or its very end if a finding still stood.",
     "Findings and health follow the times of the readings, and alarm load the clock. Old trends are kept by "
@@ -37,7 +38,7 @@ def _summary(report: PeriodReport) -> Iterator[str]:
         "Findings": f"{len(report.findings):,}" if time.watched or report.findings else "-",
         "Typical lead time": duration(median(warned)) if warned else "-",
         "Time watched": phrases.share(time.watched, time.known),
-        "Of that, in a fault": phrases.share(time.fault, time.watched),
+        "Of that, abnormal": phrases.share(time.fault, time.watched),
         "Alarms of all kinds": f"{len(report.raised):,}" if time.watched or report.raised else "-",
     }
     yield tag("dl", (tag("div", [tag("dt", name), tag("dd", text)]) for name, text in tiles.items()), "tiles")
@@ -100,7 +101,7 @@ def _method(_: PeriodReport) -> Iterator[str]:
 def _assets(report: PeriodReport) -> Iterator[str]:
     if not report.assets:
         return
-    header = "Asset", "At the end", "Score and state", "Trend", "Findings", "In a fault", "Watched"
+    header = "Asset", "At the end", "Score and state", "Trend", "Findings", "Abnormal", "Watched"
     rows = (
         (
             asset.name,

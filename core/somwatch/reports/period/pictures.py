@@ -20,7 +20,7 @@ from somwatch.reports.period.facts import Floats, PeriodFacts
 # In the order of TimeSpent's fields, whose names are also their classes in the style sheet.
 _STATES = [field.name for field in fields(TimeSpent)]
 _LOOKS = (
-    ("In a fault", figures.RED, None),
+    ("Abnormal", figures.RED, None),
     ("Drifting", figures.AMBER, None),
     ("Normal", figures.PALE, None),
     ("Stopped", "#aab4be", None),
