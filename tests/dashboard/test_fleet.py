@@ -69,7 +69,8 @@ def test_dead_letters_are_retried_once_a_model_is_assigned_and_the_rest_dismisse
     page.goto(f"{site.url}#/models")
     button(page, "Assign…").click()
     page.get_by_role("dialog").get_by_role("combobox").select_option("other")
-    confirm(page, "Assign", **{"Asset or pattern": "Oven *"})
+    confirm(page, "Assign", **{"Asset or pattern": "Oven * "})  # as a phone's keyboard ends it
+    expect(page.locator("#toast")).to_have_text("other now watches Oven *: 1 asset.")
     assignment = page.locator(".assignments tr", has_text="Oven *")
     expect(assignment).to_contain_text("other")
     serving(site.store, site.store.models.load("other")[0])
@@ -96,6 +97,21 @@ def test_dead_letters_are_retried_once_a_model_is_assigned_and_the_rest_dismisse
     button(assignment, "Remove…").click()
     confirm(page, "Remove")
     expect(assignment).to_have_count(0)
+    button(page, "Assign…").click()
+    confirm(page, "Assign", **{"Asset or pattern": "oven 1"})
+    expect(page.locator("#toast")).to_contain_text("covers no asset yet")
+
+
+def test_a_silent_asset_is_retired_with_its_alarm(site, page):
+    site.publish(simulate(rows=1).recording, "Scrapped/1")
+    wait_for(lambda: any(alarm.asset == "Scrapped/1" for alarm in site.store.alarms.open()))
+    page.goto(f"{site.url}#/assets/Scrapped%2F1")
+    button(page, "Retire…").click()
+    confirm(page, "Retire", Reason="Sold")
+    expect(page.locator("h1")).to_have_text("Fleet")
+    wait_for(lambda: all(asset.asset != "Scrapped/1" for asset in site.store.assets()))
+    page.goto(f"{site.url}#/alarms/journal?search=scrapped")
+    expect(page.locator("tbody tr").first).to_contain_text(re.compile("etired.*Olga.*Sold"))
 
 
 def test_long_names_leave_room_on_a_phone_and_going_back_finds_the_place(site, page):

@@ -1,6 +1,6 @@
 // Which model watches which assets.
 
-import { path, post, put, remove } from "../page/api.js";
+import { get, path, post, put, remove } from "../page/api.js";
 import { ask, field, toast } from "../page/dialog.js";
 import { el } from "../page/dom.js";
 import { byName, count } from "../page/format.js";
@@ -42,17 +42,24 @@ function modelField(names, chosen) {
 
 function assignButton(label, names, pattern, chosen) {
   const hint = "* stands for any text, and ? for one character. A full name wins, and then the longest pattern.";
+  const typed = { name: "asset", required: true, pattern: ".*\\S.*", maxlength: 200, autocapitalize: "none" };
   return adminButton(label, () => ({
     title: pattern ? `Change the model of ${pattern}` : "Assign a model",
     text: `It takes over at once. ${CHANGEOVER}`,
     confirm: "Assign",
     fields: [
-      !pattern && field("Asset or pattern", el("input", { name: "asset", required: true, maxlength: 200 }), hint),
+      !pattern && field("Asset or pattern", el("input", typed), hint),
       modelField(names, chosen),
     ],
-    async submit({ asset = pattern, model }) {
+    async submit({ asset: given, model }) {
+      const asset = pattern ?? given.trim();
       await put(path`assignments/${asset}`, { model }, { by: operatorName() });
-      toast(`${model} now watches ${asset}.`);
+      const covered = (await get("models")).served[asset];
+      toast(
+        covered
+          ? `${model} now watches ${asset}: ${count(covered, "asset")}.`
+          : `${asset} is assigned to ${model}, but covers no asset yet. Letter case counts.`,
+      );
     },
   }));
 }

@@ -4,6 +4,7 @@ import { alarmList } from "../alarms/list.js";
 import { newBaselineButton } from "../baselines/actions.js";
 import { baselinePanel } from "../baselines/panel.js";
 import { assetTrend } from "../charts/trend.js";
+import { retireButton } from "../fleet/retire.js";
 import { liveAge } from "../page/ages.js";
 import { get, path, queryString } from "../page/api.js";
 import { el, setText, whenChanged } from "../page/dom.js";
@@ -34,6 +35,10 @@ export function assetView(page, name) {
   const [offFromNew, unfamiliar, rate] = [el("div"), el("div"), el("p.quiet")];
   const drawOffFromNew = whenChanged(offFromNew, (needed) => needed && baselineNotice(name, () => recent));
   const drawUnfamiliar = whenChanged(unfamiliar, (sensor) => sensor && unfamiliarNotice(sensor));
+  const retiring = el("div");
+  const drawRetiring = whenChanged(retiring, (gone) => {
+    return gone && [el("span.quiet", "Is this asset gone for good? "), retireButton(name)];
+  });
   let open = [];
   let polls = 0;
   let recent, given;
@@ -55,6 +60,7 @@ export function assetView(page, name) {
       silence,
       BLIND.includes(status.condition) ? `${name} is not being watched: ${blindness(asset)}` : "",
     );
+    drawRetiring(asset.silent || !verdict);
     setText(notes, mismatches(asset));
     setText(rate, otherRate(asset));
     alarms.show(asset.alarms);
@@ -82,6 +88,7 @@ export function assetView(page, name) {
     trend.node,
     baseline.node,
     notes,
+    retiring,
   ];
 }
 
