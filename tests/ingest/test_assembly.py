@@ -44,10 +44,25 @@ def test_tags_flushed_one_after_another_give_whole_rows():
     assert_rows(assembled(parts(RUN, TAGS, 15)), RUN)
 
 
-def test_rows_do_not_wait_for_ever_for_a_tag_that_is_never_flushed():
-    times, values = assembled(parts(RUN, TAGS[:-1], 15))
+@pytest.mark.parametrize("flush_rows", [1, 15])
+def test_rows_do_not_wait_for_a_tag_that_has_never_come(flush_rows):
+    _, values = assembled(parts(RUN, TAGS[:-1], flush_rows))
+    np.testing.assert_array_equal(values, np.c_[RUN.values[:, :-1], np.full(len(RUN), np.nan)])
+
+
+@pytest.mark.parametrize("flush_rows", [1, 15])
+def test_a_tag_that_begins_later_joins_the_rows(flush_rows):
+    early, later = RUN.take(np.r_[:60]), RUN.take(np.r_[60:150])
+    times, values = assembled(parts(early, TAGS[:-1], flush_rows) + parts(later, TAGS, flush_rows))
+    np.testing.assert_array_equal(times, RUN.times)
+    np.testing.assert_array_equal(values[60 + flush_rows :], RUN.values[60 + flush_rows :])
+
+
+def test_rows_do_not_wait_for_ever_for_a_tag_that_is_no_longer_flushed():
+    early, later = RUN.take(np.r_[:60]), RUN.take(np.r_[60:150])
+    times, values = assembled(parts(early, TAGS, 15) + parts(later, TAGS[:-1], 15))
     assert len(times) >= len(RUN) - 30
-    np.testing.assert_array_equal(values, np.c_[RUN.values[: len(times), :-1], np.full(len(times), np.nan)])
+    np.testing.assert_array_equal(values[:, :-1], RUN.values[: len(times), :-1])
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -43,8 +43,8 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     """Add some tags to an intake, and give the rows that this completes.
 
     A row is complete when every sensor has reported in it or in a later one, or one has passed a hard limit.
-    Failing that, it is when a later row begins, or as long after that as this asset's tags have been seen
-    to lag.
+    Only the first row waits for a sensor that has never come. Failing that, a row is complete when a later
+    one begins, or as long after that as this asset's tags have been seen to lag.
     """
     rows: Rows = []
     if (track := _track_for(intake, time, values, layout, rows)) is None:
@@ -70,6 +70,7 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     if place < len(scans) - 1:
         _learn_lag(track, lateness)
     whole = len(scan.samples) >= sensors and all(map(scan.samples.__contains__, layout.sensors.names))
+    whole = whole or (len(scan.samples) == len(heard) and track.last_time > -math.inf)
     if whole or (layout.hard_limits and _passes_a_limit(track, values, layout)):
         _close(intake, track, place + 1, layout, rows)
     elif begins:
