@@ -58,11 +58,31 @@ def test_a_tag_that_begins_later_joins_the_rows(flush_rows):
     np.testing.assert_array_equal(values[60 + flush_rows :], RUN.values[60 + flush_rows :])
 
 
-def test_rows_do_not_wait_for_ever_for_a_tag_that_is_no_longer_flushed():
-    early, later = RUN.take(np.r_[:60]), RUN.take(np.r_[60:150])
-    times, values = assembled(parts(early, TAGS, 15) + parts(later, TAGS[:-1], 15))
-    assert len(times) >= len(RUN) - 30
-    np.testing.assert_array_equal(values[:, :-1], RUN.values[: len(times), :-1])
+@pytest.mark.parametrize("dead", [0, 15])
+def test_rows_stop_waiting_for_a_tag_that_is_no_longer_flushed_and_take_it_back(dead):
+    early, without, again = (RUN.take(np.r_[rows]) for rows in (np.s_[:30], np.s_[30:105], np.s_[105:150]))
+    sent = parts(early, TAGS, 15) + parts(without, [tag for tag in TAGS if tag != [dead]], 15)
+    np.testing.assert_array_equal(
+        np.delete(assembled(sent)[1], dead, 1), np.delete(RUN.values[:105], dead, 1)
+    )
+    times, values = assembled(sent + parts(again, TAGS, 15))
+    assert_rows((times[120:], values[120:]), RUN, slice(120, None))
+
+
+def test_flushed_tags_are_all_awaited_after_an_outage():
+    rows = np.r_[:45, 120:150]
+    assert_rows(assembled(parts(RUN.take(rows), TAGS, 15)), RUN, rows)
+
+
+def test_one_fast_tag_among_slow_ones_is_not_kept_waiting():
+    sent = [reading for k, reading in enumerate(parts(RUN, TAGS)) if k % 16 == 0 or k // 16 % 8 == 0]
+    np.testing.assert_array_equal(assembled(sent)[0], RUN.times[:-1])
+
+
+@pytest.mark.parametrize("flush_rows", [1, 15])
+def test_an_outage_made_up_for_tag_by_tag_gives_whole_rows(flush_rows):
+    usual, long = RUN.take(np.r_[:45]), RUN.take(np.r_[45:150])
+    assert_rows(assembled(parts(usual, TAGS, flush_rows) + parts(long, TAGS, 105)), RUN)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -42,9 +42,9 @@ class InputLayout:
 def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: InputLayout) -> Rows:
     """Add some tags to an intake, and give the rows that this completes.
 
-    A row is complete when every sensor has reported in it or in a later one, or one has passed a hard limit.
-    Only the first row waits for a sensor that has never come. Failing that, a row is complete when a later
-    one begins, or as long after that as this asset's tags have been seen to lag.
+    A row is complete when all that it awaits have reported in it or in a later one, or one is past a limit.
+    Failing that, it is when a later row begins, or as long after that as this asset's tags have been seen
+    to lag.
     """
     rows: Rows = []
     if (track := _track_for(intake, time, values, layout, rows)) is None:
@@ -63,22 +63,20 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
         return rows
 
     place = _scan_for(scans, time, news, layout.period_s or math.inf)
-    scan, sensors = scans[place], len(layout.sensors.names)
+    scan = scans[place]
     begins = not scan.samples and place == len(scans) - 1
     scan.samples.update(news)
     scan.newest = max(scan.newest, time)
     if place < len(scans) - 1:
         _learn_lag(track, lateness)
-    whole = len(scan.samples) >= sensors and all(map(scan.samples.__contains__, layout.sensors.names))
-    whole = whole or (len(scan.samples) == len(heard) and track.last_time > -math.inf)
-    if whole or (layout.hard_limits and _passes_a_limit(track, values, layout)):
+    if _is_whole(intake, track, scan, layout) or (
+        layout.hard_limits and _passes_a_limit(track, values, layout)
+    ):
         _close(intake, track, place + 1, layout, rows)
     elif begins:
-        if time - track.lag_seen > LAG_MEMORY * track.lag:
+        if track.last_time - track.lag_seen > LAG_MEMORY * track.lag:  # by the rows, so not in an outage
             track.lag = 0.0
-        # Rows of so few sensors could not be judged, and the others may yet be flushed.
-        alone = len(heard) == len(values) and FEW_SENSORS * len(heard) < sensors
-        wait = track.longest_wait if alone or 0 < intake.turns < FULL_ROUND else LAG_MARGIN * track.lag
+        wait = _wait(intake, track, len(values), layout)
         due = bisect_right(scans, time - wait, hi=len(scans) - 1, key=_opened)
         _close(intake, track, due, layout, rows)
         if due and intake.turns:
@@ -87,6 +85,33 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     if len(intake.tracks) > 1:
         _retire_idle(intake, track, layout, rows)
     return rows
+
+
+def _wait(intake: Intake, track: Track, tags: int, layout: InputLayout) -> float:
+    """How long a row stays open, once so many tags have begun a later one."""
+    heard, enough = track.heard, len(layout.sensors.names) / FEW_SENSORS
+    # Rows of so few sensors could not be judged, and the others may yet be flushed.
+    if tags < enough and len(track.scans) > 1:
+        if len(heard) == tags:
+            return track.longest_wait
+        if not intake.on_change and sum(time > track.last_time for time in heard.values()) == tags:
+            regular = [tag for tag, time in heard.items() if time >= track.last_began]
+            if len(set(regular) - intake.skips.keys()) >= enough:
+                return BACK_FILL_WAIT_S  # a gateway is making up for an outage, one tag after another
+    return track.longest_wait if 0 < intake.turns < FULL_ROUND else LAG_MARGIN * track.lag
+
+
+def _is_whole(intake: Intake, track: Track, scan: Scan, layout: InputLayout) -> bool:
+    """Only the first row awaits a sensor that has never come. No flushed row awaits one that has died."""
+    samples, names = scan.samples, layout.sensors.names
+    if len(samples) >= len(names) and all(map(samples.__contains__, names)):
+        return True
+    if track.last_time == -math.inf:
+        return False
+    if intake.on_change or track.lag < (layout.period_s or math.inf):
+        return len(samples) == len(track.heard)
+    expired = track.last_time - layout.tag_max_age_s
+    return all(time < expired or sensor in samples for sensor, time in track.heard.items())
 
 
 def _passes_a_limit(track: Track, values: Mapping[str, float], layout: InputLayout) -> bool:
