@@ -41,7 +41,7 @@ class FirstReadings:
         if self.calm <= p.PROVING_ROWS and not row.step.between:
             self.add(row)
         needed = self.needed > 0.5 and self.calm < p.OFF_DELAY_ROWS and row.valid.past_limit < 0
-        return BaselineUse.NEEDED if needed else self.usual
+        return BaselineUse.NEEDED if needed and len(self.first) > 1 else self.usual
 
 
 def assert_twin_agrees(detector, assets):

@@ -60,5 +60,6 @@ def baseline_use(
             else:
                 state[at.calm] += 1
                 state[at.abnormal] *= state[at.calm] < p.OFF_DELAY_ROWS
-        if state[at.abnormal] and state[at.needed] > 0.5 and valid.past_limit[row] < 0:
+        lasted = state[at.rows] > 1  # one reading cannot show that nothing has changed since the first
+        if lasted and state[at.abnormal] and state[at.needed] > 0.5 and valid.past_limit[row] < 0:
             use[row] = BaselineUse.NEEDED.value
