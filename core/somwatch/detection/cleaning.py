@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles
+from somwatch.detection.arrays import Doubles, Flags
 from somwatch.detection.history import History, asset_of, end_to_end, follows_on
 from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
 from somwatch.detection.normal.fleet import Baselines, learn_baselines, refine_baselines, without_baselines
@@ -30,14 +30,17 @@ class Settled(NamedTuple):
     notes: list[str]
 
 
-def settle_history(history: History, settings: Settings) -> Settled:
-    """Fit, leave out the upsets, and fit again, since a large one hides the smaller."""
+def settle_history(history: History, settings: Settings, worded: Flags) -> Settled:
+    """Fit, leave out the upsets, and fit again, since a large one hides the smaller.
+
+    `worded` marks the sensors whose values stand for state words.
+    """
     sensors, whole = history.sensors, history
     left_out = np.zeros(sum(map(len, history.normal)), dtype=np.bool_)
     kept = left_out.copy()
     upsets: list[Upset] = []
     for rounds_left in reversed(range(p.UPSET_ROUNDS)):
-        settled = _fit_fleet(history, settings)
+        settled = _fit_fleet(history, settings, worded)
         profile, runs, fit = settled.profile, settled.runs, settled.fit
         found = (
             find_upsets(runs, fit.readings, fit.map.models, fit.floor, profile.watched) if rounds_left else []
@@ -54,7 +57,7 @@ def settle_history(history: History, settings: Settings) -> Settled:
     return settled._replace(upsets=tuple(sorted(upsets, key=lambda upset: upset.row)))
 
 
-def _fit_fleet(history: History, settings: Settings) -> Settled:
+def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
     as_read, starts, _ = end_to_end(history.normal, len(history.sensors))
 
     def validated(baselines: Baselines) -> tuple[History, Profile, list[str], Doubles, Runs]:
@@ -71,13 +74,15 @@ def _fit_fleet(history: History, settings: Settings) -> Settled:
     corrected, profile, notes, values, runs = validated(baselines)
     assets = dict.fromkeys(map(asset_of, history.normal))
     if len(assets) > 1:
-        baselines = learn_baselines(history.normal, profile, values, runs)
+        baselines = learn_baselines(history.normal, profile, values, runs, worded)
         corrected, profile, notes, values, runs = validated(baselines)
     elif history.normal[0].assets is not None:
         baselines = {asset_of(history.normal[0]): Baseline(np.zeros(len(history.sensors)), len(values))}
     fit = fit_normal(profile, runs, settings.seed)
     if len(baselines) > 1 and len(fit.map.models.mean) > 1:
-        baselines = refine_baselines(baselines, history.normal, profile, runs, fit.readings, fit.map.models)
+        baselines = refine_baselines(
+            baselines, history.normal, profile, runs, fit.readings, fit.map.models, worded
+        )
         corrected, profile, notes, values, runs = validated(baselines)
         fit = fit_normal(profile, runs, settings.seed)
     if len(assets) > 1 and (short := [asset for asset in assets if asset not in baselines]):

@@ -142,8 +142,9 @@ def baseline_of(
     """
     basis = model.basis
     values, starts, _ = end_to_end(_healthy_runs(model, source, options, asset)[0], len(basis.sensors))
+    worded = np.isin(basis.sensors, list(model.states))
     with one_blas_thread():
-        return learn_baseline(basis.normal, basis.profile, basis.healthy_runs(), values, starts)
+        return learn_baseline(basis.normal, basis.profile, basis.healthy_runs(), values, starts, worded)
 
 
 def with_baseline(

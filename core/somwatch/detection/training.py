@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from somwatch import recordings as reading
 from somwatch.detection import parameters as p
 from somwatch.detection import remarks
@@ -66,9 +68,10 @@ def train(
             f"Training needs at least {FEWEST_ROWS} normal readings, and found {history.rows[NORMAL]}."
         )
 
+    states = shared_states(recordings, history.sensors)
     with one_blas_thread():
         report("Learning normal operation", 0.1)
-        settled = settle_history(history, settings)
+        settled = settle_history(history, settings, np.isin(history.sensors, list(states)))
         history, profile = settled.history, settled.profile
         normal, flagged = learn_normal(profile, settled.runs, settled.fit)
         if len(settled.baselines) > 1:
@@ -104,7 +107,7 @@ def train(
         notes=(),
         warnings=(),
         upsets=settled.upsets,
-        states=shared_states(recordings, history.sensors),
+        states=states,
     )
     model = Model(basis, detector, legend, summary, units, advice)
     notes = dict.fromkeys([*history.notes, *settled.notes, *remarks.notes(model)])

@@ -37,7 +37,9 @@ def without_baselines(runs: Sequence[Recording], baselines: Mapping[str, Baselin
     ]
 
 
-def learn_baselines(normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs) -> Baselines:
+def learn_baselines(
+    normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs, worded: Flags
+) -> Baselines:
     """From the runs of several assets. `values` are theirs end to end, and the profile is of all together."""
     groups = _rows_by_asset(normal)
     if not groups:
@@ -51,7 +53,7 @@ def learn_baselines(normal: Sequence[Recording], profile: Profile, values: Doubl
     for rows, mean in zip(groups.values(), means, strict=True):
         errors[rows] = (known[rows] - mean).filled(0) / profile.scale
     within = errors[np.concatenate(list(groups.values()))].std(axis=0)
-    wander, usual = wander_of(errors, runs.starts), _usual(profile) * within
+    wander, usual = wander_of(errors, runs.starts), _usual(profile, worded) * within
     offsets = np.array(
         [shrink(mean, len(rows), wander, usual) for mean, rows in zip(apart, groups.values(), strict=True)]
     )
@@ -72,27 +74,28 @@ def refine_baselines(
     runs: Runs,
     readings: Singles,
     models: LocalModels,
+    worded: Flags,
 ) -> Baselines:
     """The same, measured from the local models of `readings`, from which `baselines` have been taken."""
     wander = Wander.of(models, readings, runs.judged, runs.starts)
-    refined, movable = dict(baselines), _usual(profile) > 0
+    refined, movable = dict(baselines), _usual(profile, worded) > 0
     for asset, rows in _rows_by_asset(normal).items():
         if len(rows := rows[runs.judged[rows]]):
             before = baselines[asset].offset / profile.scale * movable
-            after = refine(models, readings[rows] + before, before, wander, _usual(profile))
+            after = refine(models, readings[rows] + before, before, wander, _usual(profile, worded))
             refined[asset] = Baseline(baselines[asset].offset + (after - before) * profile.scale, len(rows))
     return refined
 
 
 def learn_baseline(
-    normal: Normal, profile: Profile, healthy: Runs, values: Doubles, starts: Flags
+    normal: Normal, profile: Profile, healthy: Runs, values: Doubles, starts: Flags, worded: Flags
 ) -> Baseline:
     """Of one asset, from its healthy readings. `healthy` is a sample of the model's own normal history."""
     known = np.where((profile.floor <= values) & (values <= profile.ceiling), values, np.nan)
     known[:, np.isnan(known).all(axis=0)] = profile.centre[np.isnan(known).all(axis=0)]
     rough = np.nanmedian(known, axis=0) - profile.centre  # so that no offset is taken for a wild leap
-    runs = Runs.validate(profile, values - rough * (_usual(profile) > 0), starts)
-    usual, constant = _usual(profile), profile.role == Role.CONSTANT
+    runs = Runs.validate(profile, values - rough * (_usual(profile, worded) > 0), starts)
+    usual, constant = _usual(profile, worded), profile.role == Role.CONSTANT
     own = runs.innovations(normal.gaussian).readings[runs.judged] + (rough / profile.scale * (usual > 0))
     usual *= np.isfinite(runs.tolerance[runs.judged]).any(axis=0)
     sample = healthy.innovations(normal.gaussian).readings
@@ -124,10 +127,10 @@ def _looseness(limits: ControlLimits, most: Doubles, sensors: int) -> Singles:
     return np.append(shares[~overall, :sensors].max(axis=0), shares[overall, :2].max()).astype(np.float32)
 
 
-def _usual(profile: Profile) -> Doubles:
-    """A common offset, in deviations. A condition or a switch has none."""
+def _usual(profile: Profile, worded: Flags) -> Doubles:
+    """A common offset, in deviations. A condition, a switch or a sensor `worded` with states has none."""
     switch = (profile.floor == 0) & (profile.ceiling == 1) & (profile.low == 0) & (profile.high == 1)
-    return np.asarray(p.USUAL_OFFSET * (profile.watched & ~switch))
+    return np.asarray(p.USUAL_OFFSET * (profile.watched & ~switch & ~worded))
 
 
 def _rows_by_asset(runs: Sequence[Recording]) -> dict[str, Slots]:
