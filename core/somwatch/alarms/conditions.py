@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain, repeat
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from somwatch.detection.verdicts import (
     iso_time,
 )
 from somwatch.recordings.names import in_words
+from somwatch.values import States
+
+Words = Mapping[str, States]  # by sensor, as in `Model.states`
 
 NAMED_SENSORS = 5  # in a sentence
 NEEDS_BASELINE = (
@@ -34,6 +38,7 @@ _IN_WORDS = {
     "unsteady": "{} is fluctuating more than usual",
     "standstill": "most of its sensors have stopped changing",
 }
+_NO_WORDS: Words = MappingProxyType({})
 _NO_READINGS = "is sending no usable readings"
 _AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
 _DOUBTS = {
@@ -43,7 +48,13 @@ _DOUBTS = {
 
 
 def conditions(
-    verdicts: Verdicts, row: int, asset: str, model: str, units: Mapping[str, str], advice: Mapping[str, str]
+    verdicts: Verdicts,
+    row: int,
+    asset: str,
+    model: str,
+    units: Mapping[str, str],
+    advice: Mapping[str, str],
+    states: Words = _NO_WORDS,
 ) -> tuple[AlarmCondition, ...]:
     """The conditions that hold at one reading, after the detector's delays and deadband."""
     past_kind, past_fault, past_stage = map(int, verdicts.past_condition(row))
@@ -71,7 +82,7 @@ def conditions(
             _blame(verdicts, row, sensor, units, symptom)
             for sensor, symptom in zip(culprits, chain(symptoms, repeat("")), strict=False)
         )
-        message, process = _sentence(asset, kind, fault, eta_s, blame), kind in PROCESS_KINDS
+        message, process = _sentence(asset, kind, fault, eta_s, blame, states), kind in PROCESS_KINDS
         if kind is Kind.NO_DATA:
             message = _unwatched(asset, _blindness(verdicts, row))
         elif past:
@@ -103,7 +114,9 @@ def silence(asset: str, model: str) -> AlarmCondition:
     return AlarmCondition(kind=Kind.NO_DATA, model=model, message=_unwatched(asset, _NO_READINGS))
 
 
-def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) -> Alarm:
+def restate(
+    alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str], states: Words = _NO_WORDS
+) -> Alarm:
     """An active process alarm with the figures of its asset's latest verdict, in its public form."""
     if not alarm.active or alarm.kind not in verdict["alarms"] or alarm.kind not in PROCESS_KINDS:
         return alarm
@@ -112,7 +125,7 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
         return alarm
     if verdict.get("recovering"):
         what = in_words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
-        worst = f"; at its worst, {finding}" if (finding := _finding(alarm.blame)) else ""
+        worst = f"; at its worst, {finding}" if (finding := _finding(alarm.blame, states)) else ""
         return replace(alarm, message=f"{alarm.asset} is recovering from {what}{worst}.")
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
@@ -124,7 +137,7 @@ def restate(alarm: Alarm, verdict: Mapping[str, Any], units: Mapping[str, str]) 
     elif alarm.kind is Kind.DRIFT:
         alarm = replace(alarm, drift_eta_s=None)
     culprits = tuple(blame) or alarm.blame
-    message = _sentence(alarm.asset, alarm.kind, alarm.fault, alarm.drift_eta_s, culprits)
+    message = _sentence(alarm.asset, alarm.kind, alarm.fault, alarm.drift_eta_s, culprits, states)
     return replace(alarm, blame=culprits, message=message)
 
 
@@ -162,7 +175,9 @@ def _unwatched(asset: str, why: str) -> str:
     return f"{asset} {why}, so it is not being watched."
 
 
-def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tuple[Blame, ...]) -> str:
+def _sentence(
+    asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tuple[Blame, ...], states: Words
+) -> str:
     if kind is Kind.SENSOR:
         names = ", ".join(in_words(culprit.sensor) for culprit in blame[:NAMED_SENSORS])
         more = f" and {len(blame) - NAMED_SENSORS} more" if len(blame) > NAMED_SENSORS else ""
@@ -177,11 +192,13 @@ def _sentence(asset: str, kind: Kind, fault: str, eta_s: float | None, blame: tu
         text = f"{asset} is past a hard limit"
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
-    return "; ".join(filter(None, [text, _finding(blame)])) + "." + _DOUBTS.get(symptom, "")
+    return "; ".join(filter(None, [text, _finding(blame, states)])) + "." + _DOUBTS.get(symptom, "")
 
 
-def _finding(blame: tuple[Blame, ...]) -> str:
+def _finding(blame: tuple[Blame, ...], states: Words) -> str:
     """What is wrong with the first sensor, if that is known."""
+    if blame and (named := _named_state(blame[0], states.get(blame[0].sensor, ()))):
+        return named
     if blame and blame[0].symptom in _IN_WORDS:
         return _IN_WORDS[blame[0].symptom].format(in_words(blame[0].sensor))
     if not blame or blame[0].actual is None or blame[0].expected is None:
@@ -189,6 +206,18 @@ def _finding(blame: tuple[Blame, ...]) -> str:
     actual, expected = _distinct(blame[0].actual, blame[0].expected)
     against = _AGAINST.get(blame[0].symptom, "expected")
     return f"{in_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
+
+
+def _named_state(blame: Blame, words: States) -> str:
+    """For a sensor that is in one of its own states: that, and the one nearest its expected value."""
+    if blame.actual is None or blame.actual not in range(len(words)):
+        return ""
+    if blame.symptom in ("unsteady", "standstill"):
+        return ""
+    actual = expected = words[int(blame.actual)]
+    if blame.expected is not None and blame.symptom not in _AGAINST:
+        expected = words[min(max(round(blame.expected), 0), len(words) - 1)]
+    return f"{in_words(blame.sensor)} is {actual}" + (f", expected {expected}" if expected != actual else "")
 
 
 def _distinct(actual: float, expected: float) -> tuple[str, str]:

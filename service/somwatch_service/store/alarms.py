@@ -205,14 +205,14 @@ class Alarms:
             if names := {alarm.asset for alarm in alarms if alarm.active and alarm.stream == keys.stream}:
                 assets = decode_assets(self._server.call(keys.live, "HMGET", keys.live, *names))
                 latest |= {(keys.stream, asset.asset): asset for asset in assets}
-        units = {version.label: version.units for version in self._models.catalog().versions}
+        terms = {each.label: (each.units, each.states) for each in self._models.catalog().versions}
 
         def restated(alarm: Alarm) -> Alarm:
             if (who := acknowledger(alarm)) != alarm.acknowledged_by:
                 alarm = replace(alarm, acknowledged_by=who)
             asset = latest.get((alarm.stream, alarm.asset))
             return (
-                restate(alarm, asset.verdict, units.get(asset.model, {}))
+                restate(alarm, asset.verdict, *terms.get(asset.model, ({}, {})))
                 if asset and asset.verdict
                 else alarm
             )

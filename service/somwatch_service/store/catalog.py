@@ -29,6 +29,7 @@ class ModelVersion:
     faults: tuple[str, ...]
     units: dict[str, str]
     maps_tags: bool = False
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by sensor, its words for 0, 1, ...
 
     @property
     def label(self) -> str:

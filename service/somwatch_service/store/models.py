@@ -265,7 +265,7 @@ def _store(
     note: str,
     taught: bool = False,
 ) -> ModelVersion:
-    facts = size, model.sensors, model.faults, dict(model.units), bool(model.tags)
+    facts = size, model.sensors, model.faults, dict(model.units), bool(model.tags), dict(model.states)
     version = ModelVersion(name, catalog.newest.get(name, 0) + 1, model.digest, now, by, note, *facts)
     catalog.add(version, taught)
     return version

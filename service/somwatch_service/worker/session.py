@@ -169,7 +169,8 @@ class Session:
     def _notice(self, notable: NotableRow) -> None:
         asset, verdicts, row, _ = notable
         tracker, slot = self._state.fleet.locate(asset)
-        found = conditions(verdicts, row, asset, tracker.label, tracker.model.units, tracker.model.advice)
+        model = tracker.model
+        found = conditions(verdicts, row, asset, tracker.label, model.units, model.advice, model.states)
         at, past = datetime.fromtimestamp(verdicts.time[row], UTC), bool(verdicts.past[row])
         era = self._state.progress.retirements
         observation = Observation(self._stream, asset, tracker.readings(slot), at, found, era=era, past=past)
