@@ -75,3 +75,9 @@ def test_a_sudden_fault_gets_no_countdown(model, rows):
     verdicts = model.score(record(with_fault(WEAR, severity, 63)))
     assert np.isnan(verdicts.drift_eta_s).all()
     assert verdicts.alarms[100 + rows + 15] == Condition.FAULT
+
+
+def test_a_small_step_that_stays_gets_no_countdown_days_later(model):
+    verdicts = model.score(record(with_fault(WEAR, 0.3 * (np.arange(3000) >= 50), 64)))
+    assert (verdicts.drift_fault[200:] >= 0).all()
+    assert np.isnan(verdicts.drift_eta_s[200:]).all()

@@ -41,7 +41,7 @@ class Trend:
         margins = p.SIGNIFICANT * np.sqrt(variances)
         falls = (means - margins)[:, None] - (means + margins) > p.REPAIR  # from one block to another
         repaired = np.flatnonzero(np.triu(falls, 1).any(axis=1))
-        kept = (times > since) & (np.arange(len(times)) > repaired.max(initial=-1))
+        kept = (np.r_[0, times][:-1] >= since) & (np.arange(len(times)) > repaired.max(initial=-1))
         return times[kept] - self.clock, means[kept], 1 / variances[kept]
 
 

@@ -60,13 +60,14 @@ def extend_trend(state: Doubles, at: TrendAt, seconds: float, progress: Singles,
 def trend_of(
     state: Doubles, at: TrendAt, fault: int, faults: int, noise: Doubles, since: float, room: Doubles
 ) -> Blocks:
-    """The blocks after `since` and after progress last fell, as it does at a repair.
+    """The blocks wholly after `since`, and after progress last fell, as it does at a repair.
 
     `noise` is that of Growth. The blocks are written to `room`, which is (3, TREND_BLOCKS).
     """
     count = min(max(int(state[at.blocks]), 0), p.TREND_BLOCKS - 1)
     trend, first, lowest = Blocks(room[0], room[1], room[2]), count, np.inf
-    while first > 0 and state[at.times + first - 1] > since:
+    # Blocks grow as they merge, so only the one before shows that a block holds nothing older.
+    while first > 0 and (state[at.times + first - 2] if first > 1 else 0) >= since:
         block = first - 1
         progress, rows = state[at.means + block * faults + fault], state[at.rows + block]
         variance = noise[0] / rows + noise[1] + noise[2] * progress**2 * max(1.0, p.SWAY_ROWS / rows)
