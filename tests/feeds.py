@@ -15,12 +15,13 @@ def skid_run(fault, rows, onset=0, seed=1):
     )
 
 
-def with_deadband(run, of_span=False):
-    """Each value is held until the truth is 0.5% away: of that value, or of a span twice the largest."""
+def with_deadband(run, of_span=False, deadband=DEADBAND, polled_every=None):
+    """Each value is held until the truth is a share away: of that value, or of a span twice the largest."""
     held, spans = run.values.copy(), 2 * np.abs(run.values).max(axis=0)
     for row in range(1, len(held)):
-        inside = np.abs(held[row] - held[row - 1]) <= DEADBAND * (spans if of_span else np.abs(held[row - 1]))
-        held[row, inside] = held[row - 1, inside]
+        inside = np.abs(held[row] - held[row - 1]) <= deadband * (spans if of_span else np.abs(held[row - 1]))
+        if not polled_every or row % polled_every:
+            held[row, inside] = held[row - 1, inside]
     return replace(run, values=held)
 
 

@@ -179,6 +179,13 @@ def test_a_deadband_raises_no_alarm_in_three_days(skid, of_span):
     assert not skid.score(with_deadband(skid_run(None, 3 * 1440), of_span)).alarms.any()
 
 
+@pytest.mark.parametrize("deadband", [0.005, 0.02])
+@pytest.mark.parametrize("polled_every", [60, 1440])
+def test_a_poll_that_sends_every_tag_now_and_then_raises_no_alarm(skid, deadband, polled_every):
+    run = with_deadband(skid_run(None, 3 * 1440), deadband=deadband, polled_every=polled_every)
+    assert not skid.score(run).alarms.any()
+
+
 @pytest.mark.parametrize("fault", demo_plant.FAULTS)
 def test_a_fault_is_found_and_named_through_a_deadband(skid, fault):
     verdicts = skid.score(with_deadband(skid_run(fault, 400, onset=150)))

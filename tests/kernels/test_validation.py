@@ -95,8 +95,16 @@ class Sensor:
             step = max(step for step in steps if step <= coarsest and is_multiple(value, step))
             self.rounding, self.unproven = min(step, self.rounding or inf), max(self.unproven - 1, 0)
 
+    def hold_within(self, width):
+        """How many times longer it repeats in a deadband of so many deviations."""
+        by_noise = exp(min((width * self.habits.scale / self.habits.noise) ** 2, 700))
+        return min(by_noise, inf if width > 0.5 else 1 + p.DEADBAND_HOLD * width)
+
     def note_move(self, leap):
-        self.least_move = min(leap, self.least_move) if self.resumed else leap
+        if self.held > p.FROZEN_HOLDS * self.habits.suspect_hold * self.hold_within(leap / self.habits.scale):
+            return
+        reach = self.least_move / p.DEADBAND_FALL, self.least_move * p.DEADBAND_RISE
+        self.least_move = np.clip(leap, *reach) if self.resumed else leap
         self.resumed = np.clip(self.resumed + (1 if self.held >= 1 else -p.UNHELD_MOVE), 0, p.MOST_RESUMED)
 
     def own_deadband(self, feeds):
@@ -119,9 +127,7 @@ class Sensor:
             and self.held >= self.habits.suspect_hold
             and (width := self.own_deadband(deadband) / scale) > 3 * self.tolerance
         ):
-            by_noise = exp(min((width * scale / self.habits.noise) ** 2, 700))
-            self.tolerance = width
-            longer = max(longer, min(by_noise, inf if width > 0.5 else 1 + p.DEADBAND_HOLD * width))
+            self.tolerance, longer = width, max(longer, self.hold_within(width))
         return longer, patience * longer
 
     def read(self, value, periods, any_present, deadband, upset):

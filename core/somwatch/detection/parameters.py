@@ -45,6 +45,7 @@ ROUNDING_PROOF = 6  # new values on a coarse grid before it is believed, once a 
 ROUND_START = 4  # times longer that a round first value may stay, while the others show if the feed rounds
 ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of rounding error,
 DEADBAND_HOLD = 2000  # and of deadband, in whose middle a value starts and can rest while the load does
+DEADBAND_FALL, DEADBAND_RISE = 1.25, 1.05  # the most by which one move can change a sensor's deadband
 DEADBAND_PROOF = 3  # moves after a hold that show a sensor's deadband,
 UNHELD_MOVE = 0.25  # less this for each other move, so that chance repeats never add up,
 MOST_RESUMED = 8  # and counted up to this, so that a deadband that is switched off is forgotten

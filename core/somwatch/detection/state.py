@@ -162,7 +162,7 @@ class SensorAt(NamedTuple):
     rounding: PerSensor  # the step to which it is rounded, if coarser than in the history
     unmoved: PerSensor  # whether `last` is still its first value
     resumed: PerSensor  # lately, how often it has moved on after a hold
-    least_move: PerSensor  # in that time
+    least_move: PerSensor  # in that time, apart from the odd one
     deadband: Number  # the feed's, as a share of a value; 0 if it has none
     unchanged: Number  # periods for which no sensor has moved
     cause: PerSensor  # why it counts as failed

@@ -28,10 +28,17 @@ def rounding_of(value: float, finest: float, coarsest: float) -> float:
 
 
 @routine
-def note_move(state: Doubles, at: SensorAt, j: int, leap: float) -> None:
-    """A sensor that keeps moving on after holding a value is not frozen. Its least move is its deadband."""
-    resumed = state[at.resumed + j]
-    state[at.least_move + j] = min(leap, state[at.least_move + j]) if resumed else leap
+def note_move(state: Doubles, at: SensorAt, j: int, leap: float, likely_hold: float) -> None:
+    """A sensor that keeps moving on after holding a value is not frozen. Its least move is its deadband.
+
+    A poll or a timer also sends values from within the deadband. So "least" is a low running quantile, and
+    a move counts only if a deadband of its size, whose hold is `likely_hold`, explains the wait for it.
+    """
+    if state[at.held + j] > p.FROZEN_HOLDS * likely_hold:
+        return
+    resumed, least = state[at.resumed + j], state[at.least_move + j]
+    nearer = min(max(leap, least / p.DEADBAND_FALL), least * p.DEADBAND_RISE)
+    state[at.least_move + j] = nearer if resumed else leap
     resumed += 1 if state[at.held + j] >= 1 else -p.UNHELD_MOVE
     state[at.resumed + j] = min(max(resumed, 0), p.MOST_RESUMED)
 

@@ -218,7 +218,8 @@ def validate(
                 held = state[at.held + j] + length
             else:
                 if state[at.held + j] >= 1 or state[at.resumed + j]:
-                    note_move(state, at, j, leap)
+                    likely_hold = suspect_hold[j] * deadband_hold(leap / scale[j], noise[j] / scale[j])
+                    note_move(state, at, j, leap, likely_hold)
                     resumed |= suspect_hold[j] == 1
                 moved, state[at.seen + j], state[at.last + j] = True, 1, value
                 state[at.leapt + j], state[at.unmoved + j] = leap > most - least or not seen, not seen
