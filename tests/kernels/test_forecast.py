@@ -11,6 +11,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from somwatch.detection import parameters as p
 from somwatch.detection.prognosis.forecast import _BENDS, _EARLIER_ONSETS, _GRID, Growth
 from tests.kernels import steps
+from tests.kernels.test_trend import rise_of
 
 PERIOD = 60.0
 NOISE = 0.01
@@ -80,12 +81,14 @@ def forecast(times, progress, weights, growth, start_spread):
         return nan, 0, 0
     best, scatter = min(curves, key=lambda curve: curve.chi2), scatter_of(times, progress, weights)
     stalled = stalled_for(times, progress, weights / scatter, best)
-    if stalled or -best.onset < p.SUDDEN_ROWS * PERIOD:
+    one_step = rise_of(times, progress, weights) > best.b / sqrt(best.covariance[1, 1])
+    if stalled or one_step or -best.onset < p.SUDDEN_ROWS * PERIOD:
         return nan, 0, stalled
 
     variance = p.MISFIT_ALLOWANCE * max(scatter, best.chi2 / len(times))
     from_new = start_spread <= growth.start_spread
-    end_spread = sqrt(growth.end_spread**2 + growth.noise[2])
+    own_start = best.a if 0 < growth.lead_ups < p.ENOUGH_LEAD_UPS else 0
+    end_spread = sqrt(growth.end_spread**2 + growth.noise[2] + own_start**2)
     nodes, outcomes = list(zip(*hermegauss(3), strict=True)), []
     for curve in curves:
         b_spread = sqrt(variance * curve.covariance[1, 1])

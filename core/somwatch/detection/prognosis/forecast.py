@@ -12,7 +12,7 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles
 from somwatch.detection.intrinsics import scratch
-from somwatch.detection.prognosis.trend import Blocks
+from somwatch.detection.prognosis.trend import Blocks, rise_of
 from somwatch.som.compiled import routine
 
 _GRID = 1.3  # between one θ and the next
@@ -173,12 +173,15 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
     stalled = _stalled_for(trend, best, scatter)
     if stalled:
         return Forecast(np.nan, 0.0, stalled)
-    if -best[0] < p.SUDDEN_ROWS * period:
+    one_step = rise_of(trend) ** 2 > best[5] ** 2 / best[6]  # each is the chi-square that it explains
+    if one_step or -best[0] < p.SUDDEN_ROWS * period:
         return Forecast(np.nan, 0.0, 0.0)
 
     variance = p.MISFIT_ALLOWANCE * max(scatter, best[3] / len(trend.times))
     from_new = start_spread <= growth.start_spread[fault]
-    end_spread = np.sqrt(growth.end_spread[fault] ** 2 + growth.noise[fault, 2])
+    # Without a fleet to show it, an asset that began higher may or may not end higher.
+    own_start = best[4] * (0 < growth.lead_ups[fault] < p.ENOUGH_LEAD_UPS)
+    end_spread = np.sqrt(growth.end_spread[fault] ** 2 + growth.noise[fault, 2] + own_start**2)
     total = mean = square = 0.0
     for k in range(len(curves)):
         onset, theta, share, chi_square = curves[k, 0], curves[k, 1], curves[k, 2], curves[k, 3]
