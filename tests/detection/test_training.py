@@ -105,6 +105,14 @@ def test_an_episode_taught_as_normal_stops_alarming(model):
     assert taught.score(record(step(LEAK, 82)))[-1]["fault"] == "leak"
 
 
+def test_a_small_shift_taught_as_normal_stays_quiet_after_the_slow_charts_have_settled(model):
+    later = record(readings(2000, 81) + 0.2 * BLOCKAGE)
+    taught = somwatch.teach(model, record(readings(100, 1) + 0.2 * BLOCKAGE), "normal")
+    assert np.mean(model.score(later).alarms > 0) > 0.9
+    assert np.mean(taught.score(later).alarms > 0) < 0.1
+    assert taught.score(record(step(LEAK, 82)))[-1]["fault"] == "leak"
+
+
 def test_sixty_rows_taught_as_normal_count_against_a_long_history():
     model = somwatch.train(record(readings(3000, 0)))
     later = record(readings(2000, 81) + BLOCKAGE)

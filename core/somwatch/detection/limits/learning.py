@@ -133,11 +133,19 @@ def _spread(series: Singles) -> Doubles:
 
 
 def widen_limits(limits: ControlLimits, episode: Runs, residuals: Residuals) -> ControlLimits:
-    """Limits that an episode stays within."""
+    """Limits that an episode stays within, and would if it went on until the slow charts had settled."""
+    unsmoothed = limits._replace(span=np.ones_like(limits.span))
+    inputs = chart_statistics(unsmoothed, episode, residuals)[episode.judged]
+    squares = (limits.statistic >= Statistic.SQUARE)[:, None]
+    settled = (
+        np.where(squares, np.sqrt(np.mean(inputs**2, axis=0)), np.abs(inputs.mean(axis=0))) - limits.centre
+    )
     seen = np.abs(chart_statistics(limits, episode, residuals)[episode.judged])
     shewhart = p.TAUGHT_NORMAL_MARGIN * np.quantile(np.abs(residuals.local.static), 0.99, axis=0)
     width = p.TAUGHT_NORMAL_MARGIN * (np.quantile(seen, 0.99, axis=0) - limits.centre)
     return limits._replace(
-        width=np.maximum(limits.width, width).astype(np.float32),
+        width=np.max([limits.width, width, settled + np.minimum(settled, limits.width)], axis=0).astype(
+            np.float32
+        ),
         shewhart=np.maximum(limits.shewhart, shewhart).astype(np.float32),
     )

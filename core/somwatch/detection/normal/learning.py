@@ -95,6 +95,16 @@ def learn_normal(profile: Profile, runs: Runs, fit: Fit) -> tuple[Normal, float]
     ), flagged
 
 
+def _held_out_of(episode: Runs, gaussian: Gaussian, normal: Normal) -> Residuals:
+    """Each block judged by a new unit that did not see it, since one from few rows fits those too well."""
+    temporal, pieces, rows = episode.innovations(gaussian), [], np.flatnonzero(episode.judged)
+    for block in np.array_split(np.arange(len(episode)), p.BLOCKS):
+        others = np.setdiff1d(rows, block)
+        models = with_unit(normal.models, temporal.readings[others if len(others) else rows], normal.floor)
+        pieces.append(episode[block].mixture(models, temporal.readings[block]))
+    return Residuals(temporal, Mixture._make(map(np.concatenate, zip(*pieces, strict=True))))
+
+
 def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
     """Normal operation with a new unit for an episode. The other units stay as sharp as they were."""
     temporal = episode.innovations(normal.gaussian)
@@ -105,7 +115,7 @@ def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
     gaussian = moments.solve(normal.noise)
     models = with_unit(normal.models, temporal.readings[episode.judged], normal.floor)
     limits = normal.limits._replace(familiar=familiar_range(profile))
-    limits = widen_limits(limits, episode, episode.residuals(gaussian, models))
+    limits = widen_limits(limits, episode, _held_out_of(episode, gaussian, normal))
     return replace(normal, moments=moments, gaussian=gaussian, models=models, limits=limits)
 
 
