@@ -43,6 +43,13 @@ def test_a_gap_starts_a_new_run_and_keeps_the_alarm(model):
     assert verdicts.score[200] == model.classify(values[200]).score[0]
 
 
+def test_a_back_fill_between_live_readings_is_not_taken_for_another_rate(model):
+    order = np.r_[:100, np.column_stack([np.arange(500, 900), np.arange(100, 500)]).ravel()]
+    verdicts = model.score(record(readings(900, 52)[order], times=START + PERIOD * order))
+    assert verdicts.past.any()
+    assert "a reading every" not in " ".join(verdicts.notes)
+
+
 def test_a_feed_that_repeats_its_values_every_second_is_judged_like_one_a_minute(model):
     values = step(LEAK, 53, rows=200)
     fast = model.score(record(np.repeat(values, 60, axis=0), times=START + np.arange(12_000)))

@@ -351,7 +351,7 @@ class Scorer:
         joined = with_parts_joined(recording, slots, self._model.period_s)
         times = np.full(len(joined), np.nan) if joined.times is None else joined.times
         verdicts = self._model.advance(self._states, slots, times, joined.values)
-        notes = *joined.notes, *feed_notes(recording.name, verdicts, slots, self._model.period_s)
+        notes = *joined.notes, *feed_notes(recording.name, verdicts, self._model.period_s)
         return replace(verdicts, time=times if recording.times is None else recording.times, notes=notes)
 
 
