@@ -67,6 +67,17 @@ def test_an_upset_with_more_evidence_than_fits_costs_no_reading_and_no_alarm(con
         assert len(store.trail(names[0], wait_s=30).times) == 200
 
 
+def test_a_flood_gives_up_its_evidence_before_an_alarm_of_the_same_minute(store):
+    with Worker(store):
+        send(store, "earlier", run_of("cavitation"))
+        scored(store, "earlier", 400)
+        upset(store, 10)
+    (earlier,) = (alarm.id for alarm in store.alarms.open() if alarm.asset == "earlier")
+    chosen = Holdings(store.lease(DEFAULT_STREAM, "worker", 5)).least_needed_evidence(100 * MB)
+    assert len(chosen) == 6
+    assert earlier not in chosen
+
+
 def test_states_count_before_their_first_checkpoint(store, client, monkeypatch):
     monkeypatch.setattr(checkpoints, "CHECKPOINT_S", (600, 600))
     client.config_set("maxmemory", 64 * MB)

@@ -2,11 +2,12 @@
 
 import math
 import random
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
+
+import numpy as np
 
 from somwatch.alarms import Alarm, Kind
 from somwatch_service.ingest.frames import MAX_FRAME_BYTES
@@ -21,6 +22,7 @@ LARGEST_WRITE = 2 * MAX_FRAME_BYTES
 USUAL_WRITE = 1 << 19
 SAMPLED = 32  # keys, to tell the size of a tier
 CONSIDERED = 256  # assets, to choose whose evidence goes
+CROWD = 5  # other alarms. The nearer in time they are, the more an alarm is one of a flood
 ATTEMPTS = 3  # to measure a node between two trims
 
 _LEAST_FIRST = (Kind.NO_DATA, Kind.SENSOR, Kind.DRIFT, Kind.UNKNOWN, Kind.FAULT)
@@ -153,8 +155,13 @@ class Holdings:
     def least_needed_evidence(self, size: float) -> list[str]:
         """Open alarms with up to this much evidence: the least grave, and those of a flood before others."""
         alarms = self._some_open(CONSIDERED)
-        crowds = Counter(alarm.created_at.timestamp() // 60 for alarm in alarms)
-        alarms.sort(key=lambda a: (_LEAST_FIRST.index(a.kind), -crowds[a.created_at.timestamp() // 60]))
+        times = np.array([alarm.created_at.timestamp() for alarm in alarms])
+
+        def worth(alarm: Alarm) -> tuple[int, float]:
+            apart_s = np.sort(np.abs(times - alarm.created_at.timestamp()))
+            return _LEAST_FIRST.index(alarm.kind), apart_s[: CROWD + 1][-1]
+
+        alarms.sort(key=worth)
         sizes = self._sizes([self._keys.evidence(alarm.id) for alarm in alarms])
         held = [(alarm.id, own) for alarm, own in zip(alarms, sizes, strict=True) if own]
         chosen = []
