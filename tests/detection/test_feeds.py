@@ -212,11 +212,11 @@ def test_a_dead_tag_that_could_be_resting_is_shown_up_by_the_others(skid, of_spa
 
 
 def test_a_process_alarm_on_a_value_that_has_long_been_held_says_so(skid):
-    run, j = with_deadband(skid_run(None, 2000, seed=5), of_span=True), skid.sensors.index("coolant_valve")
+    run, j = with_deadband(skid_run(None, 2000, seed=5), of_span=True), skid.sensors.index("inlet_temp")
     run.values[600:, j] = run.values[600, j]
     verdicts = skid.score(run)
     [sentence] = sentences(verdicts.take([verdicts.alarms.nonzero()[0][0]]))
-    assert "coolant valve" in sentence
+    assert "inlet temp" in sentence
     assert "its tag is alive" in sentence
 
 

@@ -32,7 +32,7 @@ class Chart:
             self.value, self.memory = mean, np.minimum(np.maximum(mean, -most), most)
 
     def empty(self):
-        self.value = self.memory = p.EMPTYING * self.memory
+        self.value = self.memory = 0 * self.memory
 
     def shares(self):
         return (np.abs(self.value) - self.centre) / self.width
@@ -83,7 +83,7 @@ class Charts:
                 shares = np.maximum(shares, chart.shares())
         score = max(shares.max(), t2_share)
 
-        away = np.minimum(np.abs(reading), p.TIE_BREAK_DEVIATIONS)
+        away = np.abs(reading)
         if self.last_blamed is not None:
             away[self.last_blamed] += p.BLAME_DEADBAND
         worst = np.where(present, shares * (1 + p.TIE_BREAK * away), -np.inf).argmax()

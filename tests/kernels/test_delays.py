@@ -145,9 +145,7 @@ class Alarms:
         if outlier >= 0:
             self.on_delay, self.culprit = min(self.on_delay + 1 / p.OUTLIER_DELAY_ROWS, 1), outlier
         else:
-            self.on_delay = (
-                min(self.on_delay + 1 / p.ON_DELAY_ROWS, 1) if serious else self.on_delay * p.ON_DELAY_DECAY
-            )
+            self.on_delay = min(self.on_delay + 1 / p.ON_DELAY_ROWS, 1) if serious else 0
             self.culprit = self.culprit if self.kind else None
         losses = Cause.MISSING, Cause.IMPOSSIBLE, Cause.WRONG_UNIT
         lost = self.culprit is not None and row.valid.causes[self.culprit] in losses

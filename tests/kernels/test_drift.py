@@ -116,7 +116,7 @@ class Drift:
         if new_block:
             self.wearing = self.most_worn()
 
-        followed = self.fault if self.idle <= p.PATIENCE_ROWS else None
+        followed = self.fault if self.idle <= p.OFF_DELAY_ROWS else None
         self.age = 1 if row.step.starts and followed is None else self.age + 1
         self.recent = smoothed(self.recent, reading, self.spans.progress, row.features.ages)
         self.average = smoothed(self.average, reading, self.spans.path, self.age)

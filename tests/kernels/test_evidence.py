@@ -22,13 +22,13 @@ class Evidence:
         shares = signs(row.local.static, row.temporal.readings) @ self.weights[:-1] + self.weights[-1]
         shares /= row.charts.looseness
         if row.valid.baseline_rows:
-            shares /= np.sqrt(1 + p.EVIDENCE_BASELINE / row.valid.baseline_rows)
+            shares /= np.sqrt(1 + p.BASELINE_ALLOWANCE / row.valid.baseline_rows)
         elif self.of_a_fleet:  # a sister's own offsets would pass for evidence
             shares *= 0
 
         before = 0 * self.memory if row.step.starts else self.memory
         plain = row.charts.score > p.PLAIN_EVIDENCE
-        means = p.EMPTYING * before if plain else np.array([*map(smoothed, before, shares, self.spans)])
+        means = 0 * before if plain else np.array([*map(smoothed, before, shares, self.spans)])
         self.memory = means.clip(-p.WINDUP, p.WINDUP)
         return {
             "score": max(row.charts.score, *means),

@@ -31,7 +31,7 @@ class Features:
         )
         if row.step.starts or in_episode != self.in_episode:
             self.restart()
-        self.in_episode, self.age = in_episode, min(self.age + 1, p.OLDEST)
+        self.in_episode, self.age = in_episode, self.age + 1
 
         values = np.concatenate([row.temporal.readings, row.local.static])
         self.recent = smoothed(self.recent, values, spans.feature_mean, self.age)

@@ -85,7 +85,7 @@ def forecast(times, progress, weights, growth, start_spread):
     if stalled or one_step or -best.onset < p.SUDDEN_ROWS * PERIOD:
         return nan, 0, stalled
 
-    variance = p.MISFIT_ALLOWANCE * max(scatter, best.chi2 / len(times))
+    variance = max(scatter, best.chi2 / len(times))
     from_new = start_spread <= growth.start_spread
     own_start = best.a if 0 < growth.lead_ups < p.ENOUGH_LEAD_UPS else 0
     end_spread = sqrt(growth.end_spread**2 + growth.noise[2] + own_start**2)

@@ -24,7 +24,7 @@ NO_NAME = {
 class Candidate:
     def __init__(self, fault):
         self.fault, self.rows, self.wins = fault, 0, 0
-        self.fault_mse = self.normal_mse = self.cost = self.usual = 0.0
+        self.fault_mse = self.normal_mse = self.cost = 0.0
 
     @property
     def confirmed(self):
@@ -42,7 +42,7 @@ class Candidate:
         cost = sensors * log(1 + squares.mean()) + float(
             signatures.log_deviation[fault, 1 - temporal.complete]
         )
-        self.rows = min(self.rows + 1, p.OLDEST)
+        self.rows += 1
         self.fault_mse = smoothed(self.fault_mse, squares, span, self.rows)
         self.normal_mse = smoothed(self.normal_mse, temporal.dynamic**2, span, self.rows)
         self.cost = smoothed(self.cost, cost, span, self.rows)
@@ -52,11 +52,8 @@ class Candidate:
             return False
         limit = signatures.limit[fault] * (1 + p.YOUNG_FIT / self.rows)
         as_taught = left < limit and left < p.MOST_UNEXPLAINED * whole + 1
-        grown = self.confirmed and left < p.GROWTH * self.usual and left < p.GROWN_UNEXPLAINED * whole
-        if not (as_taught or grown or left < p.NEARLY_ALL_EXPLAINED * whole):
-            return False
-        self.usual = smoothed(self.usual, left, span, self.rows)
-        return True
+        grown = self.confirmed and left < p.GROWN_UNEXPLAINED * whole
+        return as_taught or grown or left < p.NEARLY_ALL_EXPLAINED * whole
 
 
 class Naming:
@@ -65,7 +62,7 @@ class Naming:
         self.candidates, self.votes, self.voted = [], 0.0, 0
 
     def vote(self, unit):
-        self.voted = min(self.voted + 1, p.OLDEST)
+        self.voted += 1
         self.votes = smoothed(
             self.votes, self.signatures.votes[unit].astype(float), self.spans.vote, self.voted
         )

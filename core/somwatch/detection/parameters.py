@@ -148,15 +148,13 @@ LEAST_CHANGE = 0.05  # deviations of a sensor's level; a smaller lasting change 
 SPIKE = 3.0  # limits; one reading adds no more to a clipped square
 WINDUP = 2.0  # limits; a chart remembers no more, so the score falls soon after a fault ends
 PLAIN_SCORE = 1.8  # above this the quick charts show a fault plainly, and the slow ones store none of it
-EMPTYING = 0.8  # share of its value that a slow chart then keeps from row to row
 TAUGHT_NORMAL_MARGIN = 1.25  # times what an episode taught as normal reached, to which limits widen
 LASTING_ROWS = 300  # for which a change lasts, in stating the smallest that is noticed
 
 # Blame
 
-TIE_BREAK = 0.05  # of its share of a limit that each deviation of level adds to a sensor's blame,
-TIE_BREAK_DEVIATIONS = 6  # up to this many
-BLAME_DEADBAND = 2  # and the sensor that was last blamed counts as this many further off
+TIE_BREAK = 0.05  # of its share of a limit that each deviation of level adds to a sensor's blame
+BLAME_DEADBAND = 2  # deviations further off that the sensor which was last blamed counts as
 STANDS_OUT = 0.8  # of its Shewhart limit: how far a further sensor must be off to be blamed too
 PLAINLY_OFF = 2.5  # deviations from which one reading is called high or low; below, the chart's word is used
 
@@ -165,17 +163,14 @@ PLAINLY_OFF = 2.5  # deviations from which one reading is called high or low; be
 FAINT = 0.9  # a fault with a smaller share of abnormal rows is tried for a discriminant,
 EVIDENCE_ROWS = 60  # if it has this many
 EVIDENCE_SPANS = (8, 32, 128)  # rows, tried in turn
-EVIDENCE_GAIN = 0.03  # share of held-out rows that a slower or larger discriminant must find in addition
 BORNE_OUT = 0.6  # share of the fault's held-out rows that it must find to be kept
 FAULT_BLOCKS = 3  # of time, into which those rows are divided
 EVIDENCE_BLOCKS = 60  # of normal time, each given residuals by local models that did not see it
 FAULT_VARIATION = 0.3  # weight of the fault's own covariance, so that what comes and goes in it counts less
 EVIDENCE_SHRINKAGE = 0.05  # of the covariance toward its diagonal
 EVIDENCE_NOISE = 2  # times the covariance of averaged white noise that is added: long averages are few
-EVIDENCE_WIDTH = 3.5  # held-out deviations to the limit,
-EVIDENCE_ALLOWANCE = 3  # widened by this over the independent samples,
+EVIDENCE_WIDTH = 3.5  # held-out deviations to the limit, widened as a residual's is,
 LEAST_EVIDENCE = 0.5  # and at least this share of the way to the fault
-EVIDENCE_BASELINE = 256  # rows: as BASELINE_ALLOWANCE, for a discriminant
 PLAIN_EVIDENCE = 2.5  # as PLAIN_SCORE, for a discriminant
 
 # Diagnosis
@@ -183,7 +178,6 @@ PLAIN_EVIDENCE = 2.5  # as PLAIN_SCORE, for a discriminant
 # Rows: of the features' means and variances, the map's vote, a candidate's fit, a drift's progress, and
 # the position by which its path is recognised.
 SPANS = {"feature_mean": 8, "feature_variance": 48, "vote": 24, "fit": 24, "progress": 12, "path": 48}
-OLDEST = 1000  # rows at which an age stops counting; it is past every span
 EPISODE_END_ROWS = 10  # normal rows that end an episode
 FEATURE_KNEE = 5.0  # deviations, beyond which a feature grows like a square root
 VARIANCE_OFFSET = 0.5  # keeps the logarithm of a quiet sensor's variance from swinging
@@ -196,8 +190,6 @@ FEATURE_SHRINKAGE = 0.3  # of the features' covariance toward its diagonal
 MODE_AXES = 3  # of the map, for the modes of normal operation, beside those that tell faults apart
 MODE_WEIGHT = 0.5  # of those: a fault can move the levels far, and that should not split its region
 CLASS_ROWS = 800  # each fault is resampled to this many rows, so that a rare one gets its share of units
-NORMAL_UNITS = 0.2  # share of the map's rows that are normal, at least
-NEARNESS_VOTES = 2  # rows that nearness counts as in a unit's vote
 FIT_LIMITS = (10.0, 20.0)  # squared deviations: the least and most that a fault's limit may be
 YOUNG_FIT = 2  # that limit widens by this over the rows tested,
 LOOSE_FIT = 2  # and by this for a fault that its discriminant shows
@@ -207,9 +199,8 @@ DECISIVE_VOTE = 0.9  # a confirmed fault with this share of the vote is tested a
 LEAST_VOTE = 0.1  # a fault needs this share of the vote to be named
 MOST_UNEXPLAINED = 0.7  # of the squared residual under normal operation, that a fault may leave
 NEARLY_ALL_EXPLAINED = 0.07  # leaving this share or less is enough, however large the rest
-CONFIRMING_ROWS = 20  # after these, a fault may grow beyond what was taught and keep its name: up to
-GROWTH = 5.0  # times its recent squared residual,
-GROWN_UNEXPLAINED = 0.3  # and while it leaves no more than this share
+CONFIRMING_ROWS = 20  # after these, a fault may grow beyond what was taught and keep its name,
+GROWN_UNEXPLAINED = 0.3  # while it leaves no more than this share
 ENVELOPE_MARGIN = 1.7  # in the logarithm of a variance: outside a fault's own by more, it is a look-alike,
 ENVELOPE_SHARE = 0.25  # with this share of the fault's own range added,
 BEYOND_DOUBT = 0.02  # unless it is louder, and the fault leaves no more than this share
@@ -217,7 +208,6 @@ BEYOND_DOUBT = 0.02  # unless it is louder, and the fault leaves no more than th
 # Paths to faults. Progress runs from 0 at normal to 1 at the fault.
 
 PATH_SHRINKAGE = 0.02  # share of single readings' covariance in that of their averages
-CONDITION_SPREAD = 3.0  # deviations that a condition is free to move, so that no path follows the weather
 OWN_VARIATION = 0.01  # weight of the fault's own covariance in finding its direction
 CLEAREST_NOISE = 0.15  # a fault has a path only if normal progress has a smaller deviation,
 STEADY = 0.4  # and progress within the fault one smaller than this
@@ -227,7 +217,6 @@ PATH_ALLOWANCE = 8  # widened by this over the independent samples
 ASTRAY = 0.2  # the squared tangent of the angle by which a position may miss the path,
 CONE_MARGIN = 2  # plus this many times that by which the examples do
 PATH_DEADBAND = 0.5  # share of those tests that keeps a drift, once it is followed
-PATIENCE_ROWS = 20  # off the path before it is no longer followed
 ENOUGH_LEAD_UPS = 5  # to trust their durations, and to measure wear from an asset's own start
 CLEAR_RISE = 3.5  # deviations above that start that are wear,
 WEAR_ASTRAY = 2  # while the position is off the path by less than this many times what chance gives
@@ -242,7 +231,7 @@ WANDER_ROWS = 24  # of the means by which slow wander of progress is measured
 SWAY_ROWS = 48  # for which the load's sway of a fault's size lasts
 SWAY_GAIN = 4  # times the variance that the examples show, since they are short and see few loads
 SIGNIFICANT = 3.0  # deviations of a rise, a fall or an overrun
-LEAST_RISE = 0.01  # progress; a smaller rise is none
+LEAST_RISE = 0.01  # progress; a smaller rise is none, and no fault comes at a more exact one
 REPAIR = 0.1  # a fall of progress by this much begins a new trend
 SUDDEN_ROWS = 24  # a younger rise gets no forecast
 STALLED = 0.4  # a trend that follows less than this share of its curve's rise has stopped,
@@ -253,9 +242,8 @@ ONSET_AT, ONSET_SD = 0.9, 0.15  # shares of a new asset's age: wear sets out nea
 LATE_ONSET = 0.05  # but any later onset keeps this density
 ONSET_PRIOR = 20.0  # the same pull in fitting a lead-up, per length of it
 LEAD_UP_RISES = 0.4, 1.5  # progress; a lead-up that rises less or more is not one
-# What few lead-ups are assumed to differ by: in final progress, in bend, and in the logarithm of duration.
-END_SPREAD, BEND_SPREAD, DURATION_SPREAD = 0.015, 0.7, 0.4
-MISFIT_ALLOWANCE = 1.2  # times the blocks' variance, since neighbours are not independent
+# What few lead-ups are assumed to differ by: in bend, and in the logarithm of duration.
+BEND_SPREAD, DURATION_SPREAD = 0.7, 0.4
 LEAST_FORECAST_SPREAD = 0.2  # of the logarithm of the time left: no real curve is quite the fitted one
 WIDEST_FORECAST = 0.7  # the same; a vaguer forecast is withheld
 EARLY_DEVIATIONS, LATE_DEVIATIONS = 2.0, 1.645  # to the range's ends. A fault that comes early costs more
@@ -267,9 +255,8 @@ ALARM_MARGIN = 1.1  # the score that counts toward an alarm;
 SHORT_HISTORY_MARGIN = 4, 0.5  # plus the first over the root of the history's rows, up to the second
 OUTLIER_DELAY_ROWS = 2  # past a Shewhart limit that raise an alarm,
 ON_DELAY_ROWS = 25  # as do this many that are not, or that only drift; one spike can do neither
-ON_DELAY_DECAY = 0.8  # share of the delay so far that outlasts a calm row
 DEADBAND_SCORE = 0.9  # below which a row is calm
-OFF_DELAY_ROWS = 20  # calm ones that end an alarm
+OFF_DELAY_ROWS = 20  # calm ones that end an alarm, or the following of a drift
 RENAMING_ROWS = 10  # before a standing alarm changes its name
 SHARPENING_ROWS = 2  # before an unknown one takes a name, or a drift becomes its fault
 FALLING = 0.95  # of its recent mean: a lower score is a fault that ends, and keeps its name

@@ -256,7 +256,6 @@ class NamingAt(NamedTuple):
     fault: PerCandidate  # plus 1
     rows: PerCandidate  # on which it has been tested
     wins: PerCandidate  # readings in a row that it has named
-    usual: PerCandidate  # its recent error, while it fitted
     cost: PerCandidate  # its negative log likelihood
     fault_mse: PerCandidateAndSensor  # mean squared residual under the fault,
     normal_mse: PerCandidateAndSensor  # and under normal operation

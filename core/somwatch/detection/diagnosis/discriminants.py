@@ -60,7 +60,7 @@ def learn_evidence(
                 found, own = _cross_validate(
                     normal_folds, fault_folds, single[np.ix_(columns, columns)], span
                 )
-                if found > (best[fault][0] + p.EVIDENCE_GAIN if fault in best else p.BORNE_OUT):
+                if found > (best[fault][0] if fault in best else p.BORNE_OUT):
                     weights = np.zeros(SIGNS * sensors + 1)
                     weights[columns], weights[-1] = own, -own @ centre[columns]
                     best[fault] = found, span, weights
@@ -98,7 +98,7 @@ def _cross_validate(healthy: _Folds, faulty: _Folds, single: Doubles, span: floa
         normal.append((rows - healthy.means[block]) @ weights)
         fault.append((faulty.blocks[own] - healthy.means[block]) @ weights)
     series = np.concatenate(normal)
-    allowance = 1 + p.EVIDENCE_ALLOWANCE / independent_samples(series[:, None])[0]
+    allowance = 1 + p.CHART_ALLOWANCES["RESIDUAL"] / independent_samples(series[:, None])[0]
     allowance *= span_allowance(span, len(series))
     limit = max(p.EVIDENCE_WIDTH * np.sqrt(np.mean(series**2)) * allowance, p.LEAST_EVIDENCE)
     return float(np.mean(np.concatenate(fault) > limit)), discriminant(-1, -1) / limit

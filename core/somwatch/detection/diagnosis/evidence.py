@@ -56,7 +56,7 @@ def weigh_evidence(
         write_signs(residuals.local.static[row], residuals.temporal.readings[row], signs)
         product(signs, evidence.weights, shares)
         looseness = scores.looseness[row] * (
-            np.sqrt(1 + p.EVIDENCE_BASELINE / baseline_rows[row])
+            np.sqrt(1 + p.BASELINE_ALLOWANCE / baseline_rows[row])
             if baseline_rows[row]
             else (np.inf if fleet > 1 else 1.0)
         )
@@ -65,7 +65,7 @@ def weigh_evidence(
             own = at.ewma + evidence.faults[chart]
             before = 0.0 if starts[row] else state[own]
             mean = before + 2 / (evidence.span[chart] + 1) * (shares[chart] / looseness - before) + TINY
-            mean = p.EMPTYING * before + TINY if plain else mean
+            mean = TINY if plain else mean
             state[own] = min(max(mean, -p.WINDUP), p.WINDUP)
             scores.score[row] = max(scores.score[row], mean)
             if mean > top and not plain:

@@ -26,9 +26,8 @@ def learn_fault_map(
     """Train on the features of normal (first) and of each fault. A fault may have no rows."""
     present = [k for k, rows in enumerate(classes) if len(rows)]
     projection = _axes([classes[k] for k in present], sensors)
-    normal_rows = max(3 * p.CLASS_ROWS, int(p.NORMAL_UNITS * p.CLASS_ROWS * len(present)))
     samples = [
-        classes[k][np.linspace(0, len(classes[k]) - 1, p.CLASS_ROWS if k else normal_rows).astype(int)]
+        classes[k][np.linspace(0, len(classes[k]) - 1, p.CLASS_ROWS * (1 if k else 3)).astype(int)]
         @ projection
         for k in present
     ]
@@ -49,7 +48,7 @@ def learn_fault_map(
         # Nearness decides where no row fell, and gives every unit a runner-up.
         nearest = np.array([_least_distances(som.weights, sample) for sample in samples[1:]]).T + 1
         nearness = (nearest.min(axis=1, keepdims=True) / nearest) ** 4
-        votes[:, faults] = p.NEARNESS_VOTES * nearness / nearness.sum(axis=1, keepdims=True)
+        votes[:, faults] = nearness / nearness.sum(axis=1, keepdims=True)
         np.add.at(votes, (units[labels > 0], labels[labels > 0] - 1), 1.0)
         votes /= votes.sum(axis=1, keepdims=True)
     return FaultMap(

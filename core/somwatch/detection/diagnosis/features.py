@@ -84,7 +84,7 @@ def project_features(
             age, unrest = (age if unrest else zero), np.float32(p.EPISODE_END_ROWS)
         elif unrest:
             age, unrest = (age if unrest > 1 else zero), unrest - one
-        age = min(age + one, np.float32(p.OLDEST))
+        age += one  # in single precision, which stops counting long before `ages` would overflow
         state[at.age], state[at.unrest], ages[row] = age, unrest, age
         fast = np.float32(max(2 / (spans.feature_mean + 1), 1 / age))
         slow = np.float32(max(2 / (spans.feature_variance + 1), 1 / age))

@@ -59,7 +59,7 @@ def _shortlist(state: Singles, at: NamingAt, votes: Singles) -> None:
                 best, most = fault, votes[fault]
     if best >= 0:
         state[at.fault + worst] = best + 1
-        state[at.rows + worst] = state[at.wins + worst] = state[at.usual + worst] = 0
+        state[at.rows + worst] = state[at.wins + worst] = 0
 
 
 @routine_fast
@@ -96,7 +96,7 @@ def _test_fit(
     """Add one row's residuals to a candidate's record. Whether its fault explains the readings."""
     sensors = len(under_normal)
     fault_mse, normal_mse = state[at.fault_mse + place * sensors :], state[at.normal_mse + place * sensors :]
-    state[at.rows + place] = rows = min(state[at.rows + place] + 1, p.OLDEST)
+    state[at.rows + place] = rows = state[at.rows + place] + 1
     rate = np.float32(max(2 / (span + 1), 1 / rows))
     keep = np.float32(1) - rate
     total = left = whole = np.float32(0)
@@ -115,11 +115,9 @@ def _test_fit(
         p.NEARLY_ALL_EXPLAINED * float(whole), min(limit, p.MOST_UNEXPLAINED * float(whole) + 1)
     )
     if state[at.wins + place] >= p.CONFIRMING_ROWS:
-        fits = fits or left < min(p.GROWTH * state[at.usual + place], p.GROWN_UNEXPLAINED * whole)
+        fits = fits or left < p.GROWN_UNEXPLAINED * whole
     if unlike & QUIETER or (unlike and left > p.BEYOND_DOUBT * whole):
         return False
-    if fits:
-        state[at.usual + place] = keep * state[at.usual + place] + rate * left
     return bool(fits)
 
 
@@ -202,7 +200,7 @@ def name_faults(
             continue
         tripped = valid.standstill[row] > 0 and confirmed >= 0  # which says nothing new about why
         if not tripped:
-            state[at.voted] = min(state[at.voted] + 1, p.OLDEST)
+            state[at.voted] += 1
             rate = np.float32(max(2 / (spans.vote + 1), 1 / state[at.voted]))
             for fault in range(faults):
                 votes[fault] += rate * (signatures.votes[units[row], fault] - votes[fault])

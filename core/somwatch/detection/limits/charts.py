@@ -180,7 +180,7 @@ def score_charts(
                 and max(_largest(shares), t2_shares[0], t2_shares[1]) > p.PLAIN_SCORE
             ):
                 for j in range(columns):
-                    seen[chart, j] = ewma[j] = np.float32(p.EMPTYING) * ewma[j] + TINY
+                    seen[chart, j] = ewma[j] = TINY
             else:
                 for j in range(columns):
                     seen[chart, j] = mean = ewma[j] + rate * (given[j] + TINY - ewma[j])
@@ -190,7 +190,7 @@ def score_charts(
 
         # The worst sensor. Of two that contradict each other, it is the one further from its usual level.
         for j in range(sensors):
-            away = min(abs(reading[j]), np.float32(p.TIE_BREAK_DEVIATIONS))
+            away = abs(reading[j])
             rank = shares[j] * (np.float32(1 / p.TIE_BREAK) + away + np.float32(p.BLAME_DEADBAND) * blamed[j])
             ranks[j], blamed[j] = -one if tolerance[j] == np.float32(np.inf) else rank, zero
         top = _largest(ranks)

@@ -47,7 +47,7 @@ def baseline_use(
         if line % LINES == PAST or state[at.calm] > p.PROVING_ROWS:
             continue
         if slots[row] >= 0:
-            state[at.rows] = count = min(state[at.rows] + 1, p.OLDEST)
+            state[at.rows] = count = state[at.rows] + 1
             for j in range(static.shape[1] if count <= p.FIRST_ROWS else 0):
                 state[at.static + j] += (static[row, j] - state[at.static + j]) / count
             same = _as_at_first(state, at, static[row], max(scores.worst[row], 0))

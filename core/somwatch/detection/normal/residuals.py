@@ -153,7 +153,7 @@ def find_innovations(
         discounted = uncertain > 0 or state[at.imputed_rows] > 0
         for j in range(sensors if discounted else 0):
             absent = tolerance[row, j] == np.inf
-            state[at.missing + j] = min(state[at.missing + j] + 1, p.OLDEST) if absent else 0
+            state[at.missing + j] = state[at.missing + j] + 1 if absent else 0
             lost += state[at.missing + j] > p.LOST_ROWS
         depth = 0 if starts[row] or lost > p.MOST_LOST * sensors else int(state[at.depth])
         found.complete[row] = depth == p.LAGS

@@ -177,7 +177,7 @@ def forecast(trend: Blocks, growth: Growth, fault: int, start_spread: float, per
     if one_step or -best[0] < p.SUDDEN_ROWS * period:
         return Forecast(np.nan, 0.0, 0.0)
 
-    variance = p.MISFIT_ALLOWANCE * max(scatter, best[3] / len(trend.times))
+    variance = max(scatter, best[3] / len(trend.times))
     from_new = start_spread <= growth.start_spread[fault]
     # Without a fleet to show it, an asset that began higher may or may not end higher.
     own_start = best[4] * (0 < growth.lead_ups[fault] < p.ENOUGH_LEAD_UPS)

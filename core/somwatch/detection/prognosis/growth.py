@@ -101,7 +101,7 @@ def _block_means(run: Doubles, rows: int) -> Doubles:
 def _prior(curves: Sequence[Curve]) -> tuple[float, ...]:
     """The fields of Growth after `noise`."""
     if not curves:
-        return 0, 0, 1, 0, 0, 1, 0, 1, p.END_SPREAD
+        return 0, 0, 1, 0, 0, 1, 0, 1, p.LEAST_RISE
     start, rise, bend, seconds = np.array(curves).T
 
     def spread(values: Doubles, prior: float) -> float:
@@ -109,7 +109,7 @@ def _prior(curves: Sequence[Curve]) -> tuple[float, ...]:
         return float(np.sqrt((np.sum((values - values.mean()) ** 2) + 2 * prior**2) / (len(values) + 1)))
 
     apart = start - start.mean()
-    slope = np.clip(apart @ rise / (apart @ apart + 2 * p.END_SPREAD**2), -1, 0)
+    slope = np.clip(apart @ rise / (apart @ apart + 2 * p.LEAST_RISE**2), -1, 0)
     durations = np.log(seconds)
     by_start = apart @ durations / (apart @ apart + 2 * p.DURATION_SPREAD**2)
     return (
@@ -121,5 +121,5 @@ def _prior(curves: Sequence[Curve]) -> tuple[float, ...]:
         spread(durations - by_start * apart, p.DURATION_SPREAD),
         float(start.std()),
         1 + slope,
-        spread(rise - slope * apart, p.END_SPREAD),
+        spread(rise - slope * apart, p.LEAST_RISE),
     )

@@ -35,7 +35,7 @@ def learn_paths(
     wandering = (ewma(rows, starts, spans.path) - origin) * np.sqrt(maturity)[:, None]
     # Averages of a short history fill few directions, so single readings lend them their own spread.
     covariance = _spread(wandering) + (p.PATH_SHRINKAGE + sensors / len(rows)) * single
-    covariance += np.diag(normal.noise * (normal.noise > 0.01) + p.CONDITION_SPREAD**2 * ~profile.watched)
+    covariance += np.diag(normal.noise * (normal.noise > 0.01))
     whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
 
     direction, offsets, heading = (np.zeros((count, sensors)) for count in (faults, faults, 2 * faults))

@@ -177,7 +177,7 @@ def follow_drift(
             state[at.wearing] = _wearing(trends, trend_at, growth, int(state[at.wearing]) - 1) + 1
 
         recent, average = state[at.fast :], state[at.slow :]
-        followed = int(state[at.fault]) - 1 if state[at.idle] <= p.PATIENCE_ROWS else NO_FAULT
+        followed = int(state[at.fault]) - 1 if state[at.idle] <= p.OFF_DELAY_ROWS else NO_FAULT
         state[at.age] = 1 if starts[row] and followed < 0 else state[at.age] + 1
         fast = max(2 / (spans.progress + 1), 1 / features.ages[row])
         slow = max(2 / (spans.path + 1), 1 / state[at.age])
