@@ -8,8 +8,8 @@ import pytest
 import somwatch
 from somwatch.alarms.conditions import conditions, restate
 from somwatch.alarms.replay import replay_events
-from tests.accuracy.plant import wandering
-from tests.detection.plant import LEAK, readings, record
+from tests.accuracy.plant import STATION, YEAR, at_station, station, wandering
+from tests.detection.plant import LEAK, raised, readings, record
 
 WORDS = ("off", "auto", "hand")
 
@@ -31,6 +31,47 @@ def skid(states, seed, effect=20.0):
 
 def of_asset(name, recording):
     return replace(recording, assets=np.full(len(recording), name, dtype=object))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_rare_state_that_the_other_sensors_do_not_tell_from_the_next_is_normal(seed):
+    model = somwatch.train(skid(selector(8000), seed, 4))
+    assert model.summary.upsets == ()
+    later = skid(selector(4000), 100 + seed, 4)
+    assert raised(model.score(later)) == 0
+    later.values[selector(4000) == 2, 1] += 5
+    assert model.score(later).abnormal[selector(4000) == 2].mean() > 0.9
+
+
+def recycling(visits, hours, seed):
+    """A year of the station, whose recycle valve is open for a few spells."""
+    values, opened = station(YEAR, seed, recycling=0), station(YEAR, seed, recycling=1)
+    rows = (np.arange(YEAR) - 500) % (YEAR // visits) < hours
+    values[rows] = opened[rows]
+    return values, rows
+
+
+@pytest.mark.parametrize("sensors", [STATION, STATION[:-1]], ids=["valve logged", "valve not logged"])
+def test_visits_to_a_rare_mode_at_different_loads_are_no_upsets(sensors):
+    def logged(values):
+        return at_station(np.where(np.isin(STATION, sensors), values, np.nan))
+
+    model = somwatch.train(logged(recycling(10, 35, 0)[0]))
+    assert model.summary.upsets == ()
+    later, rows = recycling(12, 40, 100)
+    assert model.score(logged(later)).abnormal[rows].mean() < 0.1
+    later[rows, STATION.index("oil_temp")] += 8
+    assert model.score(logged(later)).abnormal[rows].mean() > 0.9
+
+
+def test_rows_midway_to_a_rare_mode_are_abnormal():
+    model = somwatch.train(at_station(recycling(8, 16, 0)[0]))
+    assert model.score(at_station(station(300, 3, 2000, recycling=0.5))).abnormal.mean() > 0.9
+
+
+@pytest.mark.parametrize("visits", [1, 2])
+def test_a_mode_of_one_or_two_brief_visits_is_left_out(visits):
+    assert len(somwatch.train(at_station(recycling(visits, 40, 0)[0])).summary.upsets) == visits
 
 
 def test_a_sensor_with_state_words_gets_no_baseline():

@@ -1,9 +1,12 @@
 """Upsets that nobody labelled: stretches of the normal history that are far from all the rest of it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Codes, Doubles, Flags, Singles
+from somwatch.detection.arrays import Codes, Doubles, Flags, Singles, Slots
 from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.operating_map import held_out_models
 from somwatch.detection.offline import Runs
@@ -27,24 +30,36 @@ def find_upsets(
     np.add.at(visits, (segments[runs.judged], units[runs.judged]), 1)
     unseen = [_held_out_with(segment, visits) for segment in range(p.UPSET_SEGMENTS)]
     others = held_out_models(models, readings[runs.judged], segments[runs.judged], unseen, noise)
-    sizes = np.zeros_like(readings)
+    sizes, misfits = np.zeros_like(readings), np.zeros_like(readings)
     for rest, rows in zip(others, map(slice, cuts, cuts[1:]), strict=True):
-        sizes[rows] = np.abs(runs[rows].mixture(rest, readings[rows]).static)
+        found = runs[rows].mixture(rest, readings[rows])
+        sizes[rows], misfits[rows] = np.abs(found.static), _misfits(rest, readings[rows], found.unit)
     sizes *= watched
     smooth = ewma(sizes, runs.starts, p.UPSET_SPAN)
     usual_peak = np.maximum(np.quantile(np.maximum.reduceat(smooth, cuts[:-1]), p.UPSET_PEAKS, axis=0), 1)
     excess, own_excess = (smooth / usual_peak).max(axis=1), (sizes / usual_peak).max(axis=1)
+    # Where the other sensors cannot tell two modes apart, the rarer one has large residuals, but fits a unit.
+    fits = (misfits * watched <= usual_peak).all(axis=1)
 
     upsets = []
     for start, stop in zip(*stretches((excess > 1) & ~runs.starts), strict=True):
         far = start + np.flatnonzero(np.minimum(excess, own_excess)[start:stop] > p.UPSET_EXCESS)
-        if len(far) >= p.UPSET_SPAN:
+        if len(far) >= p.UPSET_SPAN and fits[far].mean() < 0.5:
             # The average lags: it rises a little late, and falls long after a large upset has ended.
             run_start = np.flatnonzero(runs.starts[:start]).max(initial=0)
             rows = slice(max(start - p.UPSET_SPAN // 2, run_start), min(far[-1] + p.UPSET_SPAN, stop))
-            if not _changes_mode(units, rows, cuts[1]):
+            if not (_changes_mode(units, rows, cuts[1]) or _visits_mode(readings, segments, far)):
                 upsets.append((rows, int((sizes[far] / usual_peak).mean(axis=0).argmax())))
     return upsets
+
+
+def _misfits(models: LocalModels, readings: Singles, units: Codes) -> Singles:
+    """(rows, sensors) the size of each residual under the row's own unit alone, in deviations."""
+    sizes = np.zeros_like(readings)
+    for unit in np.unique(units):
+        gradients = (readings[units == unit] - models.mean[unit]) @ models.precision[unit]
+        sizes[units == unit] = np.abs(gradients[:, : sizes.shape[1]]) * np.sqrt(models.variance[unit])
+    return sizes
 
 
 def _held_out_with(segment: int, visits: Doubles) -> list[int]:
@@ -54,11 +69,36 @@ def _held_out_with(segment: int, visits: Doubles) -> list[int]:
     """
     near = [segment - 1, segment, segment + 1]
     elsewhere = visits[:, visits[segment] >= p.UPSET_SPAN] * ~np.isin(range(len(visits)), near)[:, None]
-    in_pairs = elsewhere[:-1] + elsewhere[1:]
-    once = elsewhere.sum(axis=0) - in_pairs.max(axis=0) < p.UPSET_SPAN
+    once = _once_at_most(elsewhere)
     if elsewhere[:, once].sum() > p.BRIEF_TWIN * visits[segment].sum():
         return near
     return [*near, *np.flatnonzero(elsewhere[:, once].any(axis=1))]
+
+
+def _once_at_most(rows: NDArray[Any]) -> Flags:
+    """For each column of rows by segment, whether they are of one visit or of none."""
+    return np.asarray(rows.sum(axis=0) - (rows[:-1] + rows[1:]).max(axis=0) < p.UPSET_SPAN)
+
+
+def _visits_mode(readings: Singles, segments: Codes, far: Slots) -> bool:
+    """Whether two other visits lie close to the `far` rows, compared with the bulk of the history.
+
+    The few visits to a rare mode predict each other badly, since each has its own load and weather. So
+    distance is by the covariance of the bulk, in which those count for little and the mode for much.
+    """
+
+    def precision(rows: Singles) -> NDArray[Any]:
+        return np.linalg.inv(np.cov(rows, rowvar=False) + p.NOISE_FLOOR**2 * np.eye(rows.shape[1]))
+
+    centre = readings[far].mean(axis=0)
+    toward = readings @ (precision(readings) @ (centre - readings.mean(axis=0)))
+    bulk, errors = readings[toward <= np.quantile(toward, 1 - p.MOST_UPSET)], readings - centre
+    distance = np.einsum("rj,rj->r", errors @ precision(bulk), errors)
+    distance += distance[far].mean()  # their own spread counts, or the centre of a swing would excuse it
+    # Between two rows of one mode, the square of the distance holds the spread of both.
+    close = distance / 2 < p.NEARLY_ALL_EXPLAINED * np.quantile(distance, p.MOST_UPSET)
+    elsewhere = (segments < segments[far[0]] - 1) | (segments > segments[far[-1]] + 1)
+    return not _once_at_most(np.bincount(segments, close & elsewhere))
 
 
 def _changes_mode(units: Codes, rows: slice, reach: int) -> bool:
