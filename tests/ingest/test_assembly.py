@@ -22,12 +22,19 @@ FORMS = {
 }
 
 
-def assembled(messages, batch=50):
-    """The rows' times and values. What is remembered is stored and read back after every batch."""
+def assembled(messages, batch=50, live=False):
+    """The rows' times and values. What is remembered is stored and read back after every batch.
+
+    Messages arrive all at once, or if `live`, none before its own time.
+    """
     directory, rows = Directory(), []
-    directory.layouts = [InputLayout(Sensors(demo_plant.SENSORS, frozenset()), 60.0, 600.0)]
+    directory.layouts = [InputLayout(Sensors(demo_plant.SENSORS, frozenset()), 60.0, 600.0, patience_s=150.0)]
+    entries = entries_of(*messages)
+    if live:
+        arrivals = np.maximum.accumulate([message["time"] for message in messages])
+        entries = [(b"%d-%d" % (1000 * arrivals[k], k), fields) for k, (_, fields) in enumerate(entries)]
     for start in range(0, len(messages), batch):
-        found, rejected = read(entries_of(*messages[start : start + batch]), directory)
+        found, rejected = read(entries[start : start + batch], directory)
         assert rejected == []
         rows += found
         stored = msgspec.msgpack.encode(directory.intakes)
@@ -93,6 +100,23 @@ def test_two_sources_with_some_of_the_sensors_each_give_whole_rows(form, groups,
     times, values = assembled([FORMS[form](reading) for reading in sent], batch=7)
     later = len(RUN) - flush_rows  # the first source is taken at its word until the second is heard
     assert_rows((times[-later:] - offset, values[-later:]), RUN, slice(flush_rows, None))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("groups", [HALVES, [range(13), range(13, 16)]], ids=["halves", "uneven"])
+def test_an_outage_made_up_for_by_one_source_after_another_gives_whole_rows(form, groups):
+    sent = parts(RUN.take(np.r_[:45]), groups) + parts(RUN.take(np.r_[45:150]), groups, 105)
+    times, values = assembled([FORMS[form](reading) for reading in sent])
+    assert_rows((times[-149:], values[-149:]), RUN, slice(1, None))
+
+
+@pytest.mark.parametrize("groups", [HALVES, TAGS], ids=["halves", "tags"])
+def test_rows_go_on_before_the_asset_is_silent_when_all_sources_but_one_stop(groups):
+    sent = parts(RUN.take(np.r_[:45]), groups) + parts(RUN.take(np.r_[45:49]), groups[:1])
+    assert assembled(sent, live=True)[0][-1] == RUN.times[47]
+    times, values = assembled(sent + parts(RUN.take(np.r_[49:70]), groups[:1]), live=True)
+    assert times[-1] >= RUN.times[68]
+    assert np.flatnonzero(np.isfinite(values[-1])).tolist() == list(groups[0])
 
 
 def test_a_source_that_always_lacks_sensors_is_not_kept_waiting():

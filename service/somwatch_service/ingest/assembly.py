@@ -1,6 +1,6 @@
 """Rows from tags that arrive one at a time, or a few at a time, and not always in step.
 
-Only the readings' own times count, never the clock, so a replay assembles the same rows.
+Only the times of the readings and of their entries count, never the clock, so a replay gives the same rows.
 """
 
 import math
@@ -37,10 +37,13 @@ class InputLayout:
     tag_max_age_s: float
     # By sensor that has one: whether a value is past a hard limit.
     hard_limits: Mapping[str, Callable[[float], bool]] = field(default_factory=dict, hash=False)
+    patience_s: float = math.inf  # for which entries may keep arriving, and their rows be kept for a catch-up
 
 
-def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: InputLayout) -> Rows:
-    """Add some tags to an intake, and give the rows that this completes.
+def assemble(
+    intake: Intake, time: float, values: Mapping[str, float], layout: InputLayout, arrived: float
+) -> Rows:
+    """Add the tags of an entry that `arrived` then, and give the rows that this completes.
 
     A row is complete when all that it awaits have reported in it or in a later one, or one is past a limit.
     Failing that, it is when a later row begins, or as long after that as this asset's tags have been seen
@@ -65,6 +68,8 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     place = _scan_for(scans, time, news, layout.period_s or math.inf)
     scan = scans[place]
     begins = not scan.samples and place == len(scans) - 1
+    if not place:
+        track.advanced = arrived
     scan.samples.update(news)
     scan.newest = max(scan.newest, time)
     if place < len(scans) - 1:
@@ -76,7 +81,7 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     elif begins:
         if track.last_time - track.lag_seen > LAG_MEMORY * track.lag:  # by the rows, so not in an outage
             track.lag = 0.0
-        wait = _wait(intake, track, len(values), layout)
+        wait = _wait(intake, track, values, layout, arrived)
         due = bisect_right(scans, time - wait, hi=len(scans) - 1, key=_opened)
         _close(intake, track, due, layout, rows)
         if due and intake.turns:
@@ -87,18 +92,28 @@ def assemble(intake: Intake, time: float, values: Mapping[str, float], layout: I
     return rows
 
 
-def _wait(intake: Intake, track: Track, tags: int, layout: InputLayout) -> float:
-    """How long a row stays open, once so many tags have begun a later one."""
-    heard, enough = track.heard, len(layout.sensors.names) / FEW_SENSORS
-    # Rows of so few sensors could not be judged, and the others may yet be flushed.
-    if tags < enough and len(track.scans) > 1:
-        if len(heard) == tags:
+def _wait(
+    intake: Intake, track: Track, values: Mapping[str, float], layout: InputLayout, arrived: float
+) -> float:
+    """How long a row stays open, once these tags have begun a later one."""
+    if len(track.scans) > 1:
+        # Rows of so few sensors could not be judged, and the others may yet be flushed.
+        if len(track.heard) == len(values) < len(layout.sensors.names) / FEW_SENSORS:
             return track.longest_wait
-        if not intake.on_change and sum(time > track.last_time for time in heard.values()) == tags:
-            regular = [tag for tag, time in heard.items() if time >= track.last_began]
-            if len(set(regular) - intake.skips.keys()) >= enough:
-                return BACK_FILL_WAIT_S  # a gateway is making up for an outage, one tag after another
+        # Sources make up for an outage one after another. Only time tells that from the others' death.
+        if arrived - track.advanced < layout.patience_s and _runs_ahead(intake, track, values):
+            return BACK_FILL_WAIT_S
     return track.longest_wait if 0 < intake.turns < FULL_ROUND else LAG_MARGIN * track.lag
+
+
+def _runs_ahead(intake: Intake, track: Track, values: Mapping[str, float]) -> bool:
+    """Whether these tags alone have gone on from the last row, though others used to keep step."""
+    others = [(tag, time) for tag, time in track.heard.items() if tag not in values]
+    return (
+        not intake.on_change
+        and all(time <= track.last_time for _, time in others)
+        and any(time >= track.last_began and tag not in intake.skips for tag, time in others)
+    )
 
 
 def _is_whole(intake: Intake, track: Track, scan: Scan, layout: InputLayout) -> bool:

@@ -114,16 +114,17 @@ def decode(
             found, problems = _by_asset(parsed, directory) if mapped else ((parsed,), [])
         except InputError as error:
             found, problems = (), [str(error)]
+        arrived = entry_time(entries[index][0])
         for parsed in found:
             try:  # each apart, so that one machine's bad values cost the others nothing
                 if isinstance(parsed, Frame):
-                    for layout, rows in _frame_rows(index, parsed, directory):
+                    for layout, rows in _frame_rows(index, parsed, directory, arrived):
                         portion.parts[layout].append(rows)
                         portion.values += rows.values.size
                         if portion.values >= PORTION_VALUES:
                             yield portion.take(until=index)
                 else:
-                    vectors = _vectors(parsed, directory)
+                    vectors = _vectors(parsed, directory, arrived)
                     place = directory.places[parsed.asset]
                     for time, values in vectors:
                         portion.singles[place >> SLOT_BITS].append((index, place & SLOT_MASK, time, values))
@@ -179,7 +180,7 @@ def _merge(parts: list[DecodedRows]) -> DecodedRows:
     return DecodedRows._make(np.require(column, requirements=["C", "A", "W"]) for column in columns)
 
 
-def _vectors(message: Message, directory: Directory) -> Rows:
+def _vectors(message: Message, directory: Directory, arrived: float) -> Rows:
     asset, time, fields = message
     layout = directory.layouts[directory.layout_of(asset)]
     reading, names = Reading(fields, layout.sensors), layout.sensors.names
@@ -194,7 +195,7 @@ def _vectors(message: Message, directory: Directory) -> Rows:
         if reading.roles.qualities and not intake.accepts(reading.qualities()):
             values = dict.fromkeys(values, math.nan)
         if partial:
-            return assemble(intake, time, values, layout)
+            return assemble(intake, time, values, layout, arrived)
     return [(time, [values.get(sensor, math.nan) for sensor in names])]
 
 
@@ -202,7 +203,9 @@ def _shape(roles: FieldRoles) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(roles.sensors), roles.others
 
 
-def _frame_rows(index: int, frame: Frame, directory: Directory) -> Iterator[tuple[int, DecodedRows]]:
+def _frame_rows(
+    index: int, frame: Frame, directory: Directory, arrived: float
+) -> Iterator[tuple[int, DecodedRows]]:
     """A frame is taken or refused whole, before any of its rows is given."""
     assets = [frame.assets] if isinstance(frame.assets, str) else frame.assets
     places = _places(assets, directory)
@@ -228,12 +231,12 @@ def _frame_rows(index: int, frame: Frame, directory: Directory) -> Iterator[tupl
     for start in range(0, len(places), step):
         rows = slice(start, start + step)
         yield from _laid_out(
-            index, frame if len(places) <= step else frame.part(rows), places[rows], directory
+            index, frame if len(places) <= step else frame.part(rows), places[rows], directory, arrived
         )
 
 
 def _laid_out(
-    index: int, frame: Frame, places: NDArray[np.int64], directory: Directory
+    index: int, frame: Frame, places: NDArray[np.int64], directory: Directory, arrived: float
 ) -> Iterator[tuple[int, DecodedRows]]:
     for layout, chosen in _by_layout(places):
         sensors, slots = directory.layouts[layout].sensors.names, places[chosen] & SLOT_MASK
@@ -246,13 +249,18 @@ def _laid_out(
             owners = (
                 [frame.assets] * len(slots) if isinstance(frame.assets, str) else _pick(frame.assets, chosen)
             )
-            rows = _joined(rows, owners, roles, directory.layouts[layout], directory)
+            rows = _joined(rows, owners, roles, directory.layouts[layout], directory, arrived)
         if len(rows.slots):
             yield layout, rows
 
 
 def _joined(
-    rows: DecodedRows, owners: list[str], roles: FieldRoles, layout: InputLayout, directory: Directory
+    rows: DecodedRows,
+    owners: list[str],
+    roles: FieldRoles,
+    layout: InputLayout,
+    directory: Directory,
+    arrived: float,
 ) -> DecodedRows:
     """The rows of a frame that lacks sensors, with those that are only parts assembled."""
     shape, in_parts = _shape(roles), set()
@@ -272,7 +280,7 @@ def _joined(
                 for name, value in zip(layout.sensors.names, values, strict=True)
                 if name in roles.sensors
             }
-            vectors = assemble(directory.intake(asset), time, sent, layout)
+            vectors = assemble(directory.intake(asset), time, sent, layout, arrived)
         joined += [(entry, slot, *vector) for vector in vectors]
     columns: Any = map(np.array, zip(*joined, strict=True)) if joined else (each[:0] for each in rows)
     return DecodedRows._make(columns)

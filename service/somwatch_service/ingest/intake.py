@@ -37,6 +37,7 @@ class Track:
     last_time: float = -math.inf
     lag: float = 0.0  # by which some tags come after others,
     lag_seen: float = 0.0  # and when that was last seen
+    advanced: float = 0.0  # when the oldest open row last got a tag, by that entry's arrival
     longest_wait: float = LONGEST_WAIT_S
     idle: int = 0  # rows that the other track has made since this one had a value
 

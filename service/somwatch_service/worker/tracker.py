@@ -80,10 +80,11 @@ class Tracker:
             for j, name in enumerate(model.sensors)
             if name in model.settings.sensors
         }
-        self.layout = InputLayout(
-            Sensors.of(model), model.period_s, options.max_age_s(model.period_s), limits
-        )
         self.silent_after_s = options.silence_s(model.period_s)
+        patience_s = self.silent_after_s / 2  # so that an asset which is still heard is not called silent
+        self.layout = InputLayout(
+            Sensors.of(model), model.period_s, options.max_age_s(model.period_s), limits, patience_s
+        )
         self._learns_pauses = options.no_data_after_s is None
         self.names: list[str] = []
         self._ignored: list[tuple[str, ...]] = []
