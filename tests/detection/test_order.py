@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from somwatch.alarms import Kind
 from somwatch.alarms.conditions import conditions
 from somwatch.alarms.replay import replay_alarms
 from somwatch.detection import parameters as p
 from somwatch.detection.verdicts import PROCESS, Verdicts
+from somwatch_service.demo_plant.skid import SENSORS, Skid
 from tests.detection.plant import LEAK, PERIOD, START, WEAR, raised, readings, record, step
 
 DAY = 1440  # rows
@@ -74,6 +76,18 @@ def test_a_fault_inside_a_back_fill_raises_one_past_alarm(model, order, live_row
     verdicts = deliver(model, values, np.r_[0:100, 700:live], ORDERS[order](np.r_[100:700], np.r_[live:1500]))
     assert alarms(verdicts) == [(True, "leak", False)]
     assert not verdicts.abnormal[~verdicts.past].any()
+
+
+def test_a_sudden_fault_sent_newest_first_is_no_drift_though_its_recovery_comes_first(plant_model):
+    skid = Skid(3)
+    spells = [(None, 200, 0.0), ("bearing_wear", 80, 1.0), (None, 420, 0.0)]
+    values = np.vstack([skid.run(fault, np.full(rows, severity)) for fault, rows, severity in spells])
+    order = np.r_[0:100, 500:600, 499:99:-1, 600:700]
+    verdicts = plant_model.score(record(values[order], times=START + 60 * order, sensors=SENSORS))
+    (alarm,) = replay_alarms(verdicts)
+    (last,) = conditions(verdicts, alarm.rows.stop - 1, "", "", {}, {})
+    assert (last.past, last.kind, last.fault) == (True, Kind.FAULT, "bearing_wear")
+    assert np.isnan(verdicts.drift_eta_s).all()
 
 
 def test_a_past_fault_is_not_hidden_by_another_that_stands_now(model):

@@ -109,10 +109,12 @@ class Drift:
 
     def read(self, row):
         reading, new_block = row.temporal.readings, False
-        if not row.step.between:
+        onward = not row.step.between and row.step.elapsed >= 0
+        if onward:
             seconds = self.period if row.step.starts else row.step.elapsed - self.elapsed
             new_block = self.trend.extend(seconds, affine(reading, self.direction).tolist())
-            self.elapsed = row.step.elapsed
+        if not row.step.between:
+            self.elapsed = abs(row.step.elapsed)
         if new_block:
             self.wearing = self.most_worn()
 
@@ -127,7 +129,7 @@ class Drift:
 
         if fault != followed:
             self.follow(fault)
-        news = new_block or (fault != followed and not row.step.between)
+        news = new_block or (fault != followed and onward)
         if news and not self.arrived and self.trend.clock >= self.forecast_due:
             self.forecast_again(row.valid.baseline_rows > 0)
         progress = affine(self.recent, self.direction)[fault]

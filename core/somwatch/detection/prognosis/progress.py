@@ -164,15 +164,16 @@ def follow_drift(
         [state] = state_of(states, slots, row, at.part, spare)
         trends = states[max(slots[row], ~slots[row]), trend_at.part[0] :]
         completed, own = False, valid.baseline_rows[row] > 0
-        if slots[row] >= 0:
+        # Newest first, a recovery looks like a rise, so such readings give no trend and no countdown.
+        onward = slots[row] >= 0 and elapsed[row] >= 0
+        if onward:
             for j in range(sensors):
                 position[j] = readings[row, j]
             product(position, paths.direction, along)
             seconds = period if starts[row] else elapsed[row] - trends[trend_at.elapsed]
-            completed, trends[trend_at.elapsed] = (
-                extend_trend(trends, trend_at, seconds, along, faults),
-                elapsed[row],
-            )
+            completed = extend_trend(trends, trend_at, seconds, along, faults)
+        if slots[row] >= 0:
+            trends[trend_at.elapsed] = abs(elapsed[row])
         if completed:
             state[at.wearing] = _wearing(trends, trend_at, growth, int(state[at.wearing]) - 1) + 1
 
@@ -205,7 +206,7 @@ def follow_drift(
             continue
 
         if fault != followed:
-            state[at.fault], completed = fault + 1, slots[row] >= 0
+            state[at.fault], completed = fault + 1, onward
             state[at.arrival] = state[at.forecast_due] = state[at.arrived] = state[at.since] = 0
         state[at.idle] = 0
         progress = np.float64(paths.direction[sensors, fault])
