@@ -103,3 +103,10 @@ def test_a_server_with_none_of_the_names_gives_lines_to_fill_in():
 def test_the_shape_of_the_topics_is_found(topics, source):
     draft = drafter().mqtt({topic: json.dumps(payload).encode() for topic, payload in topics.items()})
     assert tomllib.loads(draft) == {"mqtt": [{"url": "URL", **source}]}
+
+
+@pytest.mark.parametrize(("asset", "guessed"), [(None, True), ("Pump 4", False)])
+def test_a_name_that_is_guessed_from_a_topic_is_pointed_out(asset, guessed):
+    drafting = drafter(asset)
+    drafting.mqtt({"plant/Pump 4/data": b'{"flow": 1}'})
+    assert any("guess: 'data'" in note for note in drafting.notes) == guessed

@@ -118,6 +118,11 @@ class Drafter:
             self.notes.append("Several machines publish, so the topic names the asset. For one, use --under.")
         elif ASSET not in levels and (self._asset or not has_assets):
             settings["asset"] = self._asset or next(filter(None, reversed(levels)), DEFAULT_ASSET)
+            if not self._asset:
+                topic, asset = quoted(settings["topic"]), quoted(settings["asset"])
+                self.notes.append(
+                    f"One machine was heard on {topic}. Its name is a guess: {asset}. Check `asset`."
+                )
         return "\n".join(["[[mqtt]]", *_settings(settings), ""])
 
 
