@@ -59,6 +59,17 @@ def test_a_refused_event_holds_up_no_other_and_shows_until_it_is_resent(store, p
     assert client.post("/v1/receivers/nobody/resend").status_code == 404
 
 
+def test_a_resend_that_fails_shows_the_new_reason(store, pager, monkeypatch):
+    monkeypatch.setattr(courier, "REFUSED_TRIES", 1)
+    pager.answer = lambda _: 400
+    with serving(store, webhooks=pager.url):
+        raise_alarms(store, "pump")
+        name = until(store, set_aside=1, error="HTTP 400").name
+        pager.answer = lambda _: 401
+        store.receivers.resend(name)
+        until(store, set_aside=1, error="HTTP 401")
+
+
 def test_events_that_are_refused_for_good_do_not_keep_others_set_aside(store, pager, monkeypatch):
     monkeypatch.setattr(courier, "REFUSED_AT_ONCE", 2)
     monkeypatch.setattr(courier, "REFUSED_TRIES", 1)

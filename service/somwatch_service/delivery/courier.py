@@ -154,7 +154,8 @@ class Courier:
 
         def revise(latest: Deliveries) -> Deliveries:
             after = self._after(latest, standing, outcome, len(wanted))
-            return after if out else replace(after, error=latest.error)  # it may be taking all the others
+            # One that was not failing may still be taking all the others.
+            return after if out or latest.error else replace(after, error=None)
 
         self._outbox.change(
             standing.record,
