@@ -3,6 +3,7 @@
 import numpy as np
 
 import somwatch
+from tests.accuracy.plant import wandering
 from tests.detection.plant import readings, record
 
 
@@ -45,3 +46,15 @@ def test_deadbands_of_sensors_near_zero_do_not_excuse_another_that_freezes():
     values = readings(200, 93) + levels
     values[:, :2] = on_change(values[:, :2], 1)
     assert failed_after_freezing(somwatch.train(record(readings(600, 0) + levels)), values, [2])
+
+
+def test_a_tag_with_a_wider_deadband_than_the_others_may_rest_while_its_twin_moves():
+    """It has not moved yet, so only the others say how wide a deadband is."""
+
+    def with_twins(level, seed):
+        errors = np.random.default_rng(seed + 1).normal(0, 0.03, (len(level), 2))
+        return np.c_[readings(len(level), seed), 50 + level[:, None] + errors]
+
+    model = somwatch.train(record(with_twins(wandering(np.random.default_rng(2), 2000, 20), 0)))
+    values = with_twins(np.linspace(-1.5, 3, 600).clip(0, 1.5), 94)
+    assert not model.score(record(on_change(values, np.r_[np.ones(8), 0, 1.8]))).alarms.any()

@@ -134,6 +134,15 @@ def test_each_of_two_causes_under_one_name_is_followed_all_the_way():
         assert (model.score(record(with_fault(cause, _ramp(600), 69))).drift_fault[250:] == 0).all()
 
 
+def test_a_slow_cycle_that_the_history_saw_little_of_is_not_taken_for_wear():
+    cycle, alarmed = 0.2 * np.sin(2 * np.pi * np.arange(-200, 2500) / 5000), []
+    for seed in range(4):
+        run = record(with_fault(WEAR, cycle, seed))
+        model = somwatch.train([run.take(np.arange(400)), record(readings(200, 10 + seed) + WEAR, "wear")])
+        alarmed.append(model.score(run).alarms > 0)
+    assert np.mean(alarmed) < 0.2
+
+
 def test_a_lead_up_that_ends_far_short_of_the_fault_does_not_bring_it_forward():
     history = with_fault(WEAR, np.r_[np.linspace(0, 0.25, 300), np.ones(200)], 3)
     model, severity = _taught(history, labels=[""] * 300 + ["wear"] * 200), _ramp(600)
@@ -144,11 +153,12 @@ def _bent(rows, bend):
     return np.r_[np.expm1(bend * np.arange(rows) / rows) / np.expm1(bend), np.ones(100)]
 
 
-def test_taught_by_one_lead_up_the_range_holds_for_wear_that_bends_more():
+@pytest.mark.parametrize(("rows", "bend"), [(400, 5.5), (600, 6)])
+def test_taught_by_one_lead_up_the_range_holds_for_wear_that_bends_more(rows, bend):
     model = _taught(with_fault(WEAR, _bent(400, 4), 3), labels=[""] * 400 + ["wear"] * 100)
-    left, held = (700 - np.arange(800)) * PERIOD, []
+    left, held = (100 + rows - np.arange(rows + 200)) * PERIOD, []
     for seed in range(8):
-        run = model.score(record(with_fault(WEAR, np.r_[np.zeros(100), _bent(600, 6)], seed)))
+        run = model.score(record(with_fault(WEAR, np.r_[np.zeros(100), _bent(rows, bend)], seed)))
         held.extend(((run.drift_eta_low_s <= left) & (left <= run.drift_eta_high_s))[run.drift_eta_s > 0])
     assert np.mean(held) >= 0.8
 

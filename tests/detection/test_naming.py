@@ -54,6 +54,15 @@ def test_a_fault_is_named_at_once_soon_after_another(model):
     assert named(model, values, "wear", last=30) > 0.8
 
 
+def test_a_fault_keeps_its_name_when_sensors_that_it_does_not_touch_grow_quiet():
+    def with_others(values, noise, seed):
+        return np.c_[values, np.random.default_rng(seed).normal(50, noise, (len(values), 4))]
+
+    example = record(with_others(readings(300, 1) + LEAK, 1, 3), "leak")
+    model = somwatch.train([record(with_others(readings(1500, 0), 1, 2)), example])
+    assert named(model, with_others(readings(300, 25) + LEAK, 0.2, 4), "leak") > 0.9
+
+
 def test_a_steady_shift_of_the_sensor_that_shook_is_not_called_shaking(model):
     assert named(model, readings(300, 15) + 2 * ONE["s7"], "unknown") > 0.9
 

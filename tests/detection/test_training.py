@@ -8,7 +8,7 @@ import pytest
 import somwatch
 from somwatch.detection.normal.operating_map import UnitMoments
 from tests.detection import plant
-from tests.detection.plant import LEAK, SENSORS, WEAR, readings, record, step
+from tests.detection.plant import LEAK, SENSORS, WEAR, raised, readings, record, shaking, step
 
 BLOCKAGE = np.array([6, 0, 0, -7, 0, 0, 0, 0.0])
 
@@ -116,8 +116,19 @@ def test_a_small_shift_taught_as_normal_stays_quiet_after_the_slow_charts_have_s
 def test_sixty_rows_taught_as_normal_count_against_a_long_history():
     model = somwatch.train(record(readings(3000, 0)))
     later = record(readings(2000, 81) + BLOCKAGE)
-    taught = [somwatch.teach(model, record(readings(60, seed) + BLOCKAGE), "normal") for seed in range(1, 4)]
-    assert np.mean([each.score(later).abnormal for each in taught]) < 0.15
+    episodes = [record(readings(60, seed) + BLOCKAGE) for seed in range(1, 4)]
+    runs = [somwatch.teach(model, episode, "normal").score(later) for episode in episodes]
+    assert np.mean([run.abnormal for run in runs]) < 0.15
+    assert sum(map(raised, runs)) <= 2
+
+
+def test_noise_that_was_taught_as_normal_is_seldom_flagged_as_it_goes_on():
+    flagged = []
+    for seed in range(0, 36, 3):
+        model, noisy = somwatch.train(record(readings(2000, seed))), record(shaking(2300, seed + 1))
+        taught = somwatch.teach(model, noisy.take(np.arange(300)), "normal")
+        flagged.append(taught.score(noisy).abnormal[300:])
+    assert np.mean(flagged) < 0.04
 
 
 def test_an_episode_that_looks_normal_teaches_no_fault(model):
