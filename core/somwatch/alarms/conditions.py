@@ -125,8 +125,8 @@ def restate(
         return alarm
     if verdict.get("recovering"):
         what = in_words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
-        worst = f"; at its worst, {finding}" if (finding := _finding(alarm.blame, states)) else ""
-        return replace(alarm, message=f"{alarm.asset} is recovering from {what}{worst}.")
+        earlier = f"; earlier, {finding}" if (finding := _finding(alarm.blame, states)) else ""
+        return replace(alarm, message=f"{alarm.asset} is recovering from {what}{earlier}.")
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
     blame.sort(key=lambda culprit: not alarm.blame or culprit.sensor != alarm.blame[0].sensor)
