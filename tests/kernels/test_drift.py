@@ -109,12 +109,12 @@ class Drift:
 
     def read(self, row):
         reading, new_block = row.temporal.readings, False
-        onward = not row.step.between and row.step.elapsed >= 0
+        onward = not row.step.between and row.order.periods >= 0
         if onward:
             seconds = self.period if row.step.starts else row.step.elapsed - self.elapsed
             new_block = self.trend.extend(seconds, affine(reading, self.direction).tolist())
         if not row.step.between:
-            self.elapsed = abs(row.step.elapsed)
+            self.elapsed = row.step.elapsed
         if new_block:
             self.wearing = self.most_worn()
 

@@ -63,8 +63,7 @@ class Line:
         self.elapsed += period if afresh or isnan(step) else abs(step)
         self.readings.append((time, values))
         periods = 1.0 if starts else -periods if step < 0 else periods
-        elapsed = -self.elapsed if periods < 0 else self.elapsed
-        return {"reason": Reason.NONE, "starts": starts, "elapsed": elapsed, "periods": periods}
+        return {"reason": Reason.NONE, "starts": starts, "elapsed": self.elapsed, "periods": periods}
 
 
 class Clock:
@@ -129,8 +128,8 @@ class Stops:
         if self.phase == "running":
             return {"reason": Reason.NONE, "starts": order.starts}
         if self.phase == "stopped":
-            self.phase, self.started_at = "starting", abs(order.elapsed)
-        if abs(order.elapsed) < self.started_at + self.grace:
+            self.phase, self.started_at = "starting", order.elapsed
+        if order.elapsed < self.started_at + self.grace:
             return {"reason": Reason.STARTING_UP, "starts": True}
         self.phase = "running"
         return {"reason": Reason.NONE, "starts": True}

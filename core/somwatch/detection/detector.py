@@ -143,7 +143,7 @@ class Detector:
         drift = step(
             follow_drift, self.paths, self.growth, spans, self.sampling.period,
             states, at.drift, at.trend, slots,
-            temporal.readings, valid, scores, features, starts, elapsed, diagnosis.fault,
+            temporal.readings, valid, scores, features, starts, elapsed, periods, diagnosis.fault,
             into=found.drift,
         )
 

@@ -149,6 +149,7 @@ def follow_drift(
     features: Features,
     starts: Flags,
     elapsed: Doubles,
+    periods: Doubles,
     named: Codes,
     drift: Drift,
 ) -> None:
@@ -165,7 +166,7 @@ def follow_drift(
         trends = states[max(slots[row], ~slots[row]), trend_at.part[0] :]
         completed, own = False, valid.baseline_rows[row] > 0
         # Newest first, a recovery looks like a rise, so such readings give no trend and no countdown.
-        onward = slots[row] >= 0 and elapsed[row] >= 0
+        onward = slots[row] >= 0 and periods[row] >= 0
         if onward:
             for j in range(sensors):
                 position[j] = readings[row, j]
@@ -173,7 +174,7 @@ def follow_drift(
             seconds = period if starts[row] else elapsed[row] - trends[trend_at.elapsed]
             completed = extend_trend(trends, trend_at, seconds, along, faults)
         if slots[row] >= 0:
-            trends[trend_at.elapsed] = abs(elapsed[row])
+            trends[trend_at.elapsed] = elapsed[row]
         if completed:
             state[at.wearing] = _wearing(trends, trend_at, growth, int(state[at.wearing]) - 1) + 1
 

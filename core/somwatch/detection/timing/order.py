@@ -26,7 +26,7 @@ class Ordered(NamedTuple):
     lines: Slots  # of the states: the asset's live one, or its past one
     reason: Codes  # not to judge it
     starts: Flags  # it begins a run
-    elapsed: Doubles  # seconds whose size only rises; negative if readings come newest first
+    elapsed: Doubles  # seconds that only rise
     periods: Doubles  # since the line's last reading; negative if they come newest first, 0 if skipped
     interval: Doubles  # the usual seconds between the line's readings; 0 if not yet known
 
@@ -128,5 +128,4 @@ def check_order(
         state[at.before_gap] = state[at.time] if leap else np.inf
         state[at.elapsed] += abs(step) if step == step and not set_back else sampling.period
         state[at.started], state[at.time], state[at.run] = 1, time, 0
-        found.elapsed[row] = np.copysign(state[at.elapsed], found.periods[row])
-        found.interval[row] = state[at.interval]
+        found.elapsed[row], found.interval[row] = state[at.elapsed], state[at.interval]

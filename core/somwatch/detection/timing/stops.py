@@ -30,10 +30,10 @@ def follow_stops(
             state[at.phase], reason[row] = STOPPED, Reason.NOT_RUNNING.value
             continue
         if state[at.phase] == STOPPED:
-            state[at.phase], state[at.judge_from] = STARTING, abs(elapsed[row]) + grace_s
+            state[at.phase], state[at.judge_from] = STARTING, elapsed[row] + grace_s
         if state[at.phase] == STARTING:
             starts[row] = True
-            if abs(elapsed[row]) < state[at.judge_from]:
+            if elapsed[row] < state[at.judge_from]:
                 reason[row] = Reason.STARTING_UP.value
             else:
                 state[at.phase] = RUNNING
