@@ -86,11 +86,11 @@ class _PlainReader:
     def __init__(self, model: "Model") -> None:
         self.model = model
         self._waiting: list[tuple[_Window, _Answered]] = []  # used on the event loop only
-        self._lone = LoneReadings(model)  # the same
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
         self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
         model.classify(np.zeros((1, len(model.sensors))))
+        self._lone = LoneReadings(model)  # used on the event loop only
 
     def read(self, body: bytes) -> _Window | None:
         """None unless the request is plain."""
