@@ -92,3 +92,13 @@ def test_either_export_finds_the_later_fault(shared_data):
     clean, dirty = (np.mean(model.score(folder / "later-fault.csv").abnormal) for model in models)
     assert clean > 0.2
     assert dirty == pytest.approx(clean, abs=0.05)
+
+
+@pytest.mark.parametrize("empty", [slice(4600), slice(400, None)], ids=["at first", "later"])
+def test_a_history_that_is_nearly_all_empty_is_learned_from_the_rest(empty):
+    values = readings(5000, 0)
+    values[empty] = np.nan
+    model = somwatch.train(record(values))
+    assert model.summary.upsets == ()
+    assert not model.score(record(readings(500, 1))).alarms.any()
+    assert model.score(record(readings(50, 2) + LEAK)).alarms[-1]

@@ -92,6 +92,7 @@ UPSET_EXCESS = 2.5  # times that peak, which an upset passes
 SAME_MODE = 0.25  # overlap of the units before and after; with less, it was a change of mode
 UPSET_ROUNDS = 3  # fits, since a large upset hides the smaller
 BRIEF_TWIN = 0.5  # of a segment: one other stretch as short as this does not make a state normal
+CLOSE_VISIT = 0.14  # of a stretch's squared distance from the bulk: nearer rows are visits to its mode
 MOST_UPSET = 0.15  # share of a history that may be left out
 
 # Baselines

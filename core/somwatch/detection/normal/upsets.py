@@ -21,9 +21,10 @@ def find_upsets(
 
     A state that keeps coming again is learned from the other times, and so is no upset.
     """
-    if len(runs) < p.UPSET_SEGMENTS * p.UPSET_SPAN * 2:
+    judged = np.flatnonzero(runs.judged)
+    if (each := len(judged) // p.UPSET_SEGMENTS) < 2 * p.UPSET_SPAN:
         return []
-    cuts = np.linspace(0, len(runs), p.UPSET_SEGMENTS + 1).astype(int)
+    cuts = np.r_[0, judged[np.linspace(0, len(judged), p.UPSET_SEGMENTS + 1).astype(int)[1:-1]], len(runs)]
     segments = np.repeat(np.arange(p.UPSET_SEGMENTS, dtype=np.int32), np.diff(cuts))
     units = runs.mixture(models, readings).unit
     visits = np.zeros((p.UPSET_SEGMENTS, len(models.mean)))
@@ -48,7 +49,7 @@ def find_upsets(
             # The average lags: it rises a little late, and falls long after a large upset has ended.
             run_start = np.flatnonzero(runs.starts[:start]).max(initial=0)
             rows = slice(max(start - p.UPSET_SPAN // 2, run_start), min(far[-1] + p.UPSET_SPAN, stop))
-            if not (_changes_mode(units, rows, cuts[1]) or _visits_mode(readings, segments, far)):
+            if not (_changes_mode(units, rows, each) or _visits_mode(readings, segments, far)):
                 upsets.append((rows, int((sizes[far] / usual_peak).mean(axis=0).argmax())))
     return upsets
 
@@ -95,8 +96,7 @@ def _visits_mode(readings: Singles, segments: Codes, far: Slots) -> bool:
     bulk, errors = readings[toward <= np.quantile(toward, 1 - p.MOST_UPSET)], readings - centre
     distance = np.einsum("rj,rj->r", errors @ precision(bulk), errors)
     distance += distance[far].mean()  # their own spread counts, or the centre of a swing would excuse it
-    # Between two rows of one mode, the square of the distance holds the spread of both.
-    close = distance / 2 < p.NEARLY_ALL_EXPLAINED * np.quantile(distance, p.MOST_UPSET)
+    close = distance < p.CLOSE_VISIT * np.quantile(distance, p.MOST_UPSET)
     elsewhere = (segments < segments[far[0]] - 1) | (segments > segments[far[-1]] + 1)
     return not _once_at_most(np.bincount(segments, close & elsewhere))
 
