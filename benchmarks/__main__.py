@@ -10,6 +10,7 @@ SPEED_BENCHMARKS = (
     "maps",
     "detector",
     "stream",
+    "upset",
     "trends",
     "bridges",
     "rest",
