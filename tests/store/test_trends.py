@@ -139,6 +139,18 @@ def test_a_stream_that_an_asset_has_left_has_no_alarm_for_it(connect, redis_url,
         wait_for(lambda: standing() == set(product(["paused", "prompt"], "b", ["fault", "no_data"])))
 
 
+def test_a_back_fill_or_a_copy_on_another_stream_clears_no_alarm(connect, redis_url):
+    store, run = connect(redis_url, ["a", "b"]), run_of("cavitation")
+    elsewhere = {"filled": slice(20), "copied": slice(199, 200), "moved": slice(200, 201)}
+    with Worker(store):
+        for name, rows in elsewhere.items():
+            send(store, name, run, slice(200), "a")
+            scored(store, name, 200)
+            send(store, name, run, rows, "b")
+        wait_for(lambda: store.homes(list(elsewhere)) == dict.fromkeys(elsewhere, "b"))
+        assert store.moved_from("a", list(elsewhere)) == {"moved"}
+
+
 @pytest.mark.parametrize("size", [100_000, 1_000_000])
 def test_thinning_keeps_the_extremes_means_and_times_of_every_day_that_it_promises(plant_model, size):
     """Over 400 days, a week at a time, with values missing, a stop, and a wrong date."""

@@ -33,7 +33,7 @@ from somwatch_service.store.records import Asset, Retention, decode_assets
 from somwatch_service.store.roster import Roster
 from somwatch_service.store.server import Server
 from somwatch_service.store.sources import Sources
-from somwatch_service.store.stays import Stays
+from somwatch_service.store.stays import Stays, follows
 from somwatch_service.store.trails import Trail, joined, last_reading, note_watching, read_trail
 from somwatch_service.store.transaction import Transaction
 from somwatch_service.store.trends import Trends
@@ -160,7 +160,7 @@ class Store:
         return homes
 
     def moved_from(self, stream: str, assets: Sequence[str]) -> set[str]:
-        """Those of a stream's assets that another of this store's has had readings of since."""
+        """Those of a stream's assets that another of this store's has had newer readings of since."""
         others = [keys for keys in self._streams() if keys.stream != stream]
         if not others:
             return set()
@@ -168,9 +168,7 @@ class Store:
         here = decode_assets(self._server.call(live, "HMGET", live, *assets))
         stays = self._stays.elsewhere(here, others)
         return {
-            asset.asset
-            for asset in here
-            if any(stay.readings and stay.heard_at > asset.heard_at for stay in stays.get(asset.asset, ()))
+            asset.asset for asset in here if any(follows(stay, asset) for stay in stays.get(asset.asset, ()))
         }
 
     def assets(self) -> list[Asset]:
