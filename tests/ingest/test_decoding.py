@@ -374,6 +374,7 @@ def test_a_large_frame_comes_in_portions_and_in_its_place_among_other_entries(mo
         *((cell, "bar", None) for cell in ("12.5 psi", "12.5 bar {down}", "1,234 bar", "404 Not found")),
         ("68 °F", "°C", None),
         ("1.5 kW", "", None),
+        ("1e308 kW", "W", None),
     ],
 )
 def test_a_number_with_a_unit_is_read_in_its_sensors_unit(cell, unit, value):

@@ -87,7 +87,7 @@ def in_unit(cell: object, wanted: str) -> float | None:
         by = 1 if base[1] == 1 or unit == "K" else factor(unit, "")
     else:
         by = 1 if is_unit(unit) and unit[0] not in "([" else None
-    return None if by is None else value if by == 1 else float(f"{value * by:.15g}")
+    return None if by is None else value if by == 1 else number(f"{value * by:.15g}")
 
 
 def are_unlike(unit: str, other: str) -> bool:
