@@ -8,6 +8,7 @@ import pytest
 import somwatch
 from somwatch.alarms.conditions import conditions, restate
 from somwatch.alarms.replay import replay_events
+from somwatch.reports import backtest, to_html
 from tests.accuracy.plant import STATION, YEAR, at_station, station, wandering
 from tests.detection.plant import LEAK, raised, readings, record
 
@@ -97,6 +98,12 @@ def test_an_alarm_gives_a_state_in_its_own_word_if_it_has_one(worded, shown, fin
     assert finding in condition.message
     _, raising = next(replay_events(verdicts))
     assert finding in restate(raising.alarm, verdicts[59], {}, worded.states).message
+
+
+def test_a_backtest_gives_a_state_in_its_own_word(worded):
+    later = skid(np.full(60, 2), 1)
+    later.values[30:, 3] = 0
+    assert "Most out of line: mode is off, expected hand" in to_html(backtest(worded, later))
 
 
 def test_one_reading_does_not_show_that_a_baseline_is_needed(model):

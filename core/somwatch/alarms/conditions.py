@@ -125,7 +125,7 @@ def restate(
         return alarm
     if verdict.get("recovering"):
         what = in_words(alarm.fault) if alarm.kind is Kind.FAULT else "abnormal behaviour"
-        earlier = f"; earlier, {finding}" if (finding := _finding(alarm.blame, states)) else ""
+        earlier = f"; earlier, {found}" if alarm.blame and (found := finding(alarm.blame[0], states)) else ""
         return replace(alarm, message=f"{alarm.asset} is recovering from {what}{earlier}.")
     blame = [Blame(**culprit, unit=units.get(culprit["sensor"], "")) for culprit in verdict["blamed"]]
     # The sentence keeps to its sensor while that is among the culprits, so that it can be read.
@@ -192,20 +192,21 @@ def _sentence(
         text = f"{asset} is past a hard limit"
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
-    return "; ".join(filter(None, [text, _finding(blame, states)])) + "." + _DOUBTS.get(symptom, "")
+    found = finding(blame[0], states) if blame else ""
+    return "; ".join(filter(None, [text, found])) + "." + _DOUBTS.get(symptom, "")
 
 
-def _finding(blame: tuple[Blame, ...], states: Words) -> str:
-    """What is wrong with the first sensor, if that is known."""
-    if blame and (named := _named_state(blame[0], states.get(blame[0].sensor, ()))):
+def finding(blame: Blame, states: Words) -> str:
+    """What is wrong with a sensor, if that is known."""
+    if named := _named_state(blame, states.get(blame.sensor, ())):
         return named
-    if blame and blame[0].symptom in _IN_WORDS:
-        return _IN_WORDS[blame[0].symptom].format(in_words(blame[0].sensor))
-    if not blame or blame[0].actual is None or blame[0].expected is None:
+    if blame.symptom in _IN_WORDS:
+        return _IN_WORDS[blame.symptom].format(in_words(blame.sensor))
+    if blame.actual is None or blame.expected is None:
         return ""
-    actual, expected = _distinct(blame[0].actual, blame[0].expected)
-    against = _AGAINST.get(blame[0].symptom, "expected")
-    return f"{in_words(blame[0].sensor)} {f'{actual} {blame[0].unit}'.strip()}, {against} {expected}"
+    actual, expected = _distinct(blame.actual, blame.expected)
+    against = _AGAINST.get(blame.symptom, "expected")
+    return f"{in_words(blame.sensor)} {f'{actual} {blame.unit}'.strip()}, {against} {expected}"
 
 
 def _named_state(blame: Blame, words: States) -> str:
@@ -226,7 +227,7 @@ def _distinct(actual: float, expected: float) -> tuple[str, str]:
     if not 1e-9 < difference < 1e12:
         return f"{actual:.4g}", f"{expected:.4g}"
     decimals = max(0, 1 - math.floor(math.log10(difference)))
-    return f"{actual:.{decimals}f}", f"{expected:.{decimals}f}"
+    return f"{actual:z.{decimals}f}", f"{expected:z.{decimals}f}"
 
 
 def _duration(seconds: float) -> str:

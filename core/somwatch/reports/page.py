@@ -109,7 +109,7 @@ def _episode(result: Backtest, episode: EventResult | FalseAlarm, title: str, st
     where = f" in {episode.source}" if len(result.traces) > 1 else ""
     lead = [tag("h3", f"{title}{where}, {wording.when(episode.start, result.timezone)}"), tag("p", story)]
     if episode.blamed:
-        lead.append(tag("p", f"Most out of line: {'; '.join(map(wording.blame, episode.blamed))}."))
+        lead.append(tag("p", f"Most out of line: {wording.blame(episode.blamed, result)}."))
     picture = figures.episode(episode.excerpt, episode.blamed, result.timezone)
     return figure(lead, picture, "Actual against expected values of the blamed sensors, and the alarms")
 

@@ -1,12 +1,13 @@
 """A backtest in sentences and tables of plain text, shared by the terminal and the HTML report."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from somwatch.alarms import Blame
+from somwatch.alarms.conditions import finding
+from somwatch.recordings.names import in_words
 from somwatch.recordings.notes import counted, percent
 from somwatch.recordings.recording import NORMAL
 from somwatch.reports.results import (
@@ -77,13 +78,9 @@ def naming(event: EventResult) -> str:
     return f"wrong: {event.named}"
 
 
-def blame(sensor: Blame) -> str:
-    if sensor.actual is None or sensor.expected is None:
-        return sensor.sensor
-    gap = abs(sensor.actual - sensor.expected) or 1
-    decimals = max(0, 1 - math.floor(math.log10(gap)))  # enough to show two digits of the difference
-    actual, expected = (f"{value:z,.{decimals}f}" for value in (sensor.actual, sensor.expected))
-    return f"{sensor.sensor} read {f'{actual} {sensor.unit}'.strip()}, expected {expected}"
+def blame(blamed: Sequence[Blame], result: Backtest) -> str:
+    """The sensors, each in the words of an alarm."""
+    return "; ".join(finding(each, result.model.states) or in_words(each.sensor) for each in blamed)
 
 
 def scope(result: Backtest) -> str:
