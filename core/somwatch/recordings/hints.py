@@ -24,7 +24,8 @@ def label_hints(recording: Recording) -> Iterator[str]:
             yield f"{quoted(name)} looks like labels. To use them, name it with --label-column."
         elif different > 2 and not keeps_books(name):
             yield (
-                f"{quoted(name)} has more than two words. To watch such states, export them as numbers; "
+                f"{quoted(name)} has more than two words, and does not look like a machine's states. "
+                "To watch them, export them as numbers; "
                 f"if {quoted(name)} names machines or tags, say so with --asset-column or --tag-column."
             )
     for name, states in recording.states.items():
