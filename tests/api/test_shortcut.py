@@ -171,3 +171,20 @@ def test_requests_that_share_a_pass_do_not_affect_each_other(client, plant_model
     monkeypatch.setattr(type(plant_model), "advance", counted)
     assert asyncio.run(together()) == alone
     assert len(passes) == 1 + fails * len(windows)
+
+
+@pytest.mark.parametrize("path", ["/v1/classify", "/v1/classify?model=default"], ids=["shortcut", "route"])
+@pytest.mark.parametrize("piece", [7, 1 << 20])
+def test_an_offer_of_http_2_is_declined_and_the_request_answered(client, path, piece):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    sent = b"".join(request([row], path, **offer) for row in ROWS[:3])
+
+    async def talk():
+        async with connections(client) as [(reader, writer)]:
+            for start in range(0, len(sent), piece):
+                writer.write(sent[start : start + piece])
+                await asyncio.sleep(0)
+            return [await reply_on(reader) for _ in range(3)]
+
+    replies = [(status, body) for status, _, body in asyncio.run(talk())]
+    assert replies == [(200, by_route(client, [row])[2]) for row in ROWS[:3]]

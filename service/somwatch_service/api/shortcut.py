@@ -11,10 +11,11 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from somwatch_service.api.classify import Classifier
 from somwatch_service.api.guard import REPLY_HEADERS, Guard
+from somwatch_service.api.upgrades import NoUpgradeProtocol
 
 # What uvicorn reads before the application asks. It is about a millisecond of work for the event loop.
 SMALL_BYTES = HIGH_WATER_LIMIT
@@ -36,7 +37,7 @@ class Application:
         await self.guard(scope, receive, send)
 
 
-class ShortcutProtocol(HttpToolsProtocol):
+class ShortcutProtocol(NoUpgradeProtocol):
     """For a server of an `Application`."""
 
     _held: RequestResponseCycle | None = None  # until its body has come
