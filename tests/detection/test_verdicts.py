@@ -10,7 +10,18 @@ from hypothesis import strategies as st
 import somwatch
 from somwatch.detection.model import LoneReadings
 from somwatch.detection.verdicts import Condition, State, Verdicts
-from tests.detection.plant import LEAK, SENSORS, SPREAD, WEAR, raised, readings, record, shaking, step
+from tests.detection.plant import (
+    LEAK,
+    SENSORS,
+    SPREAD,
+    WEAR,
+    history,
+    raised,
+    readings,
+    record,
+    shaking,
+    step,
+)
 
 
 def test_healthy_running_raises_nothing(model):
@@ -160,9 +171,13 @@ def test_verdicts_do_not_depend_on_batching_or_on_other_assets(model, seed, cuts
     assert np.isin(batched.alarms & 7, (0, Condition.FAULT, Condition.UNKNOWN, Condition.DRIFT)).all()
 
 
-def test_lone_readings_get_the_verdicts_of_classify_whatever_came_before(model):
+@pytest.mark.parametrize("run_condition", [None, "s0 > 10"])
+def test_lone_readings_get_the_verdicts_of_classify_whatever_came_before(model, run_condition):
+    if run_condition:
+        model = somwatch.train(history(), settings={"run_condition": run_condition, "startup_grace_s": 0})
     random, lone, values = np.random.default_rng(0), LoneReadings(model), readings(60, 5)
     values += random.choice([0, 1, 30], (60, 1)) * LEAK
+    values[::7, 0] = 0
     values[random.random(values.shape) < random.choice([0, 0.3, 1], (60, 1))] = np.nan
     for time, row in enumerate(values):
         assert lone.classify(time, row)[0] == model.classify(row, time)[0]

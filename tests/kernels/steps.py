@@ -116,7 +116,6 @@ def _recorded(step, results_of, columns):
         step(*arguments)
         _keep(columns, results_of(arguments[-1], signature.bind(*arguments).arguments))
 
-    call.compile = lambda types: call  # `Trusted` asks a kernel for its machine code
     return call
 
 

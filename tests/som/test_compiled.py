@@ -11,7 +11,7 @@ from pathlib import Path
 import somwatch
 import somwatch_service
 from somwatch.detection.last_steps_first import signatures
-from somwatch.som.compiled import KERNEL_PACKAGES
+from somwatch.som.compiled import KERNEL_PACKAGES, is_kernel
 
 PROGRAM = """
 from somwatch.detection.sensors.resolution import rounded_hold
@@ -69,5 +69,5 @@ def test_kernels_take_only_numbers_from_files_that_the_cache_does_not_watch():
 def test_a_second_core_compiles_just_what_a_real_detector_calls(plant_model):
     plant_model.classify(plant_model.normal_sample[:1])
     steps = signatures()
-    assert set(steps) == set(plant_model.detector._trusted._compiled)
+    assert set(steps) == set(filter(is_kernel, plant_model.detector._trusted._compiled))
     assert all(step.signatures == [signature] for step, signature in steps.items())

@@ -59,28 +59,31 @@ class Detector:
     growth: Growth
 
     def advance(
-        self, states: Doubles, slots: Slots, times: Doubles, values: Doubles, found: Findings | None = None
+        self,
+        states: Doubles,
+        slots: Slots,
+        times: Doubles,
+        values: Doubles,
+        found: Findings | None = None,
+        calls: Trusted | None = None,
     ) -> Verdicts:
         """Judge rows in order, moving their assets' states on.
 
         The arguments are trusted to be contiguous, writable, and of the right types and shapes. Each step
         is given its part of the model, then its part of the state, then what earlier steps found,
-        and last its own part of `found`. The verdicts' columns are among those arrays.
+        and last its own part of `found`. The verdicts' columns are among those arrays. Only steps touch
+        the arrays' contents, so `calls` may note them and make them later.
         """
         states = self.layout.lines(states)
-        at, singles, spans, step = (
-            self.layout.offsets,
-            states.view(np.float32),
-            self.spans,
-            self._trusted.fill,
-        )
-        found = found or self.findings(len(values))
+        at, singles, spans = self.layout.offsets, states.view(np.float32), self.spans
+        found, calls = found or self.findings(len(values)), calls or self._trusted
+        step = calls.fill
         # fmt: off
 
         # 1. Time
         lines, reason, starts, elapsed, periods, interval = follow_time(
             self.sampling, self.run_condition, self.sensors,
-            states, at, slots, times, values, self._trusted, found.order,
+            states, at, slots, times, values, calls, found.order,
         )
 
         # 2. Sensor health
@@ -132,7 +135,11 @@ class Detector:
             singles, at.feature, slots, residuals, valid.tolerance, scores.score, starts, found.last_features,
             into=found.features,
         )
-        units = self.map.search(features.coordinates[:, : self.map.features])[0][0]
+        units = step(
+            _match, self.map,
+            features.coordinates[:, : self.map.features],
+            into=found.units,
+        )
         diagnosis = step(
             name_faults, self.signatures, spans,
             singles, at.naming, slots, residuals, valid, scores.score, features, shown, units,
@@ -228,6 +235,10 @@ class Detector:
             self.sensors, np.where(fields["sensor"]["cause"], fields["sensor"]["cause"], dead), strict=True
         )
         return {sensor: Cause(int(cause)).name.lower() for sensor, cause in causes if cause}
+
+
+def _match(som: Map, coordinates: Singles, units: Slots) -> None:
+    units[:] = som.search(coordinates)[0][0]
 
 
 @kernel

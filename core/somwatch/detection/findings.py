@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.detection.arrays import Codes, Flags, Singles, filled
+from somwatch.detection.arrays import Codes, Flags, Singles, Slots, filled
 from somwatch.detection.decisions import Decisions
 from somwatch.detection.diagnosis.features import FEATURES, Features
 from somwatch.detection.diagnosis.naming import Diagnosis
@@ -36,6 +36,7 @@ class Findings(NamedTuple):
     baseline: Codes
     last_features: Singles
     features: Features
+    units: Slots  # of the map, that match best
     diagnosis: Diagnosis
     drift: Drift
     decisions: Decisions
@@ -58,6 +59,7 @@ class Findings(NamedTuple):
             np.zeros(rows, np.int32),
             np.zeros((1, FEATURES * sensors), np.float32),
             Features.new(rows, axes, sizes.faults),
+            np.zeros(rows, np.int64),
             Diagnosis.new(rows),
             Drift.new(rows),
             Decisions.new(rows, sensors),
@@ -87,10 +89,9 @@ class Reusable:
 
         _mapped(append, blank)
         self._blank, self._block, places = bytes(content), memoryview(content), iter(starts)
-        self._findings: Findings = _mapped(
+        self.findings: Findings = _mapped(
             lambda array: np.ndarray(array.shape, array.dtype, self._block, next(places)), blank
         )
 
-    def afresh(self) -> Findings:
+    def reset(self) -> None:
         self._block[:] = self._blank
-        return self._findings

@@ -17,13 +17,13 @@ from somwatch.detection.prognosis.forecast import Growth
 from somwatch.detection.prognosis.progress import Paths
 from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.timing.sampling import Sampling
-from somwatch.som.compiled import signature_of
+from somwatch.som.compiled import Noted, is_kernel, signature_of
 
 
 def signatures() -> dict[Any, Any]:
     """Of each step, in order. They are noted as a detector of blank arrays calls them, and none is run."""
     blank = {name: np.zeros(shape, kind) for name, (kind, *shape) in forms(ModelSizes()).items()}
-    no_map: Any = SimpleNamespace(features=1, search=lambda rows: [[np.zeros(len(rows), np.int64)]])
+    no_map: Any = SimpleNamespace(features=1)
     detector = Detector(
         sensors=("",),
         faults=("",),
@@ -44,15 +44,9 @@ def signatures() -> dict[Any, Any]:
         paths=Paths(**group(blank, "paths")),
         growth=Growth(**group(blank, "growth")),
     )
-    found = {}
-
-    def note(step: Any, *arguments: Any, into: Any) -> Any:
-        found[step] = signature_of((*arguments, into))
-        return into
-
-    vars(detector)["_trusted"] = SimpleNamespace(fill=note)
-    detector.advance(detector.layout.new(1), np.zeros(1, np.int64), np.zeros(1), np.zeros((1, 1)))
-    return found
+    row, noted = (np.zeros(1, np.int64), np.zeros(1), np.zeros((1, 1))), Noted()
+    detector.advance(detector.layout.new(1), *row, calls=noted)
+    return {step: signature_of(arguments) for step, arguments in noted.calls if is_kernel(step)}
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ from somwatch.recordings.notes import listed
 from somwatch.recordings.recording import DEFAULT_ASSET, NORMAL, Recording
 from somwatch.recordings.tags import TagMap
 from somwatch.som import Map
-from somwatch.som.compiled import one_blas_thread
+from somwatch.som.compiled import Noted, one_blas_thread
 from somwatch.values import States, switches
 
 REFERENCE = ""  # the asset of a model's own examples, which no real one can be called
@@ -362,19 +362,20 @@ class LoneReadings:
     """
 
     def __init__(self, model: Model) -> None:
-        self._detector, self._new_state = model.detector, model.new_states(1)
-        self._state, self._findings = model.new_states(1), Reusable(model.detector.findings(1))
-        self._slots, self._time, self._values = (
-            np.zeros(1, np.int64),
-            np.zeros(1),
-            np.zeros((1, len(model.sensors))),
+        self._state, self._new_state = model.new_states(1), model.new_states(1)
+        self._time, self._values = np.zeros(1), np.zeros((1, len(model.sensors)))
+        self._found, noted = Reusable(model.detector.findings(1)), Noted()
+        self._verdicts = model.detector.advance(
+            self._state, np.zeros(1, np.int64), self._time, self._values, self._found.findings, noted
         )
+        self._steps = noted.compiled()
 
     def classify(self, time: float, values: Doubles) -> Verdicts:
         self._state[:], self._time[0], self._values[0] = self._new_state, time, values
-        return self._detector.advance(
-            self._state, self._slots, self._time, self._values, self._findings.afresh()
-        )
+        self._found.reset()
+        for step in self._steps:
+            step()
+        return self._verdicts
 
 
 def _writable(values: ArrayLike, dtype: type) -> Any:

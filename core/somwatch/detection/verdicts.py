@@ -226,11 +226,7 @@ class Verdicts:
 
     def names(self, kind: FieldKind) -> Sequence[str | None]:
         """What the codes in a column of this kind stand for. Negative codes index from the end."""
-        if kind is FieldKind.FAULT:
-            return (*self.faults, "unknown", None)
-        if kind is FieldKind.SENSOR:
-            return (*self.sensors, None)
-        return _NAMES[kind]
+        return _NAMES[kind](self)
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The public form of each verdict, ready for JSON: None where there is no value."""
@@ -248,10 +244,12 @@ class Verdicts:
         return pl.DataFrame(self.to_columns())
 
 
-_NAMES: dict[FieldKind, Sequence[str | None]] = {
-    FieldKind.STATE: STATE_NAMES,
-    FieldKind.REASON: REASON_NAMES,
-    FieldKind.BASELINE: BASELINE_NAMES,
+_NAMES: dict[FieldKind, Callable[[Verdicts], Sequence[str | None]]] = {
+    FieldKind.STATE: lambda _: STATE_NAMES,
+    FieldKind.FAULT: lambda verdicts: (*verdicts.faults, "unknown", None),
+    FieldKind.SENSOR: lambda verdicts: (*verdicts.sensors, None),
+    FieldKind.REASON: lambda _: REASON_NAMES,
+    FieldKind.BASELINE: lambda _: BASELINE_NAMES,
 }
 _COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name not in ("sensors", "faults", "notes"))
 
@@ -261,22 +259,23 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
-def _numbers(column: NDArray[np.float64]) -> list[float | None]:
+def _numbers(_: Verdicts, column: NDArray[np.float64]) -> list[float | None]:
     return [None if number != number else number for number in column.tolist()]
 
 
 def _named(kind: FieldKind) -> Callable[[Verdicts, NDArray[np.int32]], list[str | None]]:
-    return lambda verdicts, codes: list(map(verdicts.names(kind).__getitem__, codes.tolist()))
+    names = _NAMES[kind]
+    return lambda verdicts, codes: list(map(names(verdicts).__getitem__, codes.tolist()))
 
 
 def _blame(verdicts: Verdicts, blamed: NDArray[np.int32]) -> list[list[dict[str, Any]]]:
     blame: list[list[dict[str, Any]]] = [[] for _ in range(len(blamed))]
-    rows, ranks = np.nonzero(blamed >= 0)
-    if len(rows):
+    if max(blamed[:, 0].tolist(), default=-1) >= 0:
+        rows, ranks = np.nonzero(blamed >= 0)
         sensors = blamed[rows, ranks]
         actual, expected = (
-            _numbers(verdicts.actual[rows, sensors]),
-            _numbers(verdicts.expected[rows, sensors]),
+            _numbers(verdicts, verdicts.actual[rows, sensors]),
+            _numbers(verdicts, verdicts.expected[rows, sensors]),
         )
         symptoms = map(SYMPTOM_NAMES.__getitem__, verdicts.symptoms[rows, ranks].tolist())
         for row, sensor, was, wanted, symptom in zip(
@@ -300,7 +299,7 @@ _FORMS = {
     FieldKind.INDEX: _PublicForm(
         int | None, lambda _, column: [None if k < 0 else k for k in column.tolist()]
     ),
-    FieldKind.NUMBER: _PublicForm(float | None, lambda _, column: _numbers(column)),
+    FieldKind.NUMBER: _PublicForm(float | None, _numbers),
     FieldKind.FLAG: _PublicForm(bool, lambda _, column: column.tolist()),
     FieldKind.STATE: _PublicForm(str, _named(FieldKind.STATE)),
     FieldKind.FAULT: _PublicForm(str | None, _named(FieldKind.FAULT)),

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple, cast
 
@@ -145,19 +145,37 @@ class Trusted:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Trusted, ()  # machine code cannot be copied or sent to another process
 
-    def __call__(self, step: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        return (self._compiled.get(step) or self._compile(step, arguments))(*arguments)  # type: ignore[no-any-return]
-
     def fill(
         self, step: Callable[[*Arguments, Result], None], *arguments: *Arguments, into: Result
     ) -> Result:
-        """For a kernel that leaves its results in its last argument."""
+        """For a kernel, or a plain function, that leaves its results in its last argument."""
         (self._compiled.get(step) or self._compile(step, (*arguments, into)))(*arguments, into)
         return into
 
     def _compile(self, step: Any, arguments: tuple[Any, ...]) -> Any:
-        self._compiled[step] = step.compile(signature_of(arguments))
+        self._compiled[step] = step.compile(signature_of(arguments)) if is_kernel(step) else step
         return self._compiled[step]
+
+
+class Noted(Trusted):
+    """Only notes the calls. They can then be made time and again, on whatever their arrays hold."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[tuple[Any, tuple[Any, ...]]] = []
+
+    def fill(
+        self, step: Callable[[*Arguments, Result], None], *arguments: *Arguments, into: Result
+    ) -> Result:
+        self.calls.append((step, (*arguments, into)))
+        return into
+
+    def compiled(self) -> list[Callable[[], None]]:
+        return [partial(self._compile(step, arguments), *arguments) for step, arguments in self.calls]
+
+
+def is_kernel(step: object) -> bool:
+    return hasattr(step, "compile")
 
 
 def read_only(array: Array) -> Array:

@@ -86,6 +86,7 @@ class _PlainReader:
     def __init__(self, model: "Model") -> None:
         self.model = model
         self._waiting: list[tuple[_Window, _Answered]] = []  # used on the event loop only
+        self._last_client: object = None
         self.sensors, self._json = Sensors.of(model), plain_json(model.sensors)
         self.tags = TagRouter([model.tags], lambda _: model.sensors)
         # The first call loads the kernels, which must not happen on the event loop.
@@ -111,11 +112,19 @@ class _PlainReader:
         rows = iter(_rows(self.model.advance(self.model.new_states(len(windows)), slots, times, values)))
         return [_reply(list(islice(rows, len(window.times)))) for window in windows]
 
-    def answer_in_micro_batch(self, window: _Window, answered: _Answered) -> None:
-        """Answer a window along with the others that the event loop has ready. It waits for no more."""
-        if not self._waiting:
-            asyncio.get_running_loop().call_soon(self._answer_waiting)
+    def answer_in_micro_batch(self, window: _Window, client: object, answered: _Answered) -> None:
+        """Answer a window along with the others that the event loop has ready. It waits for no more.
+
+        A client that also sent the last one has no company, and is answered at once.
+        """
+        alone, self._last_client = client == self._last_client, client
         self._waiting.append((window, answered))
+        if len(self._waiting) > 1:
+            return
+        if alone:
+            self._answer_waiting()
+        else:
+            asyncio.get_running_loop().call_soon(self._answer_waiting)
 
     def _answer_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -142,11 +151,11 @@ class Classifier:
         self._default: _PlainReader | None = None
         self._recheck_at = 0.0
 
-    def answer_soon(self, body: bytes, answered: _Answered) -> None:
+    def answer_soon(self, body: bytes, client: object, answered: _Answered) -> None:
         """On the event loop. `answered` gets the reply, or None if this takes more than the model at hand."""
         reader = self._default if time.monotonic() < self._recheck_at else None
         if reader and (window := reader.read(body)):
-            reader.answer_in_micro_batch(window, answered)
+            reader.answer_in_micro_batch(window, client, answered)
         else:
             answered(None)
 

@@ -52,7 +52,8 @@ class ShortcutProtocol(NoUpgradeProtocol):
         super().on_message_complete()
         if cycle := self._held:
             self._held = None
-            self._application.classifier.answer_soon(bytes(cycle.body), partial(self._reply, cycle))
+            classifier = self._application.classifier
+            classifier.answer_soon(bytes(cycle.body), self.client, partial(self._reply, cycle))
 
     @property
     def _application(self) -> Application:

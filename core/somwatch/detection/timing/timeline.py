@@ -25,8 +25,18 @@ def follow_time(
 ) -> Ordered:
     trusted.fill(check_order, sampling, lines, at.order, slots, times, values, into=found)
     if run_condition:
-        runs = running(run_condition, sensors, values)
-        follow_stops(
-            sampling.grace, lines, at.stop, found.lines, runs, found.elapsed, found.reason, found.starts
-        )
+        trusted.fill(_follow_running, sampling, run_condition, sensors, lines, at, values, into=found)
     return found
+
+
+def _follow_running(
+    sampling: Sampling,
+    run_condition: Alternatives,
+    sensors: Sequence[str],
+    lines: Doubles,
+    at: Offsets,
+    values: Doubles,
+    found: Ordered,
+) -> None:
+    runs = running(run_condition, sensors, values)
+    follow_stops(sampling.grace, lines, at.stop, found.lines, runs, found.elapsed, found.reason, found.starts)
