@@ -8,10 +8,12 @@ import pytest
 import somwatch
 from somwatch.alarms import Action, AlarmState
 from somwatch.alarms.replay import replay_alarms
+from somwatch.detection.verdicts import iso_time
 from somwatch.reports import backtest
 from somwatch_service.store import AlarmFilter, NotFound
 from somwatch_service.worker import Worker
 from somwatch_service.worker.silence import RHYTHM, allowed_silence, follow_pauses
+from somwatch_service.worker_options import WorkerOptions
 from tests.feeds import changes, parts, skid_run, with_deadband
 from tests.servers import wait_for
 from tests.store.plant import history, readings, scored, send, serving, status
@@ -123,6 +125,28 @@ def test_tags_and_parts_raise_what_whole_rows_and_a_long_file_do(store, worker, 
         assert [(a.kind, a.fault) for a in store.alarms.open() if a.asset == name] == [
             ("fault", "cavitation")
         ]
+
+
+def test_rows_that_wait_for_a_dead_source_are_judged_once_though_nothing_more_comes(store):
+    run, plcs = fault_between(100, 201, 201), [range(13), range(13, 16)]
+    sent = parts(run.take(np.r_[:60]), plcs) + parts(run.take(np.r_[60:201]), plcs[:1])
+    *uploaded, later = (each | {"asset": "pump"} for each in sent)
+
+    def judged_to(row):
+        def shown():
+            return [a for a in store.assets() if a.verdict and a.verdict["time"] == iso_time(run.times[row])]
+
+        [asset] = wait_for(shown, f"row {row}")
+        return asset.readings, [kind for kind, _ in raised_on(store, "pump") if kind != "no_data"]
+
+    with Worker(store, WorkerOptions(no_data_after_s=1)):
+        store.append(uploaded)
+        count, raised = judged_to(198)  # only a later row can end the last
+    assert raised == ["sensor", "process"]
+    with Worker(store):
+        store.append([later])
+        assert judged_to(199) == (count + 1, raised)
+    assert status(store).counts.readings == count + 1
 
 
 def test_a_back_fill_leaves_an_acknowledged_alarm_and_its_evidence_alone_across_a_restart(store):

@@ -5,7 +5,7 @@ Only the times of the readings and of their entries count, never the clock, so a
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -81,34 +81,57 @@ def assemble(
     elif begins:
         if track.last_time - track.lag_seen > LAG_MEMORY * track.lag:  # by the rows, so not in an outage
             track.lag = 0.0
-        wait = _wait(intake, track, values, layout, arrived)
-        due = bisect_right(scans, time - wait, hi=len(scans) - 1, key=_opened)
-        _close(intake, track, due, layout, rows)
-        if due and intake.turns:
-            intake.turns = FULL_ROUND
+        _close_due(intake, track, _due(intake, track, values, layout, arrived), layout, rows)
     _close(intake, track, len(scans) - MOST_OPEN, layout, rows)
     if len(intake.tracks) > 1:
         _retire_idle(intake, track, layout, rows)
     return rows
 
 
-def _wait(
-    intake: Intake, track: Track, values: Mapping[str, float], layout: InputLayout, arrived: float
-) -> float:
+def awaits_catch_up(intake: Intake, layout: InputLayout) -> bool:
+    """Whether `give_up_waiting` has rows to give."""
+    return any(_due_in_the_end(intake, track, layout) for track in intake.tracks)
+
+
+def give_up_waiting(intake: Intake, layout: InputLayout) -> Rows:
+    """The rows that were open only because other sources might yet catch up."""
+    rows: Rows = []
+    for track in intake.tracks:
+        _close_due(intake, track, _due_in_the_end(intake, track, layout), layout, rows)
+    return rows
+
+
+def _due_in_the_end(intake: Intake, track: Track, layout: InputLayout) -> int:
+    return len(track.scans) and _due(intake, track, track.scans[-1].samples, layout, math.inf)
+
+
+def _due(intake: Intake, track: Track, tags: Collection[str], layout: InputLayout, arrived: float) -> int:
+    """How many rows have waited long enough, now that these tags have begun the last."""
+    oldest_open = track.scans[-1].opened - _wait(intake, track, tags, layout, arrived)
+    return bisect_right(track.scans, oldest_open, hi=len(track.scans) - 1, key=_opened)
+
+
+def _close_due(intake: Intake, track: Track, count: int, layout: InputLayout, rows: Rows) -> None:
+    _close(intake, track, count, layout, rows)
+    if count and intake.turns:
+        intake.turns = FULL_ROUND
+
+
+def _wait(intake: Intake, track: Track, tags: Collection[str], layout: InputLayout, arrived: float) -> float:
     """How long a row stays open, once these tags have begun a later one."""
     if len(track.scans) > 1:
         # Rows of so few sensors could not be judged, and the others may yet be flushed.
-        if len(track.heard) == len(values) < len(layout.sensors.names) / FEW_SENSORS:
+        if len(track.heard) == len(tags) < len(layout.sensors.names) / FEW_SENSORS:
             return track.longest_wait
         # Sources make up for an outage one after another. Only time tells that from the others' death.
-        if arrived - track.advanced < layout.patience_s and _runs_ahead(intake, track, values):
+        if arrived - track.advanced < layout.patience_s and _runs_ahead(intake, track, tags):
             return BACK_FILL_WAIT_S
     return track.longest_wait if 0 < intake.turns < FULL_ROUND else LAG_MARGIN * track.lag
 
 
-def _runs_ahead(intake: Intake, track: Track, values: Mapping[str, float]) -> bool:
+def _runs_ahead(intake: Intake, track: Track, tags: Collection[str]) -> bool:
     """Whether these tags alone have gone on from the last row, though others used to keep step."""
-    others = [(tag, time) for tag, time in track.heard.items() if tag not in values]
+    others = [(tag, time) for tag, time in track.heard.items() if tag not in tags]
     return (
         not intake.on_change
         and all(time <= track.last_time for _, time in others)

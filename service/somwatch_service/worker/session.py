@@ -7,7 +7,7 @@ and the next one starts from what Redis has.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from somwatch.alarms import AlarmEvent, Observation, observe, retire
 from somwatch.alarms.conditions import conditions, silence
-from somwatch_service.ingest.decoder import decode
+from somwatch_service.ingest.decoder import DecodedRows, decode
 from somwatch_service.ingest.entries import Entry
 from somwatch_service.store import Asset, Store
 from somwatch_service.store.boards import Boards
@@ -31,6 +31,7 @@ from somwatch_service.worker.departures import Departures
 from somwatch_service.worker.display import Outdated, Share
 from somwatch_service.worker.evidence import ConditionChange, Recorder
 from somwatch_service.worker.fleet import ActiveModels, TrackedAssets
+from somwatch_service.worker.held_rows import HeldRows, released
 from somwatch_service.worker.pressure import MemoryPressure
 from somwatch_service.worker.recovery import StreamState
 from somwatch_service.worker.tracker import NotableRow
@@ -74,7 +75,7 @@ class Session:
         self._recorder = Recorder(self._clips, lease, stored.clips)
         self._pressure = MemoryPressure(store, lease, state, self._recorder, options.trail_rows)
         self._collector = Collector(self._clips, stored.collections)
-        self._departures = Departures(store, self._stream)
+        self._departures, self._held = Departures(store, self._stream), HeldRows()
         self._followed: ActiveModels | None = None
         self._opened = self._committed = self._round = time.monotonic()
 
@@ -146,8 +147,21 @@ class Session:
             return 0
         fleet.detail = self._state.trends.detail(len(fleet.places), self._backlog_rows)
         rejected: list[tuple[Entry, str]] = []
+        rows = self._judge(decode(batch.entries, fleet, rejected))
+        counts.entries += len(batch.entries)
+        counts.dead_letters += len(rejected)
+        self._rejected += rejected
+        if rejected:
+            progress.rejected_at = batch.now
+        self._checkpoints.count(batch.entries, rows)
+        self._backlog_rows = batch.lag * rows / len(batch.entries)
+        return rows
+
+    def _judge(self, portions: Iterable[Mapping[int, DecodedRows]]) -> int:
+        """Gives the number of rows."""
+        fleet, counts = self._state.fleet, self._state.progress.counts
         rows, (scored, skipped) = 0, fleet.totals()
-        for decoded in decode(batch.entries, fleet, rejected):
+        for decoded in portions:
             rows += sum(len(found.slots) for found in decoded.values())
             for notable in fleet.advance(decoded):
                 self._clips.catch_up([notable.asset])
@@ -155,15 +169,8 @@ class Session:
                     self._notice(notable)
             self._lease.keep_alive()
         now_scored, now_skipped = fleet.totals()
-        counts.entries += len(batch.entries)
         counts.readings += now_scored - scored
         counts.skipped += now_skipped - skipped
-        counts.dead_letters += len(rejected)
-        self._rejected += rejected
-        if rejected:
-            progress.rejected_at = batch.now
-        self._checkpoints.count(batch.entries, rows)
-        self._backlog_rows = batch.lag * rows / len(batch.entries)
         return rows
 
     def _notice(self, notable: NotableRow) -> None:
@@ -181,6 +188,7 @@ class Session:
         """Everything that goes by the clock."""
         self._round = time.monotonic()
         if not self._state.lag:  # otherwise a quiet asset's readings may be among those still to be read
+            self._release_held_rows()
             self._find_silence()
             self._collector.begin()
         pending = self._lease.pending(self._state.now)
@@ -204,6 +212,13 @@ class Session:
         if pending.retiring:
             self._rebuild(self._state.fleet.active, pending.retiring)
         self._pressure.relieve(pending.watched)
+
+    def _release_held_rows(self) -> None:
+        """No entry records this, so it falls between two checkpoints, and no replay has to cross it."""
+        if overdue := self._held.overdue(self._state.fleet):
+            self._checkpoint()
+            self._judge(released(self._state.fleet, sorted(overdue)))
+            self._checkpoint()
 
     def _find_silence(self) -> None:
         fleet, now, opened_s = self._state.fleet, self._state.now, time.monotonic() - self._opened
