@@ -1,7 +1,9 @@
 """An engineer looks after baselines and models, on one service. Every test brings its own asset."""
 
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -137,3 +139,18 @@ def test_unfamiliar_conditions_and_what_a_model_can_see(site, page):
     expect(page.get_by_text(re.compile(r"\d local models? of 16 sensors"))).to_be_visible()
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_fleet_says_that_a_repaired_fault_is_recovering(site, page):
+    ill, well = (
+        simulate(each, rows=400, onset=50, ramp=100).recording for each in ("motor_overheating", None)
+    )
+    left = np.exp(-np.maximum(np.arange(400) - 350, 0) / 30)[:, None]
+    repaired = replace(well, values=well.values + left * (ill.values - well.values))
+    site.publish(part(repaired, slice(350)), "Mended pump")
+    page.goto(f"{site.url}#/?q=Mended")
+    row = page.get_by_role("row").filter(has_text="Motor overheating")
+    expect(row).not_to_contain_text("Recovering")
+    site.publish(part(repaired, slice(350, None)), "Mended pump")
+    expect(row).to_contain_text("Recovering")
+    expect(row.locator(".badge")).to_have_text("Fault")

@@ -17,6 +17,7 @@ export function rowOf(asset) {
   const eta = timeToFault(drift);
   const remarks = [
     !verdict && asset.ignored.length && "No name matches the model",
+    !blind && verdict.recovering && "Recovering",
     needsBaseline(asset) && "Needs a baseline",
     !blind && verdict.unfamiliar && `Unfamiliar ${words(verdict.unfamiliar)}`,
   ];
