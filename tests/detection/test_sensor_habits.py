@@ -42,6 +42,60 @@ def test_a_sensor_may_hold_a_value_for_a_few_times_its_longest_hold(held, alarms
     assert _alarms(_trained(hold), values)[0] == alarms
 
 
+@pytest.mark.parametrize("sensors", [[2], range(8)], ids=["one sensor", "the logger"])
+@pytest.mark.parametrize("outages", [[(500, 60)], [(100, 600), (900, 40), (1200, 200)]])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_freeze_in_the_history_excuses_no_later_one(sensors, outages, decimals):
+    def freeze(values):
+        values.round(decimals, out=values)
+        for start, rows in outages:
+            values[start : start + rows, sensors] = values[start, sensors]
+
+    model, values = _trained(freeze), readings(400, 72).round(decimals)
+    assert any("frozen values were left out" in note and "'s2'" in note for note in model.summary.notes)
+    assert _alarms(model, values) == (0, 0)
+    values[350:, 2] = values[350, 2]
+    assert _alarms(model, values) == (1, 0)
+
+
+@pytest.mark.parametrize("rows", [10, 100, 600])
+def test_a_dead_transmitter_in_the_history_does_not_blind_its_sensor(rows):
+    def drop(values):
+        values[500 : 500 + rows, 2] = 35
+
+    model, dead, shifted = _trained(drop), readings(400, 72), readings(400, 72)
+    assert _alarms(model, dead) == (0, 0)
+    dead[350:, 2] = 35
+    shifted[300:, 2] += 2
+    assert (_alarms(model, dead), _alarms(model, shifted)) == ((1, 0), (0, 1))
+
+
+def test_stops_in_the_history_are_no_dead_transmitter():
+    def stop(values):
+        for start in range(200, len(values), 500):
+            values[start : start + 100, 2] = 35
+            values[start : start + 100, 3:6] -= 15
+
+    values = readings(400, 72)
+    stop(values)
+    assert _alarms(_trained(stop), values)[0] == 0
+
+
+def test_rows_without_a_usable_value_do_not_count_as_learned():
+    def lose(values):
+        values[500:800], values[1001:1201] = np.nan, values[1000]
+
+    assert _trained(lose).summary.normal_rows == 2000 - 300 - 200
+
+
+def test_a_valve_at_its_stop_and_a_setting_that_seldom_moves_are_not_frozen():
+    def rest(values):
+        values[500:800, 2] = values[:, 2].max()
+        values[:, 3] = np.interp(np.arange(2000), [900, 920, 960, 980], [50, 53, 47, 50])
+
+    assert not any("frozen" in note for note in _trained(rest).summary.notes)
+
+
 def test_a_lively_sensor_is_left_out_from_its_first_repeat():
     def stutter(values):
         values[500:512, 2] = values[500, 2]

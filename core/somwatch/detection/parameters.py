@@ -26,6 +26,7 @@ MISSING_GAPS = 3  # or this many times its usual gap,
 LONGEST_OUTAGE = 100  # but no more rows than this, unless it is logged less often than the rest
 FROZEN_ROWS = 20  # on one value before a sensor has failed,
 FROZEN_HOLDS = 5  # or this many times its longest hold in the history
+HABIT = 5  # gaps or long holds in the history make a habit; fewer are outages
 LIVELY_REPEATS = 0.05  # a sensor with a smaller share of repeats is left out from its first
 RECOVERY_ROWS = 10  # good values before a failed sensor's alarm clears
 MOST_SENSORS = 2 / 3  # a larger share that stands still is a trip; one that is lost leaves an asset unwatched

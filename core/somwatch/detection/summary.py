@@ -49,7 +49,7 @@ class Summary:
 
     Attributes:
         rows: Readings in the history.
-        normal_rows: Those that were normal.
+        normal_rows: Those that were normal, and had a usable value.
         flagged: Share of held-out normal rows that were past the limit.
         spans: The periods that the history covers, in seconds since the epoch.
         notes: What was decided or noticed, one sentence each.

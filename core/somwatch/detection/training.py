@@ -100,7 +100,7 @@ def train(
     }
     summary = Summary(
         rows=sum(map(len, recordings)),
-        normal_rows=history.rows[NORMAL],
+        normal_rows=history.rows[NORMAL] - int((~settled.runs.judged).sum()),
         flagged=flagged,
         faults=faults,
         spans=time_spans(recordings, history.sampling.gap),

@@ -9,6 +9,7 @@ import numpy as np
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
 from somwatch.detection.sensors.conditions import infer_conditions
+from somwatch.detection.sensors.outages import outages
 from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.errors import InputError
 from somwatch.recordings.habits import is_counter, stretches, wild_values
@@ -75,7 +76,7 @@ def learn_profile(
     settings: Settings,
     as_read: Doubles,
 ) -> tuple[Profile, list[str]]:
-    """The profile, and notes for the user. Wild values in `normal` are replaced by NaN, in place.
+    """The profile, and notes for the user. Wild and frozen values in `normal` become NaN, in place.
 
     Args:
         normal: (rows, sensors) normal readings.
@@ -86,7 +87,7 @@ def learn_profile(
     """
     settings.check_names(sensors)
     conditions = infer_conditions(sensors) if settings.conditions is None else settings.conditions
-    fields, wild = [], {}
+    fields, wild, frozen = [], {}, {}
     for j, sensor in enumerate(sensors):
         floor, ceiling = np.clip(settings.ranges.get(sensor, (-np.inf, np.inf)), -NEVER, NEVER)
         column = normal[:, j].copy()
@@ -96,6 +97,9 @@ def learn_profile(
         if bad.any():
             column[bad] = normal[bad, j] = np.nan
             wild[sensor] = int(bad.sum())
+        if (held := outages(as_read, j, np.isfinite(column))).any():
+            column[held] = normal[held, j] = np.nan
+            frozen[sensor] = int(held.sum())
         own = settings.of(sensor)
         fields.append(
             {
@@ -116,11 +120,11 @@ def learn_profile(
             " apart from conditions and those that are off" if (profile.limit_scale == NEVER).any() else ""
         )
         raise InputError(f"No sensor varies in the normal rows{apart}, so there is nothing to learn from.")
-    notes = (
-        [f"{sum(wild.values()):,} wild or impossible values were left out, in {listed(wild)}."]
-        if wild
-        else []
-    )
+    notes = [
+        f"{sum(counts.values()):,} {kind} values were left out, in {listed(counts)}."
+        for kind, counts in (("wild or impossible", wild), ("frozen", frozen))
+        if counts
+    ]
     for role, text in _ROLE_NOTES.items():
         if names := [sensor for sensor, its in zip(sensors, profile.role, strict=True) if its == role]:
             notes.append(f"{text}: {listed(names)}.")
@@ -164,7 +168,7 @@ def _habits(
     taught = np.quantile(np.abs(np.append(faulty[np.abs(faulty) < NEVER], low) - low), 0.99)
     first, last = stretches(~present)
     # Many gaps mean a slow logger; a few long ones are outages, which should raise an alarm next time.
-    gap = float(np.quantile(last - first, 0.9)) if len(first) >= min(5, len(known) - 1) else 0.0
+    gap = float(np.quantile(last - first, 0.9)) if len(first) >= min(p.HABIT, len(known) - 1) else 0.0
     sparse = len(first) > len(known) / 2 and present.mean() < 0.5
     first, last = stretches(steps == 0)
     hold = float(np.quantile(last - first, 0.999, method="higher")) if len(first) else 0.0
