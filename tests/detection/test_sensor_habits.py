@@ -78,7 +78,7 @@ def test_stops_in_the_history_are_no_dead_transmitter():
 
     values = readings(400, 72)
     stop(values)
-    assert _alarms(_trained(stop), values)[0] == 0
+    assert _alarms(_trained(stop), values) == (0, 0)
 
 
 def test_rows_without_a_usable_value_do_not_count_as_learned():
