@@ -52,7 +52,10 @@ def test_a_freeze_in_the_history_excuses_no_later_one(sensors, outages, decimals
             values[start : start + rows, sensors] = values[start, sensors]
 
     model, values = _trained(freeze), readings(400, 72).round(decimals)
-    assert any("frozen values were left out" in note and "'s2'" in note for note in model.summary.notes)
+    assert any(
+        "frozen or interpolated values were left out" in note and "'s2'" in note
+        for note in model.summary.notes
+    )
     assert _alarms(model, values) == (0, 0)
     values[350:, 2] = values[350, 2]
     assert _alarms(model, values) == (1, 0)
@@ -79,6 +82,77 @@ def test_stops_in_the_history_are_no_dead_transmitter():
     values = readings(400, 72)
     stop(values)
     assert _alarms(_trained(stop), values) == (0, 0)
+
+
+def _with_stops(values):
+    """The plant stands for a third of the time. Five sensors then read about zero, and the rest are cold."""
+    stopped = np.arange(len(values)) % 300 >= 200
+    values[stopped, :5] = (values[stopped, :5] - 50) / 100
+    values[stopped, 5:] = 20 + (values[stopped, 5:] - 50) / 10
+    return ~stopped
+
+
+def _all_zero(values):
+    stopped = np.arange(len(values)) % 1000 >= 700
+    values[stopped] = 0
+    return ~stopped
+
+
+@pytest.mark.parametrize("stop", [_with_stops, _all_zero])
+def test_stops_that_nobody_marked_hide_no_small_shift(stop):
+    model, values = _trained(stop, 3000), readings(2000, 72)
+    running = stop(values)
+    assert _alarms(model, values) == (0, 0)
+    values[running, 2] += 1.5  # three times its noise, and a thirtieth of its fall at a stop
+    assert model.score(record(values)).abnormal[running].mean() > 0.8
+
+
+@pytest.mark.parametrize("jitter", [0.1, 1e-12])
+def test_a_fixed_speed_may_read_a_little_off_zero_at_a_stop(jitter):
+    def run(values, at_rest=0.0):
+        speed = 1480 + jitter * (values[:, 0] - 50)
+        running = _with_stops(values)
+        values[:, 0] = np.where(running, speed, values[:, 0] + at_rest)
+
+    values = readings(900, 72)
+    run(values, 0.3)
+    assert _alarms(_trained(run, 3000), values) == (0, 0)
+
+
+@pytest.mark.parametrize("gaps", [[(500, 300)], [(start, 60) for start in range(100, 2000, 200)]])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_gap_that_was_filled_by_a_straight_line_hides_no_shift(gaps, decimals):
+    def fill(values):
+        for start, rows in gaps:
+            values[start : start + rows, 2] = np.linspace(*values[[start, start + rows - 1], 2], rows)
+        values.round(decimals, out=values)
+
+    model, values = _trained(fill), readings(600, 72).round(decimals)
+    assert any("interpolated values were left out" in note for note in model.summary.notes)
+    assert _alarms(model, values) == (0, 0)
+    values[300:, 2] += 1.5
+    assert model.score(record(values)).abnormal[300:].mean() > 0.8
+
+
+def test_the_ramps_of_a_smooth_signal_and_a_compressed_history_are_learned():
+    def smooth(values):
+        rows = np.arange(2000)
+        values[:, 2] = 50 + np.sin(rows / 20)
+        values[500:600, 2] = np.linspace(*values[[500, 599], 2], 100)
+        stored = np.r_[rows[::40], rows[-1]]
+        values[:, 3] = np.interp(rows, stored, values[stored, 3])
+
+    assert not any("interpolated" in note for note in _trained(smooth).summary.notes)
+
+
+@pytest.mark.parametrize("moving", [150, 600])
+def test_a_logger_that_was_frozen_for_most_of_the_history_is_learned_from_the_rest(moving):
+    def freeze(values):
+        values[moving:] = values[moving - 1]
+
+    model = _trained(freeze)
+    assert model.summary.normal_rows == moving
+    assert _alarms(model, readings(400, 72)) == (0, 0)
 
 
 def test_rows_without_a_usable_value_do_not_count_as_learned():

@@ -57,6 +57,8 @@ WIDEST_DEADBAND = 0.02  # of a value; a witness that reads near zero would sugge
 
 # Normal operation: relations
 
+AT_REST = 0.05  # of a sensor's 95th percentile: a smaller value is as good as zero,
+RESTING_SENSORS = 0.25  # and a larger share of sensors that are so at once is a stop
 LAGS = 2  # rows from which the next is predicted
 LOST_ROWS = 10  # for which a missing value is imputed from the past too; by then that has little to say
 MOST_LOST = 0.25  # share of the sensors; with more missing for longer, the past predicts too badly to use

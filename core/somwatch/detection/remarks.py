@@ -52,8 +52,8 @@ def warnings(model: Model) -> Iterator[str]:
     share = np.mean(2 * np.count_nonzero((model.normal_sample == 0) & judged, axis=1) > judged.sum())
     if share > 0.02 and not model.settings.run_condition:
         yield (
-            f"Most sensors read zero in {share:.0%} of the normal rows. If the machine was stopped then, "
-            "set run_condition: stops learned as normal make the limits wide."
+            f"Most sensors read zero in {share:.0%} of the normal rows, which was learned as normal. "
+            "If the machine was stopped then, set run_condition; if the logger failed, delete those rows."
         )
     left_out = [upset for upset in model.summary.upsets if not upset.kept]
     yield from map(_left_out, left_out[:UPSETS_SHOWN])

@@ -13,13 +13,39 @@ _SAMPLE_ROWS = 1000  # enough to tell a sensor's range
 
 
 def outages(values: Doubles, sensor: int, present: Flags) -> Flags:
-    """(rows,) where a sensor had dropped out or was frozen. Only its `present` values are looked at."""
+    """(rows,) where a sensor had dropped out, was frozen or was filled in, going by its `present` values."""
     out = np.zeros(len(values), dtype=np.bool_)
-    for find in (_dropouts, _freezes):
+    for find in (_filled_gaps, _dropouts, _freezes):
         rows = np.flatnonzero(present & ~out)
         found = find(values, sensor, rows) if len(rows) else out[rows]
-        out[rows] = found & (2 * found.sum() <= len(rows))  # what makes most of the history is a setting
+        # What makes most of the history is a setting or the historian's way, unless the whole logger stood.
+        if 2 * found.sum() <= len(rows) or _all_repeat(values, rows[found]):
+            out[rows] = found
     return out
+
+
+def _all_repeat(values: Doubles, rows: Slots) -> bool:
+    return not (np.abs(_some(values, rows) - _some(values, rows - 1)) > 0).any()
+
+
+def _filled_gaps(values: Doubles, sensor: int, rows: Slots) -> Flags:
+    """Long straight lines between a noisy sensor's ordinary values, as a historian draws across a gap."""
+    known, found = values[rows, sensor], np.zeros(len(rows), dtype=np.bool_)
+    if len(levels := np.unique(known)) < p.FROZEN_ROWS:
+        return found
+    rounding = np.diff(levels).min() + 2 * np.finfo(np.float32).eps * np.abs(levels).max()
+    starts, stops = stretches(np.abs(np.diff(known, 2)) <= rounding)
+    long, steps = stops - starts >= p.FROZEN_ROWS, np.diff(known)
+    # Noise turns at every second reading or more often. A smooth or compressed signal may well run straight.
+    if not long.any() or 4 * np.count_nonzero(steps[1:] * steps[:-1] < 0) < len(known):
+        return found
+    lines = [slice(start + 1, stop + 1) for start, stop in zip(starts[long], stops[long], strict=True)]
+    low, high = np.quantile(np.delete(known, np.r_[tuple(lines)]), [0.01, 0.99])
+    for line in lines:
+        middle = known[line][p.CHANCE_HOLD : -p.CHANCE_HOLD]  # a true reading may continue it by chance
+        bend = np.abs(middle - np.linspace(middle[0], middle[-1], len(middle))).max()
+        found[line] = bend <= rounding < np.ptp(middle) and low < middle.mean() < high
+    return found
 
 
 def _dropouts(values: Doubles, sensor: int, rows: Slots) -> Flags:
