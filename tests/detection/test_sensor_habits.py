@@ -102,6 +102,7 @@ def _all_zero(values):
 def test_stops_that_nobody_marked_hide_no_small_shift(stop):
     model, values = _trained(stop, 3000), readings(2000, 72)
     running = stop(values)
+    assert any("set run_condition" in warning for warning in model.summary.warnings)
     assert _alarms(model, values) == (0, 0)
     values[running, 2] += 1.5  # three times its noise, and a thirtieth of its fall at a stop
     assert model.score(record(values)).abnormal[running].mean() > 0.8

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from somwatch.detection.model import Model
+from somwatch.detection.sensors.running import unmarked_stops
 from somwatch.detection.summary import FaultSummary, Upset
 from somwatch.detection.verdicts import iso_time
 from somwatch.recordings.names import plain_name
@@ -49,10 +50,10 @@ def warnings(model: Model) -> Iterator[str]:
             f"allow for that; {wanted:,} rows or more, covering every way the plant runs, would do better."
         )
     yield from unwatched_warnings(model)
-    share = np.mean(2 * np.count_nonzero((model.normal_sample == 0) & judged, axis=1) > judged.sum())
+    share = unmarked_stops(model.normal_sample[:, judged]).mean()
     if share > 0.02 and not model.settings.run_condition:
         yield (
-            f"Most sensors read zero in {share:.0%} of the normal rows, which was learned as normal. "
+            f"Many sensors are near zero in {share:.0%} of the normal rows, which was learned as normal. "
             "If the machine was stopped then, set run_condition; if the logger failed, delete those rows."
         )
     left_out = [upset for upset in model.summary.upsets if not upset.kept]

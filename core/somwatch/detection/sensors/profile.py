@@ -10,7 +10,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
 from somwatch.detection.sensors.conditions import infer_conditions
 from somwatch.detection.sensors.outages import outages
-from somwatch.detection.sensors.running import at_rest, running_scale
+from somwatch.detection.sensors.running import running_scale, unmarked_stops
 from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.errors import InputError
 from somwatch.recordings.habits import is_counter, stretches, wild_values
@@ -88,7 +88,7 @@ def learn_profile(
     """
     settings.check_names(sensors)
     conditions = infer_conditions(sensors) if settings.conditions is None else settings.conditions
-    fields, wild, frozen, resting = [], {}, {}, at_rest(as_read)
+    fields, wild, frozen, stopped = [], {}, {}, unmarked_stops(as_read)
     for j, sensor in enumerate(sensors):
         floor, ceiling = np.clip(settings.ranges.get(sensor, (-np.inf, np.inf)), -NEVER, NEVER)
         column = normal[:, j].copy()
@@ -111,7 +111,7 @@ def learn_profile(
                 else LIMIT_SCALES.get(str(own.sensitivity), NEVER),
                 "low_limit": -NEVER if own.low is None else own.low,
                 "high_limit": NEVER if own.high is None else own.high,
-                **_habits(column, as_read[:, j], starts, follows, faulty[:, j], resting),
+                **_habits(column, as_read[:, j], starts, follows, faulty[:, j], stopped),
                 **({"role": Role.OFF} if own.sensitivity == "off" else {}),
             }
         )
@@ -133,7 +133,7 @@ def learn_profile(
 
 
 def _habits(
-    column: Doubles, as_read: Doubles, starts: Flags, follows: Flags, faulty: Doubles, resting: Flags
+    column: Doubles, as_read: Doubles, starts: Flags, follows: Flags, faulty: Doubles, stopped: Flags
 ) -> dict[str, float]:
     habits = dict.fromkeys(("centre", "low", "high", "noise"), 0.0) | dict.fromkeys(("scale", "grid"), 1.0)
     habits |= dict.fromkeys(("wild", "suspect_hold", "frozen_hold", "longest_gap"), NEVER)
@@ -162,7 +162,7 @@ def _habits(
     between = np.diff(known)[np.diff(np.cumsum(follows)[present]) > 0]
     if is_counter(steps, high - low) and np.count_nonzero(between < 0) <= max(1, len(between) / 2):
         return habits | {"role": Role.COUNTER}
-    scale = running_scale(known, resting[present])
+    scale = running_scale(known, stopped[present])
     if np.isin(known, (0, 1)).all() and np.isin(faulty[np.isfinite(faulty)], (0, 1)).all():
         habits |= {"floor": 0, "ceiling": 1}  # a status: any other value is reported
     # No leap is wild that only goes where a taught fault does.
