@@ -36,6 +36,37 @@ def test_a_fault_taught_on_one_machine_is_named_on_its_sister(fleet):
     assert verdicts.expected[150:, 1].mean() == pytest.approx(usual[150:, 1].mean(), abs=0.3 * LEAK[1])
 
 
+def _stopping(number, seed, rows=1500):
+    """A sister that stands for its own share of the time, and the rows in which it runs."""
+    sister = _on(f"pump {number}", record(readings(rows, seed)))
+    running = np.arange(rows) % 300 < 120 + 30 * number
+    sister.values[~running] = np.r_[[0] * 5, [20] * 3] + (readings(rows, seed)[~running] - 50) / 100
+    sister.values[~running, 5:] += sister.values[running, 5:].mean(axis=0) - 50
+    return sister, running
+
+
+def test_sisters_that_stop_unmarked_are_quiet_at_a_stop_and_watched_as_they_run():
+    model = somwatch.train([_stopping(k, k)[0] for k in range(5)])
+    newcomer, running = _stopping(5, 5, 600)
+    with pytest.raises(InputError, match="healthy readings"):
+        somwatch.with_baseline(model, newcomer.take(np.flatnonzero(~running)), "pump 5")
+    model = somwatch.Model.from_bytes(somwatch.with_baseline(model, newcomer, "pump 5").to_bytes())
+    for number in range(6):
+        sister, running = _stopping(number, 20 + number)
+        verdicts = model.score(sister)
+        assert not verdicts.alarms.any()
+        assert np.median(np.abs(verdicts.expected[~running, :5])) < 0.5
+        sister.values[running, 2] += 2.5
+        assert model.score(sister).abnormal[running].mean() > 0.8
+
+
+def test_sisters_that_lack_some_sensors_and_read_zero_there_get_baselines():
+    sisters = [_on(name, record(readings(400, 30 + k))) for k, name in enumerate("abcd")]
+    for sister in sisters[:2]:
+        sister.values[:, :3] = 0
+    assert set(somwatch.train(sisters).baselines) == set("abcd")
+
+
 def test_a_new_baseline_changes_no_other_asset_by_a_bit(fleet):
     copy = somwatch.Model.from_bytes(
         somwatch.with_baseline(fleet, _on("new", record(readings(200, 41))), "new").to_bytes()

@@ -13,8 +13,12 @@ class Blame:
     def __init__(self, detector, baseline):
         self.profile = profile = detector.profile
         self.units, self.shewhart = units_of(detector.models), detector.limits.shewhart
-        self.zero = profile.centre + (baseline.offset if baseline else 0)
+        self.offset = baseline.offset if baseline else 0
         self.low, self.high = ((end - profile.centre) / profile.scale for end in (profile.low, profile.high))
+
+    def as_read(self, scaled):
+        values = self.profile.centre + self.profile.scale * scaled
+        return np.where(np.abs(values) < self.profile.zero, values, values + self.offset)
 
     def usual(self, values, margin=0):
         return (self.low - margin <= values) & (values <= self.high + margin)
@@ -47,7 +51,7 @@ class Blame:
         if valid.reason:
             return {"expected": np.nan * reading, "blamed": [-1] * BLAMED}
         if row.decision.score <= 1 and row.drift.fault < 0:
-            return {"expected": self.zero + profile.scale * row.local.expected, "blamed": [-1] * BLAMED}
+            return {"expected": self.as_read(row.local.expected), "blamed": [-1] * BLAMED}
 
         limits = np.where(np.isinf(valid.tolerance), np.inf, self.shewhart)
         shares = np.abs(row.local.static) / limits
@@ -65,7 +69,7 @@ class Blame:
         if by_level:
             scaled[first] = unit.mean[first]
 
-        expected = self.zero + profile.scale * scaled
+        expected = self.as_read(scaled)
         symptoms = [Symptom.HIGH if reading[j] > scaled[j] else Symptom.LOW for j in blamed]
         plainly = abs(reading[first] - scaled[first]) > p.PLAINLY_OFF * unit.conditional_deviation[first]
         if valid.past_limit >= 0 and row.values[first] > profile.high_limit[first]:

@@ -36,7 +36,8 @@ class Sensor:
         self.cause, self.recovery = Cause.NONE, 0
 
     def standardised(self, value):
-        return min(max((value - self.centre) / self.habits.scale, -FARTHEST), FARTHEST)
+        centre = self.habits.centre if abs(value) < self.habits.zero else self.centre
+        return min(max((value - centre) / self.habits.scale, -FARTHEST), FARTHEST)
 
     def possible(self, value):
         return self.habits.floor <= value <= self.habits.ceiling
@@ -304,7 +305,7 @@ def coarse_feed():
 
 
 def test_validation_equals_its_twin(detector):
-    profile = with_every_role(detector.profile)
+    profile = with_every_role(detector.profile)._replace(zero=np.array([52, 0, 0, 0, 10, 52, 0, 0.0]))
     feeds = [
         ailing_feed(0),
         ailing_feed(1, Baseline(np.array([3, -2, 0, 10, 1, 2, 1, 0.0]), 200)),

@@ -60,9 +60,9 @@ def settle_history(history: History, settings: Settings, worded: Flags) -> Settl
 def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
     as_read, starts, _ = end_to_end(history.normal, len(history.sensors))
 
-    def validated(baselines: Baselines) -> tuple[History, Profile, list[str], Doubles, Runs]:
-        examples = tuple(without_baselines(history.faulty.examples, baselines))
-        normal = without_baselines(history.normal, baselines)
+    def validated(baselines: Baselines, zeros: Doubles) -> tuple[History, Profile, list[str], Doubles, Runs]:
+        examples = tuple(without_baselines(history.faulty.examples, baselines, zeros))
+        normal = without_baselines(history.normal, baselines, zeros)
         values, faulty = (end_to_end(runs, len(history.sensors))[0] for runs in (normal, examples))
         profile, notes = learn_profile(
             history.sensors, values, starts, follows_on(normal), faulty, settings, as_read
@@ -71,11 +71,11 @@ def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
         return corrected, profile, notes, values, Runs.validate(profile, values, starts)
 
     baselines: Baselines = {}
-    corrected, profile, notes, values, runs = validated(baselines)
+    corrected, profile, notes, values, runs = validated(baselines, np.empty(0))
     assets = dict.fromkeys(map(asset_of, history.normal))
     if len(assets) > 1:
         baselines = learn_baselines(history.normal, profile, values, runs, worded)
-        corrected, profile, notes, values, runs = validated(baselines)
+        corrected, profile, notes, values, runs = validated(baselines, profile.zero)
     elif history.normal[0].assets is not None:
         baselines = {asset_of(history.normal[0]): Baseline(np.zeros(len(history.sensors)), len(values))}
     fit = fit_normal(profile, runs, settings.seed)
@@ -83,7 +83,7 @@ def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
         baselines = refine_baselines(
             baselines, history.normal, profile, runs, fit.readings, fit.map.models, worded
         )
-        corrected, profile, notes, values, runs = validated(baselines)
+        corrected, profile, notes, values, runs = validated(baselines, profile.zero)
         fit = fit_normal(profile, runs, settings.seed)
     if len(assets) > 1 and (short := [asset for asset in assets if asset not in baselines]):
         notes.append(

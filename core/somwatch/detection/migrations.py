@@ -58,6 +58,7 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
         low_limit=-NEVER * ones,
         high_limit=NEVER * ones,
         noise=0 * ones,
+        zero=0 * ones,
     )
     return arrays | named(
         profile=profile,

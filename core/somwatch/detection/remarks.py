@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from somwatch.detection.model import Model
-from somwatch.detection.sensors.running import unmarked_stops
+from somwatch.detection.sensors.running import at_a_stop
 from somwatch.detection.summary import FaultSummary, Upset
 from somwatch.detection.verdicts import iso_time
 from somwatch.recordings.names import plain_name
@@ -50,7 +50,7 @@ def warnings(model: Model) -> Iterator[str]:
             f"allow for that; {wanted:,} rows or more, covering every way the plant runs, would do better."
         )
     yield from unwatched_warnings(model)
-    share = unmarked_stops(model.normal_sample[:, judged]).mean()
+    share = at_a_stop(model.basis.profile.zero, model.normal_sample).mean()
     if share > 0.02 and not model.settings.run_condition:
         yield (
             f"Many sensors are near zero in {share:.0%} of the normal rows, which was learned as normal. "

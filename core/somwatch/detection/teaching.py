@@ -18,6 +18,7 @@ from somwatch.detection.normal.learning import extend_normal
 from somwatch.detection.offline import Runs
 from somwatch.detection.remarks import fault_warnings
 from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.running import at_a_stop
 from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
 from somwatch.errors import InputError
 from somwatch.recordings.habits import stretches
@@ -66,9 +67,11 @@ def teach(
     )
     count = episode.rows.get(label, 0)
     baselines = {**model.baselines, **(baselines or {})}
-    examples = tuple(without_baselines(episode.faulty.examples, baselines))
+    zeros = model.basis.profile.zero
+    examples = tuple(without_baselines(episode.faulty.examples, baselines, zeros))
     episode = episode._replace(
-        normal=without_baselines(episode.normal, baselines), faulty=replace(episode.faulty, examples=examples)
+        normal=without_baselines(episode.normal, baselines, zeros),
+        faulty=replace(episode.faulty, examples=examples),
     )
     if count < FEWEST_ROWS:
         raise InputError(f"Teaching needs at least {FEWEST_ROWS} readings of the episode, and found {count}.")
@@ -220,7 +223,7 @@ def _healthy_runs(
         raise InputError(f"These are the readings of {listed(found)}, not of {asset!r}.")
     values, profile = end_to_end(runs, len(basis.sensors))[0], basis.profile
     possible = (profile.floor <= values) & (values <= profile.ceiling)
-    usable = np.count_nonzero((possible & profile.watched).any(axis=1))
+    usable = np.count_nonzero((possible & profile.watched).any(axis=1) & ~at_a_stop(profile.zero, values))
     if usable < FEWEST_BASELINE_ROWS:
         raise InputError(
             f"A baseline needs at least {FEWEST_BASELINE_ROWS} healthy readings, and found {usable}."

@@ -11,6 +11,7 @@ from somwatch.detection.limits.charts import Scores, Statistic
 from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.running import offset_at
 from somwatch.detection.sensors.validation import Validated
 from somwatch.detection.state import SensorAt, live_line
 from somwatch.detection.verdicts import BLAMED, Symptom
@@ -130,9 +131,8 @@ def explain(
             wanted = value
         baseline = states[live_line(slots[row]), at.part[0] + at.baseline :]
         for j in range(sensors):
-            expected[row, j] = (
-                centre[j] + baseline[j] + scale[j] * wanted[j] if role[j] < Role.COUNTER.value else np.nan
-            )
+            usual = centre[j] + scale[j] * wanted[j] if role[j] < Role.COUNTER.value else np.nan
+            expected[row, j] = usual + offset_at(profile.zero[j], baseline[j], usual)
         if not explained:
             continue
 

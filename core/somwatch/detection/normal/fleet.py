@@ -23,16 +23,19 @@ from somwatch.detection.normal.learning import Normal
 from somwatch.detection.normal.local_models import LocalModels
 from somwatch.detection.offline import Runs
 from somwatch.detection.sensors.profile import Profile, Role
+from somwatch.detection.sensors.running import at_a_stop, offset_at
 from somwatch.recordings.recording import Recording, rows_by_asset
 
 Baselines = dict[str, Baseline]
 
 
-def without_baselines(runs: Sequence[Recording], baselines: Mapping[str, Baseline]) -> list[Recording]:
+def without_baselines(
+    runs: Sequence[Recording], baselines: Mapping[str, Baseline], zeros: Doubles
+) -> list[Recording]:
     """The readings as the fleet's average machine would have given them."""
     offsets = (baselines.get(asset_of(run)) for run in runs)
     return [
-        replace(run, values=run.values - own.offset) if own else run
+        replace(run, values=run.values - offset_at(zeros, own.offset, run.values)) if own else run
         for run, own in zip(runs, offsets, strict=True)
     ]
 
@@ -41,7 +44,7 @@ def learn_baselines(
     normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs, worded: Flags
 ) -> Baselines:
     """From the runs of several assets. `values` are theirs end to end, and the profile is of all together."""
-    groups = _rows_by_asset(normal)
+    groups = _rows_by_asset(normal, profile)
     if not groups:
         return {}
     known = np.ma.masked_where(
@@ -77,9 +80,9 @@ def refine_baselines(
     worded: Flags,
 ) -> Baselines:
     """The same, measured from the local models of `readings`, from which `baselines` have been taken."""
-    wander = Wander.of(models, readings, runs.judged, runs.starts)
+    wander = Wander.of(models, readings, runs.judged & _running(normal, profile), runs.starts)
     refined, movable = dict(baselines), _usual(profile, worded) > 0
-    for asset, rows in _rows_by_asset(normal).items():
+    for asset, rows in _rows_by_asset(normal, profile).items():
         if len(rows := rows[runs.judged[rows]]):
             before = baselines[asset].offset / profile.scale * movable
             after = refine(models, readings[rows] + before, before, wander, _usual(profile, worded))
@@ -91,6 +94,8 @@ def learn_baseline(
     normal: Normal, profile: Profile, healthy: Runs, values: Doubles, starts: Flags, worded: Flags
 ) -> Baseline:
     """Of one asset, from its healthy readings. `healthy` is a sample of the model's own normal history."""
+    running = ~at_a_stop(profile.zero, values)
+    values, starts = values[running], (starts | np.r_[False, ~running[:-1]])[running]
     known = np.where((profile.floor <= values) & (values <= profile.ceiling), values, np.nan)
     known[:, np.isnan(known).all(axis=0)] = profile.centre[np.isnan(known).all(axis=0)]
     rough = np.nanmedian(known, axis=0) - profile.centre  # so that no offset is taken for a wild leap
@@ -99,8 +104,10 @@ def learn_baseline(
     own = runs.innovations(normal.gaussian).readings[runs.judged] + (rough / profile.scale * (usual > 0))
     usual *= np.isfinite(runs.tolerance[runs.judged]).any(axis=0)
     sample = healthy.innovations(normal.gaussian).readings
-    wander = Wander.of(normal.models, sample, healthy.judged, healthy.starts)
-    offset = shrink(own.mean(axis=0) - normal.gaussian.mean, len(own), wander.overall, usual)
+    running = healthy.judged & ~at_a_stop(profile.zero, profile.centre + profile.scale * sample)
+    wander = Wander.of(normal.models, sample, running, healthy.starts)
+    centre = sample[running].mean(axis=0) if profile.zero.any() else normal.gaussian.mean
+    offset = shrink(own.mean(axis=0) - centre, len(own), wander.overall, usual)
     if len(normal.models.mean) > 1:
         offset = refine(normal.models, own, offset, wander, usual)
     return Baseline(np.where(constant, rough, offset * profile.scale), len(own))
@@ -111,9 +118,11 @@ def learn_fleet(normal: Normal, profile: Profile, runs: Runs, baselines: Baselin
     offsets = np.array([each.offset for each in baselines.values()]) / profile.scale * profile.judged
     sample = runs[: p.FLEET_ROWS]
     sample = replace(sample, starts=np.arange(len(sample)) == 0)
-    limits, each = normal.limits, []
+    limits, each, values = normal.limits, [], profile.centre + profile.scale * sample.scaled
     for offset in offsets[np.linspace(0, len(offsets) - 1, min(len(offsets), p.FLEET_SAMPLE)).astype(int)]:
-        shifted = replace(sample, scaled=(sample.scaled + offset).astype(np.float32))
+        shifted = replace(
+            sample, scaled=(sample.scaled + offset_at(profile.zero, offset, values)).astype(np.float32)
+        )
         seen = chart_statistics(limits, shifted, shifted.residuals(normal.gaussian, normal.models))
         each.append(np.abs(seen[shifted.judged]).mean(axis=0))
     extreme = np.where(limits.statistic == Statistic.T2, p.FLEET_EXTREME_T2, p.FLEET_EXTREME)
@@ -133,8 +142,13 @@ def _usual(profile: Profile, worded: Flags) -> Doubles:
     return np.asarray(p.USUAL_OFFSET * (profile.watched & ~switch & ~worded))
 
 
-def _rows_by_asset(runs: Sequence[Recording]) -> dict[str, Slots]:
-    """Of those with enough for a baseline. In fewer, the load of the moment passes for an offset."""
+def _running(runs: Sequence[Recording], profile: Profile) -> Flags:
+    return np.concatenate([~at_a_stop(profile.zero, run.values) for run in runs])
+
+
+def _rows_by_asset(runs: Sequence[Recording], profile: Profile) -> dict[str, Slots]:
+    """The running rows of those with enough for a baseline. In fewer, the load passes for an offset."""
     assets = np.repeat(np.array([asset_of(run) for run in runs], dtype=object), list(map(len, runs)))
-    every = {asset: np.arange(len(assets))[rows] for asset, rows in rows_by_asset(assets).items()}
+    running = np.flatnonzero(_running(runs, profile))
+    every = {asset: running[rows] for asset, rows in rows_by_asset(assets[running]).items()}
     return {asset: rows for asset, rows in every.items() if len(rows) >= FEWEST_BASELINE_ROWS}

@@ -10,7 +10,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
 from somwatch.detection.sensors.conditions import infer_conditions
 from somwatch.detection.sensors.outages import outages
-from somwatch.detection.sensors.running import running_scale, unmarked_stops
+from somwatch.detection.sensors.running import at_a_stop, learn_zeros, running_scale
 from somwatch.detection.settings import LIMIT_SCALES, Settings
 from somwatch.errors import InputError
 from somwatch.recordings.habits import is_counter, stretches, wild_values
@@ -47,6 +47,7 @@ class Profile(NamedTuple):
     low_limit: Doubles  # hard limits, as given in the settings
     high_limit: Doubles
     noise: Doubles  # the median move from one reading to the next; 0 if it is not known
+    zero: Doubles  # a smaller value is that of a stop, and has no baseline; 0 if it showed no stops
 
     @property
     def judged(self) -> Flags:
@@ -88,7 +89,8 @@ def learn_profile(
     """
     settings.check_names(sensors)
     conditions = infer_conditions(sensors) if settings.conditions is None else settings.conditions
-    fields, wild, frozen, stopped = [], {}, {}, unmarked_stops(as_read)
+    zeros = learn_zeros(as_read, starts)
+    fields, wild, frozen, stopped = [], {}, {}, at_a_stop(zeros, as_read)
     for j, sensor in enumerate(sensors):
         floor, ceiling = np.clip(settings.ranges.get(sensor, (-np.inf, np.inf)), -NEVER, NEVER)
         column = normal[:, j].copy()
@@ -104,6 +106,7 @@ def learn_profile(
         own = settings.of(sensor)
         fields.append(
             {
+                "zero": zeros[j],
                 "floor": floor,
                 "ceiling": ceiling,
                 "limit_scale": NEVER

@@ -18,6 +18,7 @@ from somwatch.detection.sensors.resolution import (
     rounded_hold,
     rounding_of,
 )
+from somwatch.detection.sensors.running import offset_at
 from somwatch.detection.sensors.units import in_another_unit, is_upset
 from somwatch.detection.state import SensorAt, live_line, state_of
 from somwatch.detection.verdicts import Reason
@@ -82,7 +83,8 @@ def _are_most(still: int, lively: int, usable: int) -> bool:
 
 
 @routine
-def _standardised(value: float, middle: float, scale: float) -> float:
+def _standardised(value: float, centre: float, scale: float, zero: float, baseline: float) -> float:
+    middle = centre + offset_at(zero, baseline, value)
     return min(max((value - middle) / scale, -FARTHEST), FARTHEST)
 
 
@@ -109,7 +111,9 @@ def _take_ordinary(
         within = (bounds[0, j] <= value) & (value <= bounds[1, j]) & (leap > 0) & (leap <= bounds[2, j])
         ordinary[j] = within & (settled[j] > 0) & (not on_grid(value, profile.grid[j]))
     for j in range(len(values)):
-        deviations = _standardised(values[j], profile.centre[j] + baseline[j], profile.scale[j])
+        deviations = _standardised(
+            values[j], profile.centre[j], profile.scale[j], profile.zero[j], baseline[j]
+        )
         scaled[j] = deviations if ordinary[j] else 0.0
     for j in range(len(values)):
         last[j] = values[j] if ordinary[j] else last[j]
@@ -142,7 +146,7 @@ def validate(
     ordinary, bounds = scratch(sensors, np.bool_), scratch((3, sensors), np.float64)
     others, spare = scratch(sensors, np.int64), scratch(at.part[1], np.float64)
     role, centre, scale, low, high, floor, ceiling, wild, grid = profile[:9]
-    suspect_hold, frozen_hold, longest_gap, limit_scale, low_limit, high_limit, noise = profile[9:]
+    suspect_hold, frozen_hold, longest_gap, limit_scale, low_limit, high_limit, noise, zero = profile[9:]
     for j in range(sensors):
         bounds[0, j], bounds[1, j] = max(floor[j], low_limit[j]), min(ceiling[j], high_limit[j])
         bounds[2, j] = min(high[j] - low[j], wild[j]) if role[j] <= Role.SPARSE.value else 0
@@ -205,13 +209,13 @@ def validate(
                     found[j] = Cause.MISSING.value if np.isnan(value) else Cause.IMPOSSIBLE.value
                     found[j] = Cause.WRONG_UNIT.value if other else found[j]
                 elif role[j] == Role.SPARSE.value and seen:
-                    scaled[row, j] = _standardised(last, middle, scale[j])
+                    scaled[row, j] = _standardised(last, centre[j], scale[j], zero[j], offset)
                     continue
                 tolerance[row, j] = np.inf
                 continue
             usable += 1
             state[at.absent + j] = state[at.converted + j] = 0
-            scaled[row, j] = _standardised(value, middle, scale[j])
+            scaled[row, j] = _standardised(value, centre[j], scale[j], zero[j], offset)
 
             held, rounding, unproven = 0.0, state[at.rounding + j], state[at.unproven + j]
             if leap == 0 and seen:
