@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from somwatch.detection import teaching
+from somwatch.detection.history import spread_evenly
 from somwatch.detection.normal.baselines import Baseline
 from somwatch.errors import InputError
 from somwatch.recordings.recording import Recording
@@ -29,8 +30,7 @@ def give(store: Store, asset: str, request: BaselineRequest, readings: Recording
     version, model = store.models.for_asset(asset)
     period = teaching.healthy_period(model, readings, asset=asset)
     most = int(np.clip(KEPT_VALUES // len(period.sensors), *KEPT_ROWS))
-    rows = np.linspace(0, len(period) - 1, min(len(period), most)).round().astype(int)
-    kept = Recording(period.sensors, period.values[rows])
+    kept = Recording(period.sensors, period.values[spread_evenly(len(period), most)])
     baseline = _learn(model, kept)
     judging = teaching.with_baselines(model, in_force(store, [asset], model))
     if not force and (doubt := teaching.doubt_about_baseline(judging, period, asset, baseline)):

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from somwatch.alarms import Alarm, AlarmState, Kind
-from somwatch.alarms.alarm import HELD
+from somwatch.alarms.alarm import AWAITING, HELD
 from somwatch_service.receiver_metrics import receiver_series
 from somwatch_service.source_metrics import source_series
 from somwatch_service.standing import Ranked, count_blind, count_states, worst_first
@@ -19,8 +19,6 @@ CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 ALARM_SERIES = 5_000  # of each lesser kind, in each of the two metrics that name an alarm's asset
 NEVER_CAPPED = (Kind.FAULT, Kind.UNKNOWN)  # the limit on assets bounds these
-
-_UNACKNOWLEDGED = (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
 
 _Samples = Iterable[tuple[dict[str, str], float | None]]  # labels, and a value if there is one
 
@@ -92,7 +90,7 @@ def _plant(store: Store, max_assets: int) -> Iterator[Metric]:
     opened = (({"kind": kind.value, "state": state.value}, counts[kind, state]) for kind, state in cells)
     yield _family("alarms_open", "Open alarms.", opened)
     active, more_active = _alarm_series(a for a in alarms if a.active and a.state not in HELD)
-    waiting, more_waiting = _alarm_series(a for a in alarms if a.state in _UNACKNOWLEDGED)
+    waiting, more_waiting = _alarm_series(a for a in alarms if a.state in AWAITING)
     meaning = "1 while an alarm's condition lasts, unless it is shelved, suppressed or out of service."
     yield _family("alarm_active", meaning, active)
     yield _family("alarm_unacknowledged", "1 until an alarm is acknowledged.", waiting)

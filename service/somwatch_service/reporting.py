@@ -110,9 +110,9 @@ def gather(store: Store, choice: PeriodChoice, pattern: str = "") -> PeriodRepor
 def _present(assets: Sequence[Asset], now: float) -> float:
     """The clock, unless most assets' readings go by quite another one."""
     offsets = [
-        datetime.fromisoformat(asset.verdict["time"]).timestamp() - asset.heard_at.timestamp()
+        read_at.timestamp() - asset.heard_at.timestamp()
         for asset in assets
-        if asset.verdict and asset.verdict["time"] and not asset.verdict.get("past")
+        if asset.verdict and (read_at := asset.read_at) and not asset.verdict.get("past")
     ]
     offset = median_high(offsets or [0.0])
     return now + offset if abs(offset) > OTHER_CLOCK_S else now

@@ -1,6 +1,5 @@
 """The normal history without its upsets, and the fit to what is left."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -61,13 +60,12 @@ def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
     as_read, starts, _ = end_to_end(history.normal, len(history.sensors))
 
     def validated(baselines: Baselines, zeros: Doubles) -> tuple[History, Profile, list[str], Doubles, Runs]:
-        examples = tuple(without_baselines(history.faulty.examples, baselines, zeros))
-        normal = without_baselines(history.normal, baselines, zeros)
+        corrected = without_baselines(history, baselines, zeros)
+        normal, examples = corrected.normal, corrected.faulty.examples
         values, faulty = (end_to_end(runs, len(history.sensors))[0] for runs in (normal, examples))
         profile, notes = learn_profile(
             history.sensors, values, starts, follows_on(normal), faulty, settings, as_read
         )
-        corrected = history._replace(normal=normal, faulty=replace(history.faulty, examples=examples))
         return corrected, profile, notes, values, Runs.validate(profile, values, starts)
 
     baselines: Baselines = {}

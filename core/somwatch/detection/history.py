@@ -143,7 +143,9 @@ def gather(
         if label != NORMAL:
             examples += _excerpts(found, _kept_rows(len(sensors)))
             led_up = [each for each in found if each.unlabelled >= 12]
-            lead_ups += [_lead_up(led_up[k], sampling.period) for k in _evenly(len(led_up), MOST_LEAD_UPS)]
+            lead_ups += [
+                _lead_up(led_up[k], sampling.period) for k in spread_evenly(len(led_up), MOST_LEAD_UPS)
+            ]
     return History(sensors, sampling, normal, Excerpts(tuple(examples), tuple(lead_ups)), rows, notes)
 
 
@@ -222,7 +224,8 @@ def _stretches(
                 lead_from = start if label == NORMAL else stop
 
 
-def _evenly(count: int, most: int) -> list[int]:
+def spread_evenly(count: int, most: int) -> list[int]:
+    """No more than `most` of `count` places, evenly apart from the first to the last."""
     return list(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
@@ -234,7 +237,7 @@ def _excerpts(found: list[_Stretch], budget: int) -> list[Recording]:
     length = total if total <= budget else min(PIECE_ROWS, budget // 8, max(budget // assets, 30))
     pieces = [(stretch, start) for stretch in found for start in range(0, len(stretch.rows), length)]
     excerpts = []
-    for chosen in _evenly(len(pieces), max(1, len(pieces) * budget // max(total, 1))):
+    for chosen in spread_evenly(len(pieces), max(1, len(pieces) * budget // max(total, 1))):
         (source, label, rows, lead, _), start = pieces[chosen]
         rows = rows[start : start + length]
         if label != NORMAL and start == 0:

@@ -246,7 +246,7 @@ class Model:
         return np.asarray(states[slots, at.part[0] + at.interval])
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
-        """An asset's failed sensors, each with its cause: missing, frozen, impossible, changed or stuck."""
+        """An asset's failed sensors, each with the name of its `Cause`, such as missing or frozen."""
         return self.detector.failed_sensors(state)
 
     @property

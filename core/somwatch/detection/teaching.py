@@ -67,12 +67,7 @@ def teach(
     )
     count = episode.rows.get(label, 0)
     baselines = {**model.baselines, **(baselines or {})}
-    zeros = model.basis.profile.zero
-    examples = tuple(without_baselines(episode.faulty.examples, baselines, zeros))
-    episode = episode._replace(
-        normal=without_baselines(episode.normal, baselines, zeros),
-        faulty=replace(episode.faulty, examples=examples),
-    )
+    episode = without_baselines(episode, baselines, basis.profile.zero)
     if count < FEWEST_ROWS:
         raise InputError(f"Teaching needs at least {FEWEST_ROWS} readings of the episode, and found {count}.")
 

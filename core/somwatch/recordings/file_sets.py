@@ -18,6 +18,7 @@ from somwatch.recordings.headings import STATISTICS, is_anonymous
 from somwatch.recordings.long_form import read_long
 from somwatch.recordings.names import plain_name
 from somwatch.recordings.notes import Notes, counted, listed
+from somwatch.recordings.numbers import has_numbers
 from somwatch.recordings.options import ReadOptions
 from somwatch.recordings.patterns import key
 from somwatch.recordings.reader import file_chunks, join_chunks
@@ -75,7 +76,7 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
 
 def _measured(recording: Recording) -> list[str]:
     """Its sensors that have numbers. Words count under a name such as `value`, or if there is no other."""
-    names = [recording.sensors[k] for k in np.flatnonzero(~np.isnan(recording.values).all(axis=0))]
+    names = [recording.sensors[k] for k in np.flatnonzero(has_numbers(recording.values))]
     numeric = [name for name in names if name not in recording.words]
     return numeric or list(filter(is_anonymous, recording.sensors)) or list(recording.sensors)
 
@@ -92,10 +93,10 @@ def _span(recording: Recording) -> tuple[float, float]:
 def _at_once(recordings: Sequence[Recording], share: float = 0.5) -> Iterator[tuple[Recording, Recording]]:
     """Pairs of files, of the same assets, in which this share of the shorter one falls within the other."""
     spans = sorted(((*_span(each), k) for k, each in enumerate(recordings) if len(each)))
-    for (_, end, k), (later, last, j) in pairwise(spans):
+    for (start, end, k), (later, last, j) in pairwise(spans):
         one, other = recordings[k], recordings[j]
         same = one.assets is None or other.assets is None or set(one.assets) & set(other.assets)
-        if same and min(end, last) - later >= share * min(last - later, np.ptp(_span(one))):
+        if same and min(end, last) - later >= share * min(last - later, end - start):
             yield one, other
 
 

@@ -231,7 +231,7 @@ def _with_groups(names: list[str], groups: Row) -> list[str]:
     """Tell repeated names apart by the row above, where a merged cell names several columns."""
     counts, group, result = Counter(names), "", []
     for column, name in enumerate(names):
-        group = (groups[column] if column < len(groups) else "") or group
+        group = _cell(groups, column) or group
         qualify = name and counts[name] > 1 and any(groups[1:])
         result.append(f"{group} {name}".strip() if qualify else name)
     return result
@@ -239,9 +239,10 @@ def _with_groups(names: list[str], groups: Row) -> list[str]:
 
 def _with_descriptions(names: list[str], row: Row) -> list[str]:
     """Tell repeated names apart by the row below. Numbering them would tie each to its position."""
-    counts, below = Counter(names), [*row, *[""] * len(names)]
+    counts = Counter(names)
     return [
-        f"{name} {below[k]}".strip() if name and counts[name] > 1 else name for k, name in enumerate(names)
+        f"{name} {_cell(row, k)}".strip() if name and counts[name] > 1 else name
+        for k, name in enumerate(names)
     ]
 
 

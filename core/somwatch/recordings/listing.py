@@ -10,13 +10,14 @@ from somwatch.recordings.table import ROW, Table, as_frame, as_text
 
 
 def read_listing(
-    table: Table, what: str, names: Mapping[str, Sequence[str]], needed: Sequence[str], most: int, remedy: str
+    table: Table, what: str, names: Mapping[str, Sequence[str]], most: int, remedy: str
 ) -> pl.DataFrame:
     """The filled rows. `names` gives each column's spellings, and `remedy` is for more than `most` rows."""
     by_key = {key(name): name for name in reversed(table.columns)}
     found = {role: next((by_key[k] for k in keys if k in by_key), None) for role, keys in names.items()}
-    if lacking := [role for role in needed if found[role] is None]:
-        wanted = f"{', '.join(needed[:-1])} and {needed[-1]}"
+    if lacking := [role for role in names if found[role] is None]:
+        *first_roles, last_role = names
+        wanted = f"{', '.join(first_roles)} and {last_role}"
         problem = f"{what} need the columns {wanted}; {listed(table.columns)} has no {lacking[0]}."
         raise table.notes.error(problem)
     if unused := [name for name in table.columns if name not in found.values() and table.sample(name)]:
@@ -26,7 +27,7 @@ def read_listing(
         pl.DataFrame({role: as_text(rows[name]) for role, name in found.items() if name}).hstack([rows[ROW]])
     ]
     parts[0] = parts[0].filter(pl.any_horizontal(pl.exclude(ROW) != ""))
-    if all(found[role] in table.units for role in needed):  # a first line such as K1,A,V looks like units
+    if all(found[role] in table.units for role in names):  # a first line such as K1,A,V looks like units
         first = {role: table.units.get(name, "") for role, name in found.items() if name}
         parts.insert(0, pl.DataFrame(first).with_columns((table.first[ROW].head(1) - 1).alias(ROW)))
     return pl.concat(parts)

@@ -19,7 +19,7 @@ _NAMES = {
 def read_tags(path: str | PathLike[str]) -> TagMap:
     """Read a table of tags from any kind of file that recordings come in."""
     with open_table(Path(path), None) as table:
-        cells = read_listing(table, "tags", _NAMES, tuple(_NAMES), MOST_LINES, "Use a pattern instead.")
+        cells = read_listing(table, "tags", _NAMES, MOST_LINES, "Use a pattern instead.")
     tags: dict[str, dict[str, str]] = {}
     for line in cells.iter_rows(named=True):
         tag, asset, sensor = (line[name] for name in _NAMES)

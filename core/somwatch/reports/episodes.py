@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somwatch.recordings.recording import NORMAL, Recording
+from somwatch.recordings.recording import NORMAL, Recording, rows_by_asset
 
 Indices = NDArray[np.intp]
 
@@ -33,10 +33,7 @@ def by_asset(recording: Recording) -> Iterator[tuple[str | None, Recording]]:
     labels = np.full(len(recording), NORMAL, dtype=object) if recording.labels is None else recording.labels
     groups: dict[str | None, Indices | slice] = {None: slice(None)}
     if recording.assets is not None:
-        rows: dict[str, list[int]] = {}
-        for row, name in enumerate(recording.assets.tolist()):
-            rows.setdefault(name, []).append(row)
-        groups = {name: np.array(own) for name, own in rows.items()}
+        groups = dict(rows_by_asset(recording.assets).items())
     for asset, own in groups.items():
         times = None if recording.times is None else recording.times[own]
         assets = None if recording.assets is None else recording.assets[own]

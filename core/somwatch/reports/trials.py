@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from somwatch.alarms.alarm import PROCESS_KINDS, Kind
 from somwatch.alarms.replay import replay_events
-from somwatch.detection.history import asset_of
+from somwatch.detection.history import asset_of, spread_evenly
 from somwatch.detection.matching import align
 from somwatch.detection.model import BATCH_CELLS, Model
 from somwatch.detection.parameters import LASTING_ROWS
@@ -127,7 +127,7 @@ def _stretches(grounds: Sequence[Ground], rows: int) -> list[_QuietStretch]:
         for run in ground.quiet
         for start in range(len(run) % rows, len(run), rows)  # the spare rows first, as a warm-up
     ]
-    return [found[k] for k in np.linspace(0, len(found) - 1, min(len(found), TRIES[1])).round().astype(int)]
+    return [found[k] for k in spread_evenly(len(found), TRIES[1])]
 
 
 def _plan(sensors: Indices, stretches: int, most: int) -> dict[int, list[_Trial]]:

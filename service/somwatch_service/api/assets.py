@@ -164,7 +164,7 @@ def get_asset(store: TheStore, asset: str, sensors: SensorChoice = None) -> Json
     # The alarms' blame comes first because it holds still, where a verdict's changes with every reading.
     blamed = [blame.sensor for alarm in alarms for blame in alarm.blame]
     blamed += [blame["sensor"] for blame in (found.verdict or {}).get("blamed", ())]
-    trend = trend_of(store, store.trail(asset), blamed, sensors)
+    trend = trend_of(store, store.trail_of(found), blamed, sensors)
     standing = standing_of(found, [alarm for alarm in alarms if alarm.stream == found.stream])
     return Json(
         AssetDetail(**fields_of(found), standing=standing, now=store.now(), alarms=alarms, trend=trend)

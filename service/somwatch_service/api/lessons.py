@@ -67,9 +67,8 @@ def teach_from_alarm(store: TheStore, caller: Caller, id: str, details: TeachReq
     alarm = evidence.alarm
     active, model = store.models.for_asset(alarm.asset)
     label = teaching.known_label(model, details.label)
-    judging = teaching.with_baselines(model, baselines.in_force(store, [alarm.asset], model))
     lasting = label == NORMAL and alarm.active and alarm.kind in PROCESS_KINDS
-    suits = lasting and teaching.suits_baseline(judging, evidence.recording(NORMAL))
+    suits = lasting and _suits_baseline(store, model, alarm.asset, evidence.recording(NORMAL))
     lesson = TaughtAlarm(id, alarm.asset, label, details.advice, details.by or caller, suits)
     return _add(store, active.name, lesson, _notes(store, evidence, lesson))
 
@@ -86,16 +85,20 @@ def teach_from_period(store: TheStore, caller: Caller, asset: str, details: Peri
     readings = marked_period(store, asset, since, until, teaching.FEWEST_ROWS)
     active, model = store.models.for_asset(asset)
     label = teaching.known_label(model, details.label)
-    judging = teaching.with_baselines(model, baselines.in_force(store, [asset], model))
     # A shift that has ended calls for no baseline.
-    alarms = store.trends.alarms(asset, since.timestamp(), until.timestamp())
-    lasting = label == NORMAL and any(alarm.active and alarm.kind in PROCESS_KINDS for alarm in alarms)
-    suits = lasting and teaching.suits_baseline(judging, evenly(readings))
+    alarms = store.trends.alarms(asset, since.timestamp(), until.timestamp()) if label == NORMAL else []
+    lasting = any(alarm.active and alarm.kind in PROCESS_KINDS for alarm in alarms)
+    suits = lasting and _suits_baseline(store, model, asset, evenly(readings))
     signed = details.advice, details.by or caller, suits
     lesson = TaughtAlarm(period_id(asset, since, until), asset, label, *signed, since=since, until=until)
     return _add(
         store, active.name, lesson, [f"It was taught from {len(readings):,} readings of that period."]
     )
+
+
+def _suits_baseline(store: Store, model: "Model", asset: str, readings: Recording) -> bool:
+    judging = teaching.with_baselines(model, baselines.in_force(store, [asset], model))
+    return teaching.suits_baseline(judging, readings)
 
 
 def period_id(asset: str, since: datetime | None, until: datetime | None) -> str:
@@ -176,8 +179,8 @@ def _notes(store: Store, evidence: Evidence, lesson: TaughtAlarm) -> list[str]:
     alarm, notes = evidence.alarm, []
     ended = alarm.returned_at
     with suppress(NotFound):
-        if alarm.active and (latest := (store.asset(alarm.asset).verdict or {}).get("time")):
-            ended = datetime.fromisoformat(latest)
+        if alarm.active:
+            ended = store.asset(alarm.asset).read_at or ended
     if lesson.label == NORMAL and ended:
         unrecorded = ended.timestamp() - evidence.trail.times[-1]
         if unrecorded > UNRECORDED_SHARE * (ended - alarm.raised_at).total_seconds():

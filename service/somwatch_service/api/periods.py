@@ -21,8 +21,7 @@ def marked_period(
     if since and until and since >= until:
         raise InputError("The period must end after it begins.")
     found, readings = store.asset(asset), store.trends.readings(asset, since, until)
-    latest = datetime.fromisoformat(time) if (time := (found.verdict or {}).get("time")) else None
-    step = timedelta(seconds=found.interval_s or 0)
+    latest, step = found.read_at, timedelta(seconds=found.interval_s or 0)
     if (
         until
         and until

@@ -1,12 +1,13 @@
 """`somwatch alarms`: the alarms of a running service."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Any, Literal
 
 import typer
 
 from somwatch.alarms import AlarmState, Kind
+from somwatch.alarms.alarm import AWAITING
 from somwatch.errors import InputError
 from somwatch.recordings.names import in_words
 from somwatch_service.cli.remote import LOCAL_URL, ByOption, ReasonOption, UrlOption, call, print_table
@@ -32,8 +33,8 @@ _Yes = Annotated[bool, typer.Option("--yes", help="Do not ask about the alarms t
 _PAGE = 1000  # alarms in one request
 _SOUNDING = AlarmState.UNACKNOWLEDGED, AlarmState.ACKNOWLEDGED, AlarmState.RETURNED
 # Each one's help, and the states in which options choose an alarm for it.
-_ACTIONS = {
-    "ack": ("Acknowledge alarms.", (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)),
+_ACTIONS: dict[str, tuple[str, Collection[AlarmState]]] = {
+    "ack": ("Acknowledge alarms.", AWAITING),
     "unack": ("Take acknowledgements back.", (AlarmState.ACKNOWLEDGED,)),
     "shelve": ("Silence alarms for a time.", _SOUNDING),
     "unshelve": ("End shelving early.", (AlarmState.SHELVED,)),

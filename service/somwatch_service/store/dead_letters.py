@@ -1,7 +1,6 @@
 """Entries that could not be used: recording, listing, retrying and dismissing them."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -87,12 +86,8 @@ class DeadLetterOffice:
                 raise InputError(f"{id_!r:.60} is not the id of a dead letter.")
             parts.append(match)
         for keys in self._streams():
-            if own := [part[2] for part in parts if int(part[1]) == _number(keys)]:
+            if own := [part[2] for part in parts if int(part[1]) == keys.number]:
                 yield keys, sorted(own, key=order)
-
-
-def _number(keys: Keys) -> int:
-    return zlib.crc32(keys.stream.encode())
 
 
 def _letter(keys: Keys, id_: bytes, fields: dict[bytes, bytes]) -> DeadLetter:
@@ -101,7 +96,7 @@ def _letter(keys: Keys, id_: bytes, fields: dict[bytes, bytes]) -> DeadLetter:
     )
     at = datetime.fromtimestamp(order(id_)[0] / 1000, UTC)
     retryable = _entry_again(fields) is not None
-    return DeadLetter(f"{_number(keys)}-{id_.decode()}", keys.stream, entry, at, reason, excerpt, retryable)
+    return DeadLetter(f"{keys.number}-{id_.decode()}", keys.stream, entry, at, reason, excerpt, retryable)
 
 
 def _entry_again(fields: dict[bytes, bytes]) -> list[bytes] | None:

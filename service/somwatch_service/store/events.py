@@ -3,7 +3,6 @@
 import heapq
 import re
 import time
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -105,7 +104,7 @@ class Events:
         """
         if cursor is not None and not re.fullmatch(rf"[0-9]{{1,10}}:{_ID}(,[0-9]{{1,10}}:{_ID})*", cursor):
             raise InputError("The cursor is not the id of an event.")
-        streams = {_number(keys): keys.events for keys in self._streams()}
+        streams = {keys.number: keys.events for keys in self._streams()}
         if cursor is None:
             end = int(since.timestamp() * 1000) - 1 if since else "+"
             ends = {
@@ -137,7 +136,7 @@ class Events:
         return events, _cursor(seen)
 
     def _alarm_logs(self) -> list[_Log[AlarmEvent]]:
-        return [(keys.events, _number(keys), decode_event) for keys in self._streams()]
+        return [(keys.events, keys.number, decode_event) for keys in self._streams()]
 
     def _search(
         self,
@@ -192,10 +191,6 @@ def read_after(
 def _within(event: AlarmEvent | BaselineEvent, since: datetime | None, until: datetime | None) -> bool:
     at = event.at.timestamp()
     return (since is None or at >= since.timestamp()) and (until is None or at <= until.timestamp())
-
-
-def _number(keys: Keys) -> int:
-    return zlib.crc32(keys.stream.encode())
 
 
 def _cursor(seen: dict[int, str]) -> str:

@@ -1,6 +1,7 @@
 """Every Redis key, named in one place."""
 
 import re
+import zlib
 
 from somwatch.errors import InputError
 from somwatch_service.names import check_name
@@ -31,6 +32,7 @@ class Keys:
             raise InputError(f"The stream name {stream!r} has a brace that is not part of a hash tag.")
         self._prefix = prefix = f"somwatch:{{{tag[1]}}}:{stream}:" if tag else f"somwatch:{{{stream}}}:"
         self.stream = stream
+        self.number = zlib.crc32(stream.encode())  # stands for it in ids and cursors
         self.lease = prefix + "lease"  # string that expires: the worker's id
         self.head = prefix + "head"  # hash: format, fence, progress, routing, receivers
         self.states = prefix + "states"  # hash: asset -> its state at the last checkpoint

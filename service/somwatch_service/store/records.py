@@ -70,6 +70,12 @@ class Asset:
         """It has been off since its first reading, and has not been given a baseline since."""
         return not self.baseline_id and (self.verdict or {}).get("baseline") == "needed"
 
+    @property
+    def read_at(self) -> datetime | None:
+        """The time that its latest reading states, which may be by another clock than `heard_at`."""
+        time = (self.verdict or {}).get("time")
+        return datetime.fromisoformat(time) if time else None
+
 
 def decode_assets(stored: Iterable[bytes | None]) -> list[Asset]:
     return msgspec.json.decode(b"[%b]" % b",".join(filter(None, stored)), type=list[Asset])

@@ -6,7 +6,6 @@ The parts stay where they were written, each as safe from crashes as the rest, a
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
 
 from somwatch_service.store.health import as_of_now
 from somwatch_service.store.keys import Keys
@@ -19,8 +18,8 @@ def follows(stay: Asset, earlier: Asset) -> bool:
     """Whether an asset has gone on in this stay. A back-fill or a copy says nothing of how it is now."""
     if not stay.readings or stay.heard_at <= earlier.heard_at:
         return False
-    time, before = ((each.verdict or {}).get("time") for each in (stay, earlier))
-    return not (time and before) or datetime.fromisoformat(time) > datetime.fromisoformat(before)
+    time, before = stay.read_at, earlier.read_at
+    return time is None or before is None or time > before
 
 
 class Stays:

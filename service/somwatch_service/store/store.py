@@ -195,7 +195,11 @@ class Store:
 
         It can be behind the asset's latest verdict. `wait_s` is how long to wait for it to catch up.
         """
-        asset, deadline = self.asset(name), time.monotonic() + wait_s
+        return self.trail_of(self.asset(name), wait_s)
+
+    def trail_of(self, asset: Asset, wait_s: float = 0) -> Trail:
+        """As `trail`, of an asset that has been read already."""
+        name, deadline = asset.asset, time.monotonic() + wait_s
         keys = _keys(asset.stream)
         note_watching(self._server, keys, name)
         while time.monotonic() < deadline and last_reading(self._server, keys.trail(name)) < asset.readings:

@@ -33,6 +33,12 @@ class StreamState:
         self.progress.counts.lost += unread
         self.progress.lost_at, self.lag = self.now, 0
 
+    def start_again(self, unread: int) -> None:
+        """The stream was replaced, so no place in the old one holds."""
+        self.note_reset(unread)
+        self.progress.done = self.progress.saved = Cursor()
+        self.progress.saving = {}
+
 
 def recover(
     store: Store, lease: Lease, options: WorkerOptions, active: ActiveModels, previous: StreamState | None
@@ -61,9 +67,7 @@ def recover(
         stored.info.now,
     )
     if stored.progress and not stored.info.marked:
-        state.note_reset(previous.lag if previous else 0)
-        progress.done = progress.saved = Cursor()
-        progress.saving = {}
+        state.start_again(previous.lag if previous else 0)
     elif previous and previous.written_entries > progress.counts.entries:
         state.note_reset(0)  # Redis has gone back, to a replica or a snapshot
     after = progress.saved.entry

@@ -22,7 +22,6 @@ from somwatch_service.store import Asset, Store
 from somwatch_service.store.boards import Boards
 from somwatch_service.store.lease import Checkpoint, Commit, Lease, PendingWork
 from somwatch_service.store.reader import Batch, Reader
-from somwatch_service.store.records import Cursor
 from somwatch_service.store.trails import TrailRows
 from somwatch_service.worker.checkpoints import Checkpoints
 from somwatch_service.worker.clips import Clips
@@ -112,9 +111,7 @@ class Session:
         self._state.now = batch.now
         if batch.replaced:
             self._lease.check_rights()  # or it would look replaced for ever
-            self._state.note_reset(self._state.lag)
-            self._state.progress.done = self._state.progress.saved = Cursor()
-            self._state.progress.saving = {}
+            self._state.start_again(self._state.lag)
             self.begin()
             return False
         if active is not self._followed:

@@ -7,7 +7,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags, Singles, Slots
-from somwatch.detection.history import asset_of
+from somwatch.detection.history import History, asset_of
 from somwatch.detection.limits.charts import ControlLimits, Statistic
 from somwatch.detection.limits.learning import chart_statistics
 from somwatch.detection.normal.baselines import (
@@ -29,15 +29,15 @@ from somwatch.recordings.recording import Recording, rows_by_asset
 Baselines = dict[str, Baseline]
 
 
-def without_baselines(
-    runs: Sequence[Recording], baselines: Mapping[str, Baseline], zeros: Doubles
-) -> list[Recording]:
-    """The readings as the fleet's average machine would have given them."""
-    offsets = (baselines.get(asset_of(run)) for run in runs)
-    return [
-        replace(run, values=run.values - offset_at(zeros, own.offset, run.values)) if own else run
-        for run, own in zip(runs, offsets, strict=True)
-    ]
+def without_baselines(history: History, baselines: Mapping[str, Baseline], zeros: Doubles) -> History:
+    """The normal runs and the faults' examples, as the fleet's average machine would have given them."""
+
+    def corrected(run: Recording) -> Recording:
+        own = baselines.get(asset_of(run))
+        return replace(run, values=run.values - offset_at(zeros, own.offset, run.values)) if own else run
+
+    faulty = replace(history.faulty, examples=tuple(map(corrected, history.faulty.examples)))
+    return history._replace(normal=list(map(corrected, history.normal)), faulty=faulty)
 
 
 def learn_baselines(

@@ -13,7 +13,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots, filled
 from somwatch.detection.state import LINES, LIVE, PAST, OrderAt
 from somwatch.detection.timing.marks import hash_of, look_up, mark
-from somwatch.detection.timing.sampling import Sampling
+from somwatch.detection.timing.sampling import Sampling, is_other_rate
 from somwatch.detection.verdicts import Reason
 from somwatch.som.compiled import kernel, routine
 
@@ -86,8 +86,8 @@ def _periods(sampling: Sampling, state: Doubles, at: OrderAt, step: float) -> fl
         state[at.last_step], state[at.older_step] = step, last
     elif not 0 < state[at.interval] < p.EARLY * sampling.period:
         return 1.0
-    periods = step / sampling.period
-    return periods if np.isfinite(sampling.gap) and not p.EARLY <= periods <= 1 / p.EARLY else 1.0
+    other_rate = np.isfinite(sampling.gap) and is_other_rate(step, sampling.period)
+    return step / sampling.period if other_rate else 1.0
 
 
 @kernel

@@ -34,6 +34,7 @@ def learn_sampling(steps: Doubles, grace_s: float | None) -> Sampling:
     return Sampling(period, gap, p.GRACE_PERIODS * period if grace_s is None else float(grace_s))
 
 
+@routine
 def is_other_rate(interval_s: float, period_s: float) -> bool:
     """Whether a feed's usual step is so far from the model's period that its user should know."""
     return not p.EARLY <= interval_s / period_s <= 1 / p.EARLY

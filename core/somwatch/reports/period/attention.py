@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from somwatch.alarms import AlarmState, Kind, Outcome
-from somwatch.alarms.alarm import HELD
+from somwatch.alarms import Kind, Outcome
+from somwatch.alarms.alarm import AWAITING, HELD
 from somwatch.recordings.names import in_words
 from somwatch.recordings.notes import counted
 from somwatch.reports.period.counting import POORLY_WATCHED, PeriodReport
@@ -38,7 +38,6 @@ def tasks_now(facts: PeriodFacts) -> Iterator[Task]:
         for asset in facts.fleet
         if asset.blind
     ]
-    waiting = AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED
     yield from _task("Inspect {} in a fault", "asset", list(map(trouble, having("fault", "unknown"))))
     yield from _task("Restore the watch on {}", "asset", blind)
     yield from _task(
@@ -48,7 +47,7 @@ def tasks_now(facts: PeriodFacts) -> Iterator[Task]:
     yield from _task("Give a baseline to {}", "asset", [a.name for a in facts.fleet if a.needs_baseline])
     held = [alarm.asset for alarm in facts.open_alarms if alarm.state in HELD]
     yield from _task("Review {} that operators have silenced", "alarm", held)
-    yield from _task("Acknowledge {}", "alarm", [a.asset for a in facts.open_alarms if a.state in waiting])
+    yield from _task("Acknowledge {}", "alarm", [a.asset for a in facts.open_alarms if a.state in AWAITING])
 
 
 def tasks_from_period(report: PeriodReport) -> Iterator[Task]:
