@@ -70,6 +70,16 @@ def test_an_event_in_a_data_gap_is_named_and_one_outside_the_period_is_not(plant
     assert [gap.label for gap in asked.events_in_gaps] == ["seal_leak"]
 
 
+def test_an_event_that_has_not_ended_can_lie_in_a_data_gap(plant_model):
+    run = replace(unseen(None), labels=None)
+    events = [Event(run.times[-1] + 3600, np.inf, "seal_leak")]
+    result = backtest(plant_model, run, events=events, options=ReadOptions(until="2031-01-01"))
+    (gap,) = json.loads(to_json(result))["events_in_gaps"]
+    assert (gap["label"], gap["end_time"]) == ("seal_leak", None)
+    (table,) = (table for table in wording.tables(result) if table.title == "Events in a data gap")
+    assert table.rows[0][-1] == "not ended"
+
+
 def test_a_wrong_name_is_caught_but_not_right(plant_model):
     (event,) = backtest(plant_model, unseen("cavitation", label="fouling")).events
     assert (event.somwatch.caught, event.named, event.named_right) == (True, "cavitation", False)

@@ -28,7 +28,7 @@ def events_in_gaps(
     unseen = without_readings(history, faults)
     foreign = set(without_readings(history, unseen, math.inf))
     own = sorted((event for event in unseen if event not in foreign), key=lambda event: event.start)
-    return [GapEvent(event.asset, event.label, event.start, event.end) for event in own]
+    return [GapEvent(e.asset, e.label, e.start, e.end if math.isfinite(e.end) else None) for e in own]
 
 
 def gap_warnings(gaps: Sequence[GapEvent], timezone: str) -> list[str]:

@@ -99,7 +99,7 @@ class GapEvent:
     asset: str | None
     label: str
     start_time: float
-    end_time: float
+    end_time: float | None  # None if it has not ended
 
 
 @dataclass(frozen=True)

@@ -195,7 +195,12 @@ def events(result: Backtest) -> ReportTable:
 
 def gap_events(result: Backtest) -> ReportTable:
     rows = [
-        (e.label, e.asset or "any", clock(e.start_time, result.timezone), clock(e.end_time, result.timezone))
+        (
+            e.label,
+            e.asset or "any",
+            clock(e.start_time, result.timezone),
+            "not ended" if e.end_time is None else clock(e.end_time, result.timezone),
+        )
         for e in result.events_in_gaps
     ]
     note = "No reading was recorded during these, so they count as neither caught nor missed."
