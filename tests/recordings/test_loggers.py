@@ -145,6 +145,9 @@ def test_a_bad_status_is_never_a_zero(parse, names, good, bad):
         (["800 kPa", "900 kPa", "1.2 MPa"], [800, 900, 1200], "kPa"),
         (["950 ms", "1.5 s", "2 min"], [0.95, 1.5, 120], "s"),
         (["500 mL/min", "1.5 L/min", "Bad"], [0.5, 1.5, NAN], "L/min"),
+        (["5 m\u03a9", "4 m\u03a9", "6 M\u03a9"], [5, 4, 6e9], "m\u03a9"),
+        (["5 mJ", "4 mJ", "6 MJ"], [5, 4, 6e9], "mJ"),
+        (["5 mPa", "4 mPa", "6 MPa"], [5, 4, 6e9], "mPa"),
     ],
 )
 @pytest.mark.parametrize("form", ["wide", "long", "wide with units", "long with units"])
@@ -157,6 +160,11 @@ def test_a_changing_prefix_is_converted(parse, cells, values, unit, form):
     )
     assert_values(recording, [[value] for value in values])
     assert recording.units == {"a": unit}
+
+
+@pytest.mark.parametrize(("cell", "unit"), [("MA", "mA"), ("MPa", "mpa"), ("mpa", "MPa"), ("MW", "mw")])
+def test_a_unit_in_one_letter_case_is_the_same_unit(parse, cell, unit):
+    assert_values(parse(table([f"5 {cell}", f"6 {cell}"]), units={"a": unit}), [[5], [6]])
 
 
 def test_a_prefix_without_a_unit_is_not_kelvin(parse):

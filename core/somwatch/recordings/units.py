@@ -29,6 +29,7 @@ _NAMED = {
     "hours": ("s", 3600.0), "day": ("s", 86_400.0), "days": ("s", 86_400.0), "t": ("g", 1e6),
     "": ("", 1.0), "k": ("", 1e3), "K": ("", 1e3), "M": ("", 1e6), "Mil": ("", 1e6), "Bil": ("", 1e9),
 }  # fmt: skip
+_MILLI_OR_MEGA = "[mM](?:W|J|Pa|[\u03a9\u2126]|[oO]hm)"  # units that are in use at both sizes
 _LONGEST = 100  # characters, of a number with its unit and flags
 
 
@@ -46,8 +47,9 @@ def in_base(unit: str) -> tuple[str, float] | None:
 
 def factor(unit: str, wanted: str) -> float | None:
     """What turns a value in one unit into the other, if only their sizes differ."""
-    # MA is far more often mA in capitals than a million amperes. Both mW and MW are common.
-    if unit == wanted or (unit.lower() == wanted.lower() and not re.match("[mM]W", unit)):
+    # MA is far more often mA in capitals than a million amperes, and mw is MW in small letters.
+    sized = re.match(_MILLI_OR_MEGA, unit) and re.match(_MILLI_OR_MEGA, wanted)
+    if unit == wanted or (unit.lower() == wanted.lower() and not sized):
         return 1.0
     one, other = in_base(unit), in_base(wanted)
     if one and other and one[0] != other[0]:
