@@ -42,6 +42,15 @@ def test_the_forms_of_a_reading(payload):
     assert read(ROWS, "p/A", payload) == [{"asset": "A", "time": 60, "flow": 1}]
 
 
+@pytest.mark.parametrize(
+    "payload",
+    ['{"flow": 1}', '{"readings": [{"flow": 1}]}', '{"name": "m", "fields": {"flow": 1}, "timestamp": 60}'],
+)
+@pytest.mark.parametrize("wrapped", ["\ufeff{}", "{}\0"])
+def test_a_byte_order_mark_or_a_closing_zero_spoils_no_form(payload, wrapped):
+    assert read(ROWS, "p/A", wrapped.format(payload)) == read(ROWS, "p/A", payload) != []
+
+
 def test_repeated_placeholders_join_levels():
     (reading,) = read("{asset}/+/{asset}/{tag}/{tag}/#", "north/x/P1/motor/amps/a/b", "1")
     assert (reading["asset"], reading["tag"]) == ("north/P1", "motor/amps")

@@ -34,7 +34,12 @@ def parse_json(text: bytes | str, what: str) -> Any:
 
 def parse_request(body: bytes) -> list[dict[str, Any]]:
     """The readings in a request's body, which is ours or Telegraf's."""
-    match content := parse_json(body, "The body is not JSON"):
+    return readings_in(parse_json(body, "The body is not JSON"))
+
+
+def readings_in(content: object) -> list[dict[str, Any]]:
+    """The same, of a body that has been parsed."""
+    match content:
         case {"readings": list(readings)} if all(isinstance(reading, dict) for reading in readings):
             return readings
         case {"metrics": metrics}:

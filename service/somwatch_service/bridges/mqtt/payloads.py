@@ -10,7 +10,7 @@ from somwatch.recordings.units import is_quantity
 from somwatch.values import sensor_value, state_word
 from somwatch_service.bridges.sources_file import MqttSource
 from somwatch_service.ingest.entries import MAX_JSON_BYTES
-from somwatch_service.ingest.json_readings import parse_json, parse_request
+from somwatch_service.ingest.json_readings import parse_json, readings_in
 from somwatch_service.ingest.readings import QUALITY_FIELDS, TAG_FIELDS, check_size
 from somwatch_service.names import asset_name
 
@@ -23,7 +23,7 @@ def parse_payload(payload: bytes) -> list[dict[str, Any]]:
     content = parse_json(_text(payload), "The payload is not JSON")
     match content:
         case {"readings": list()} | {"metrics": list()} | {"fields": dict()}:
-            return parse_request(payload)
+            return readings_in(content)
         case dict():
             return [content]
         case list() if all(isinstance(reading, dict) for reading in content):
