@@ -3,11 +3,11 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cache
 from urllib.parse import unquote_plus
 
 from somwatch.alarms import Alarm, Kind
+from somwatch_service.names import chooses
 
 _SCHEME = r"[A-Za-z0-9+.-]{1,32}://"
 
@@ -20,7 +20,7 @@ class Selection:
     assets: tuple[str, ...] = ()
 
     def __contains__(self, alarm: Alarm) -> bool:
-        named = (alarm.asset == asset or fnmatchcase(alarm.asset, asset) for asset in self.assets)
+        named = (chooses(asset, alarm.asset) for asset in self.assets)
         return (not self.kinds or alarm.kind in self.kinds) and (not self.assets or any(named))
 
     def __str__(self) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from fnmatch import fnmatchcase
 from statistics import median_high
 from zoneinfo import ZoneInfo
 
@@ -17,6 +16,7 @@ from somwatch.recordings.options import ReadOptions
 from somwatch.reports.period.counting import PeriodReport, alarm_span
 from somwatch.reports.period.facts import AssetNow, AssetPast, PeriodFacts
 from somwatch.reports.period.phrases import minute
+from somwatch_service.names import chooses
 from somwatch_service.standing import Ranked, worst_first
 from somwatch_service.store import AlarmFilter, Asset, Store
 from somwatch_service.store.records import MAX_PAGE
@@ -66,7 +66,7 @@ def gather(store: Store, choice: PeriodChoice, pattern: str = "") -> PeriodRepor
     """`pattern` chooses assets, as that of an assignment does."""
 
     def chosen(name: str) -> bool:
-        return pattern in ("", name) or fnmatchcase(name, pattern)
+        return not pattern or chooses(pattern, name)
 
     now, assets = store.now().timestamp(), [asset for asset in store.assets() if chosen(asset.asset)]
     present = _present(assets, now)

@@ -66,6 +66,13 @@ def test_each_url_chooses_by_kind_and_asset(store, pager):
     ]
 
 
+def test_a_name_with_brackets_chooses_only_that_asset(store, pager):
+    with serving(store, notify=f"{pager.channel}?assets=Pump%20%5B1%5D"):
+        raise_alarms(store, "Pump 1", "Pump [1]")
+        wait_for(lambda: [to.backlog for to in receivers(store)] == [0])
+    assert titles(pager) == ["Pump [1]: Fault, cavitation"]
+
+
 def test_a_fault_that_was_announced_as_unknown_reaches_those_who_chose_faults(store, pager):
     with serving(store, notify=f"{pager.channel}?kinds=fault"):
         raise_alarms(store, "Pump 3", condition=replace(CAVITATION, kind=Kind.UNKNOWN, fault="unknown"))

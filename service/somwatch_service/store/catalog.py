@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from fnmatch import fnmatchcase
 
 from somwatch.errors import InputError
-from somwatch_service.names import check_name
+from somwatch_service.names import check_name, chooses
 from somwatch_service.store.errors import Conflict, NotFound
 
 VERSIONS_KEPT = 20  # of each model, besides the active one and the one before it; and as many candidates
@@ -235,6 +234,4 @@ def assignment_of(assignments: dict[str, str], asset: str) -> str | None:
     """The asset's own name if that is assigned, or else the longest pattern that matches it."""
     if asset in assignments:
         return asset
-    patterns = (pattern for pattern in assignments if "*" in pattern or "?" in pattern)
-    matching = [pattern for pattern in patterns if fnmatchcase(asset, pattern)]
-    return max(matching, key=len, default=None)
+    return max((pattern for pattern in assignments if chooses(pattern, asset)), key=len, default=None)
