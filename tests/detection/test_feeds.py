@@ -153,6 +153,13 @@ def test_with_two_of_sixteen_sensors_an_asset_is_never_normal(skid, fault):
         assert verdicts.alarms[-1] & PROCESS
 
 
+@pytest.mark.parametrize("present", [2, 3, 5, 7])
+def test_a_few_sensors_at_a_time_raise_no_process_alarm_while_healthy(skid, present):
+    run, chance = skid_run(None, 2000), np.random.default_rng(present)
+    run.values[chance.random(run.values.shape).argsort(axis=1) >= present] = np.nan
+    assert not raised(skid.score(run))
+
+
 def test_too_few_sensors_clear_no_alarm(model):
     values = step(0.3 * LEAK, 8, rows=400)
     values[200:, 1:7] = np.nan
@@ -207,17 +214,60 @@ def test_a_dead_tag_that_could_be_resting_is_shown_up_by_the_others(skid, of_spa
     run.values[600:1500, j] = run.values[600, j]
     states = skid.new_states(1)
     verdicts = skid.advance(states, [0] * 1500, run.times[:1500], run.values[:1500])
-    assert (kinds(verdicts), skid.failed_sensors(states[0])) == (["sensor"], {"pump_speed": "frozen"})
+    assert (kinds(verdicts), skid.failed_sensors(states[0])) == (["sensor"], {"pump_speed": "stuck"})
     assert not skid.advance(states, [0] * 500, run.times[1500:], run.values[1500:]).alarms[100:].any()
 
 
-def test_a_process_alarm_on_a_value_that_has_long_been_held_says_so(skid):
-    run, j = with_deadband(skid_run(None, 2000, seed=5), of_span=True), skid.sensors.index("inlet_temp")
+@pytest.mark.parametrize("seed", range(5, 8))
+def test_a_dead_tag_raises_its_own_sensor_alarm_and_no_process_alarm(skid, seed):
+    healthy = with_deadband(skid_run(None, 2400, seed=seed), of_span=True)
+    for j, sensor in enumerate(skid.sensors):
+        values = healthy.values.copy()
+        values[600:, j] = values[600, j]
+        verdicts = skid.score(replace(healthy, values=values))
+        assert not raised(verdicts), sensor
+        failed = np.flatnonzero(verdicts.failed.any(axis=0)).tolist()
+        # Control loops hold two of these within their deadbands, and the others say little of the third.
+        assert failed == [j] or (not failed and sensor in ("outlet_temp", "tank_level", "inlet_temp"))
+
+
+@pytest.mark.parametrize("sensor", ["bearing_temp", "motor_current", "coolant_flow"])
+def test_a_value_that_was_wrong_when_it_was_sent_is_a_process_fault_however_long_it_is_held(skid, sensor):
+    run, j = skid_run(None, 700), skid.sensors.index(sensor)
+    run.values[400:, j] += 0.02 * run.values[:, j].max() + 3 * skid.smallest_change[sensor]
+    verdicts = skid.score(with_deadband(run, of_span=True))
+    assert kinds(verdicts) == ["process"]
+    assert (verdicts.alarms[450:] & PROCESS).all()
+
+
+@pytest.mark.parametrize("seed", [34, 39])
+def test_a_fault_that_drags_what_is_expected_of_a_held_tag_raises_no_sensor_alarm(skid, seed):
+    run = demo_plant.simulate("impeller_wear", rows=1200, onset=400, ramp=1000, seed=seed).recording
+    assert kinds(skid.score(with_deadband(run, of_span=True))) == ["process"]
+
+
+def test_a_dead_tag_s_alarm_stands_through_a_later_fault(skid):
+    run, j = with_deadband(skid_run("seal_leak", 1600, 1400, 5), True), skid.sensors.index("bearing_temp")
     run.values[600:, j] = run.values[600, j]
     verdicts = skid.score(run)
-    [sentence] = sentences(verdicts.take([verdicts.alarms.nonzero()[0][0]]))
-    assert "inlet temp" in sentence
-    assert "its tag is alive" in sentence
+    assert (kinds(verdicts), verdicts[-1]["alarms"]) == (["sensor", "process"], ["fault", "sensor"])
+
+
+def test_a_dead_tag_stays_failed_under_another_model(skid):
+    run, j = with_deadband(skid_run(None, 1600, seed=5), of_span=True), skid.sensors.index("bearing_temp")
+    run.values[600:, j] = run.values[600, j]
+    states, other = skid.new_states(1), somwatch.train(skid_run(None, 4000, seed=9))
+    skid.advance(states, [0] * 1300, run.times[:1300], run.values[:1300])
+    states = other.restore(skid.state_key, skid.stored(states[0]))[None]
+    verdicts = other.advance(states, [0] * 300, run.times[1300:], run.values[1300:])
+    assert (verdicts.failed[:, j].all(), raised(verdicts)) == (True, 0)
+
+
+@pytest.mark.parametrize(("of_span", "deadband"), [(True, 0.005), (True, 0.01), (False, 0.02)])
+def test_a_new_feed_raises_no_alarm_before_its_deadband_is_known(skid, of_span, deadband):
+    for seed in range(40):
+        run = with_deadband(skid_run(None, 120, seed=seed), of_span, deadband)
+        assert not skid.score(run).alarms.any(), seed
 
 
 def test_a_deadband_that_is_switched_off_for_a_while_is_learned_again(skid):

@@ -69,6 +69,23 @@ def test_a_healthy_back_fill_changes_nothing_of_a_live_fault(model, order):
     )
 
 
+@pytest.mark.parametrize("days", [2, 10])
+def test_days_of_an_outage_sent_at_once_change_nothing_of_a_live_fault(model, days):
+    back = 100 + days * DAY
+    values = with_faults(back + 200, (back + 20, back + 200, LEAK))
+    verdicts = deliver(model, values, np.r_[0:100, back : back + 100, 100:back, back + 100 : back + 200])
+    assert alarms(verdicts) == [(False, "leak", True)]
+    assert verdicts.past.sum() == days * DAY
+
+
+def test_a_clock_that_was_a_year_ahead_for_an_hour_is_followed_back_within_a_day(model):
+    times = START + PERIOD * np.arange(2 * DAY)
+    times[100:160] += 365 * 86_400
+    verdicts = model.score(record(readings(2 * DAY, 62), times=times))
+    assert np.isfinite(verdicts.score).all()
+    assert not verdicts.past[161 + DAY :].any()
+
+
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("live_rows", [1, 100])
 def test_a_fault_inside_a_back_fill_raises_one_past_alarm(model, order, live_rows):

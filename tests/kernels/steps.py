@@ -62,8 +62,17 @@ _STEPS = {
         },
     ),
     "validate": (pipeline, "valid", lambda result, given: {**result._asdict(), "reason": given["reason"]}),
+    "find_dead_tags": (
+        pipeline,
+        "held",
+        lambda result, given: {
+            **given["as_sent"]._asdict(),
+            "tolerance": result.tolerance,
+            "causes": result.causes,
+        },
+    ),
     "find_innovations": (pipeline, "temporal", _fields),
-    "mix_units": (pipeline, "local", _fields),
+    "mix_units": (pipeline, "local", lambda result, given: result._asdict() if given["imputed"] else {}),
     "score_charts": (pipeline, "charts", _fields),
     "weigh_evidence": (
         pipeline,
@@ -144,9 +153,10 @@ def run(detector, feeds, seed=0):
             step: SimpleNamespace(**{name: column[k] for name, column in columns.items()})
             for step, columns in kept.items()
         }
-        # Later steps see the means of a faster feed. `vetted` is what validation gave.
+        # Later steps see the means of a faster feed, and no dead tag. `vetted` is what validation gave.
         step, results["vetted"] = results["step"], copy(results["valid"])
-        results["valid"].scaled, results["valid"].tolerance = step.scaled, step.tolerance
+        results["valid"].scaled, results["valid"].tolerance = step.scaled, results["held"].tolerance
+        results["valid"].causes = results["held"].causes
         step.elapsed = results["order"].elapsed
         assets[slot].append(SimpleNamespace(time=float(times[k]), values=values[k], **results))
     return assets

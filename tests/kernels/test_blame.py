@@ -80,8 +80,6 @@ class Blame:
             symptoms[0] = Symptom.LEAPT
         elif valid.standstill >= row.decision.score:
             symptoms[0] = Symptom.STANDSTILL
-        elif valid.band[0, first] < valid.band[1, first]:
-            symptoms[0] = Symptom.HELD
         elif not plainly and first == row.decision.worst:
             lasting = Symptom.RUNNING_HIGH if charts.mean > 0 else Symptom.RUNNING_LOW
             symptoms[0] = Symptom.UNSTEADY if charts.statistic >= Statistic.SQUARE else lasting
@@ -96,6 +94,6 @@ def test_explanations_equal_their_twin(scene):
         tolerance = ROUNDING * scene.detector.profile.scale.max()
         assert_agree([row.explanation for row in rows], [twin.read(row) for row in rows], atol=tolerance)
     explanations = [row.explanation for row in scene.judged()]
-    tested_apart = {Symptom.STANDSTILL, Symptom.LEAPT, Symptom.HELD}
+    tested_apart = {Symptom.STANDSTILL, Symptom.LEAPT}
     assert {each.symptoms[0] for each in explanations} >= set(Symptom) - tested_apart
     assert any(each.blamed[-1] >= 0 for each in explanations)

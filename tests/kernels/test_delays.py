@@ -86,21 +86,12 @@ class Course:
 
 class Alarms:
     def __init__(self, margin, shewhart):
-        self.shewhart, self.course, sensors = shewhart, Course(0), len(shewhart)
-        self.margin, self.most = margin, p.MOST_SENSORS * sensors
+        self.shewhart, self.course = shewhart, Course(0)
+        self.margin, self.most = margin, p.MOST_SENSORS * len(shewhart)
         self.kind = self.fault = self.culprit = None  # of the standing process alarm
         self.on_delay, self.mean_score, self.joined = 0.0, 0.0, None
         self.calm = self.blind = self.conditions = 0
         self.proposals = []  # the same new name, from successive readings
-        self.belied = np.zeros(sensors)
-
-    def causes_of(self, row, calm):
-        """A held value that is left out has failed once calm readings have kept contradicting it."""
-        (low, high), expected = row.valid.band, row.local.expected
-        off = np.maximum(low - expected, expected - high) > self.shewhart * row.local.deviation
-        counts = calm & (low < high) & (self.belied < p.FROZEN_ROWS)
-        self.belied = np.isinf(row.valid.tolerance) * np.maximum(self.belied + counts * (2 * off - 1), 0)
-        return np.where(row.valid.causes, row.valid.causes, Cause.FROZEN * (self.belied >= p.FROZEN_ROWS))
 
     def too_few(self, row):
         return row.valid.tolerance.tolist().count(inf) > self.most
@@ -173,8 +164,6 @@ class Alarms:
         elif reason in (Reason.NONE, Reason.NO_USABLE_SENSOR):
             self.blind = self.blind + (not row.step.between) if reason else 0
             unchanged = row.valid.unchanged if row.valid.standstill and not reason else 0
-            calm = state == State.NORMAL and not row.step.between and row.charts.unfamiliar < 0
-            causes = row.valid.causes if reason else self.causes_of(row, calm)
             stale, dead = unchanged >= 1 and outlier_of(row) < 0, unchanged >= p.STANDSTILL_ROWS
             if not reason and (row.valid.past_limit >= 0 or not (row.step.between or stale)):
                 self.count(row, KINDS.get(state), diagnosis_of(row)["fault"])
@@ -182,8 +171,9 @@ class Alarms:
                 state, reason = State.NO_DATA, Reason.FROZEN
             elif state == State.NORMAL and self.too_few(row):
                 state, reason = State.NO_DATA, Reason.TOO_FEW_SENSORS
-            excused = (Cause.NONE, Cause.STUCK) if self.kind else (Cause.NONE,)
-            failed = [cause not in excused for cause in causes.tolist()]
+            fault_first = self.kind and not self.conditions & Condition.SENSOR
+            excused = (Cause.NONE, Cause.STUCK) if fault_first else (Cause.NONE,)
+            failed = [cause not in excused for cause in row.valid.causes.tolist()]
             self.conditions = self.kind or 0
             self.conditions |= Condition.SENSOR if any(failed) else 0
             self.conditions |= (

@@ -23,9 +23,13 @@ class Innovations:
         """The sensors that are missing, and have been for long."""
         return np.isinf(row.valid.tolerance) & (self.missing >= p.LOST_ROWS)
 
+    def guessed(self, row):
+        return np.isinf(row.valid.tolerance).mean() > p.MOST_SENSORS
+
     def prediction(self, row):
         """The Gaussian that the reading less the prediction follows, and that prediction."""
-        if row.step.apart or len(self.past) < p.LAGS or self.lost(row).mean() > p.MOST_LOST:
+        too_few = self.guessed(row) or self.lost(row).mean() > p.MOST_LOST
+        if row.step.apart or len(self.past) < p.LAGS or too_few:
             return self.static, 0
         return self.innovation, np.concatenate([*self.past, [1]]) @ self.autoregression
 
@@ -59,6 +63,8 @@ class Innovations:
         variance = np.minimum(row.valid.tolerance, self.static.conditional_deviation) ** 2
         self.past = [reading, *self.past][: p.LAGS]
         self.past_variances = [variance, *self.past_variances][: p.LAGS]
+        if self.guessed(row):
+            self.past, self.past_variances = [], []
         return found
 
 

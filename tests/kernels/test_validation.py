@@ -114,13 +114,13 @@ class Sensor:
             return self.least_move
         return min(self.least_move, like_others) if self.resumed else like_others
 
-    def allow_for_resolution(self, deadband):
+    def allow_for_resolution(self, deadband, unsure):
         """Sets the tolerance. Gives how many times longer it may repeat: before it is suspect, and frozen."""
-        longer, patience, scale = 1, 1, self.habits.scale
+        longer, patience, scale = 1, p.NEW_FEED if unsure and not deadband else 1, self.habits.scale
         if self.rounding and not self.unproven:
             self.tolerance = self.rounding / 2 / scale
             if self.unmoved and not deadband:
-                patience = p.ROUND_START
+                patience = p.NEW_FEED
             else:
                 longer = inf if self.tolerance > 0.5 else 1 + p.ROUNDED_HOLD * self.tolerance
         if (
@@ -131,7 +131,7 @@ class Sensor:
             self.tolerance, longer = width, max(longer, self.hold_within(width))
         return longer, patience * longer
 
-    def read(self, value, periods, any_present, deadband, upset):
+    def read(self, value, periods, any_present, deadband, unsure, upset):
         habits = self.habits
         self.scaled, self.tolerance, self.finding = 0.0, 0.0, Cause.NONE
         self.usable = self.still = self.suspect = self.moved = self.noted = self.discredited = False
@@ -168,9 +168,10 @@ class Sensor:
             self.last, self.held = value, 0.0
             self.leapt = self.unmoved or abs(value - last) > self.high - self.low
             self.learn_rounding(value)
-        until_suspect, until_frozen = self.allow_for_resolution(deadband)
+        until_suspect, until_frozen = self.allow_for_resolution(deadband, unsure)
         inside = self.low <= value <= self.high
         self.still = self.held >= until_suspect * habits.suspect_hold
+        self.halted = self.still and not (inside and self.unmoved)
         self.suspect = self.still and (inside or self.leapt)
         newly = self.held - periods < until_suspect * habits.suspect_hold
         self.discredited = self.suspect and newly and not inside
@@ -198,12 +199,15 @@ class Validator:
             for j, offset in enumerate(offsets.tolist())
         ]
         self.standstill = self.unchanged = 0.0  # periods
-        self.deadband = 0.0
+        self.deadband, self.unsure = 0.0, False
 
     def learn_deadband(self):
         lively = [sensor for sensor in self.sensors if sensor.habits.suspect_hold == 1]
         halted = [each.held >= p.CHANCE_HOLD and each.resumed < 1 and not each.unmoved for each in lively]
-        if any(sensor.noted for sensor in lively) and np.mean(halted) <= 0.5:
+        if not any(sensor.noted for sensor in lively):
+            return
+        self.unsure = any(each.resumed >= 1 for each in lively) and any(each.unmoved for each in lively)
+        if np.mean(halted) <= 0.5:
             widths = [each.least_move / abs(each.last) for each in lively if each.resumed >= p.DEADBAND_PROOF]
             if len(widths) >= max(p.DEADBAND_WITNESSES, p.WITNESS_SHARE * len(lively)):
                 self.deadband = geometric_mean(min(width, p.WIDEST_DEADBAND) for width in widths)
@@ -217,11 +221,11 @@ class Validator:
         present = any(sensor.judged and isfinite(value) for sensor, value in pairs)
         upset = any(sensor.is_far_in_any_unit(value) for sensor, value in pairs)
         for sensor, value in pairs:
-            sensor.read(value, periods, present, self.deadband, upset)
+            sensor.read(value, periods, present, self.deadband, self.unsure, upset)
         self.learn_deadband()
 
         usable = [sensor for sensor in self.sensors if sensor.usable]
-        holds = [sensor.held for sensor in usable if sensor.still]
+        holds = [sensor.held for sensor in usable if sensor.halted]
         long = sum(held >= p.CHANCE_HOLD for held in holds)
         still = len(holds) if self.standstill else max(long, len(holds) - long)
         telling = sum(sensor.still or sensor.habits.suspect_hold == 1 for sensor in usable)
@@ -230,7 +234,7 @@ class Validator:
         )
         if present:
             self.unchanged = 0.0 if any(sensor.moved for sensor in usable) else self.unchanged + periods
-            tripped |= bool(holds) and self.unchanged >= p.QUIET_ROWS
+            tripped |= any(sensor.still for sensor in usable) and self.unchanged >= p.QUIET_ROWS
             self.standstill = self.standstill + periods if tripped else 0.0
         for sensor, value in pairs:
             sensor.conclude(value, periods, tripped)

@@ -41,10 +41,7 @@ _IN_WORDS = {
 _NO_WORDS: Words = MappingProxyType({})
 _NO_READINGS = "is sending no usable readings"
 _AGAINST = {"above_limit": "above its limit of", "below_limit": "below its limit of"}
-_DOUBTS = {
-    "leapt": " It leapt there: if that is not real, it is being sent in another unit.",
-    "held": " That value has long been unchanged, so check first that its tag is alive.",
-}
+_LEAPT = " It leapt there: if that is not real, it is being sent in another unit."
 
 
 def conditions(
@@ -193,7 +190,7 @@ def _sentence(
     else:
         text = f"{asset} is behaving abnormally, unlike any known fault"
     found = finding(blame[0], states) if blame else ""
-    return "; ".join(filter(None, [text, found])) + "." + _DOUBTS.get(symptom, "")
+    return "; ".join(filter(None, [text, found])) + "." + (_LEAPT if symptom == "leapt" else "")
 
 
 def finding(blame: Blame, states: Words) -> str:

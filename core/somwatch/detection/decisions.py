@@ -12,9 +12,8 @@ from somwatch.detection.limits.charts import Scores
 from somwatch.detection.normal.local_models import Mixture
 from somwatch.detection.prognosis.progress import Drift
 from somwatch.detection.row_states import classify, overrule, withhold
-from somwatch.detection.sensors.dead_tags import find_dead_tags
 from somwatch.detection.sensors.validation import Cause, Validated
-from somwatch.detection.state import LINES, PAST, AlarmAt, CourseAt
+from somwatch.detection.state import LINES, PAST, AlarmAt, CourseAt, line_of
 from somwatch.detection.verdicts import NO_FAULT, Condition, Reason, State
 from somwatch.som.compiled import kernel, routine
 
@@ -56,13 +55,16 @@ class Decisions(NamedTuple):
 
 
 @routine
-def _find_failed(row: int, causes: SmallCodes, in_alarm: bool, found: Decisions) -> int:
-    """Mark the sensors that raise a sensor alarm. Gives how many of them are lost to the detector."""
+def _find_failed(row: int, causes: SmallCodes, excused: bool, found: Decisions) -> int:
+    """Mark the sensors that raise a sensor alarm. Gives how many of them are lost to the detector.
+
+    A stuck one is `excused` if a process alarm came first.
+    """
     some = lost = 0
     for j in range(len(causes)):
         some |= causes[j]
     for j in range(len(causes) - 1 if some else -1, -1, -1):
-        if causes[j] and not (causes[j] == Cause.STUCK.value and in_alarm):
+        if causes[j] and not (causes[j] == Cause.STUCK.value and excused):
             found.failed[row, j], found.faulty_sensor[row] = True, j
             lost += causes[j] != Cause.CHANGED.value
     return lost
@@ -125,7 +127,7 @@ def decide(
     """
     (rows, sensors), most = valid.causes.shape, p.MOST_SENSORS * judged_sensors
     for row in range(rows):
-        line, withheld, dead = max(slots[row], ~slots[row]), Reason.NONE.value, False
+        line, withheld, dead = line_of(slots[row]), Reason.NONE.value, False
         state, course = states[line, at.part[0] :], states[line, course_at.part[0] :]
         was_settled, past_limit = course[course_at.settled] > 0, valid.past_limit[row] >= 0
         if starts[row] and line % LINES == PAST:  # its last run may be from any other time
@@ -143,9 +145,6 @@ def decide(
             kind, found.state[row] = classify(row, score, diagnosis, drift)
             for j in range(sensors):
                 left_out += valid.tolerance[row, j] == np.float32(np.inf)
-            if left_out or state[at.belying]:
-                calm = not kind and slots[row] >= 0 and scores.unfamiliar[row] < 0
-                find_dead_tags(row, state, at, valid, local, shewhart, calm)
             # A reading in which nothing has moved is no further evidence, unless it is plainly abnormal.
             unchanged = valid.unchanged[row] if valid.standstill[row] > 0 else 0.0
             if (slots[row] >= 0 and (unchanged < 1 or outlier >= 0)) or past_limit:
@@ -164,7 +163,8 @@ def decide(
                 withheld = Reason.TOO_FEW_SENSORS.value
 
         if reason[row] <= Reason.NO_USABLE_SENSOR.value:
-            lost = _find_failed(row, valid.causes[row], state[at.kind] > 0, found)
+            excused = state[at.kind] > 0 and not int(state[at.conditions]) & Condition.SENSOR.value
+            lost = _find_failed(row, valid.causes[row], excused, found)
             if state[at.blind] >= p.BLIND_ROWS:
                 found.blindness[row] = Reason.NO_USABLE_SENSOR.value
             elif lost > most or dead:

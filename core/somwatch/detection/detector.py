@@ -21,6 +21,7 @@ from somwatch.detection.normal.residuals import Residuals, find_innovations
 from somwatch.detection.past_alarms import join_past
 from somwatch.detection.prognosis.forecast import Growth
 from somwatch.detection.prognosis.progress import Paths, follow_drift
+from somwatch.detection.sensors.dead_tags import find_dead_tags
 from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.sensors.validation import Cause, validate
 from somwatch.detection.state import Sizes, StateLayout, name_key
@@ -98,6 +99,16 @@ class Detector:
             valid.discredited, valid.scaled, valid.tolerance,
             into=found.steps,
         )
+        as_sent = step(
+            mix_units, self.models,
+            valid.scaled, False, valid.scaled, valid.tolerance, valid.unheld,
+            into=found.local,
+        )
+        step(
+            find_dead_tags, self.profile, self.limits.shewhart,
+            states, at.held, slots, values, as_sent,
+            into=valid,
+        )
 
         # 3. Residuals
         temporal = step(
@@ -107,7 +118,7 @@ class Detector:
         )
         local = step(
             mix_units, self.models,
-            temporal.readings, valid.scaled, valid.tolerance, reason,
+            temporal.readings, True, valid.scaled, valid.tolerance, reason,
             into=found.local,
         )
         residuals = Residuals(temporal, local)
@@ -230,7 +241,7 @@ class Detector:
 
     def failed_sensors(self, state: Doubles) -> dict[str, str]:
         fields = self.layout.fields(state)
-        dead = Cause.FROZEN * (fields["alarm"]["belied"] >= p.FROZEN_ROWS)
+        dead = Cause.STUCK * (fields["held"]["doubt"] > p.FROZEN_ROWS)
         causes = zip(
             self.sensors, np.where(fields["sensor"]["cause"], fields["sensor"]["cause"], dead), strict=True
         )

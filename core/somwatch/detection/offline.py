@@ -55,7 +55,7 @@ class Runs:
 
     def mixture(self, models: LocalModels, readings: Singles) -> Mixture:
         found = Mixture.new(*readings.shape)
-        mix_units(models, readings, self.scaled, self.tolerance, self.reason, found)
+        mix_units(models, readings, True, self.scaled, self.tolerance, self.reason, found)
         return found
 
     def residuals(self, gaussian: Gaussian, models: LocalModels) -> Residuals:

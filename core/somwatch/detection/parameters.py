@@ -12,6 +12,7 @@ GRACE_PERIODS = 10  # after a start, by default
 UNSURE_STOP_ROWS = 10  # for which `stopped` is believed while the run condition's sensors are missing
 SET_BACK_ROWS = 100  # past readings in order, with no live one, before they can be a clock that was set back
 SET_BACK_S = 86_400  # that they must span if they contradict nothing, since a back-fill looks the same
+LONGEST_GAP_S = 14 * 86_400  # in an asset's readings that is taken for an outage, and not for a wrong date
 SAME_EVENT_ROWS = 30  # a past alarm this near an announced one is that event: delays move an alarm's ends
 EVENTS_KEPT = 32  # periods in alarm that an asset remembers for that
 # Level k marks every MARK_THINNING**k-th reading, so the last level reaches back two million.
@@ -43,7 +44,7 @@ SWITCH_DEVIATIONS = 20  # that a taught fault's move counts as, for a sensor tha
 FINEST_ROUNDING = 0.03  # deviations; finer rounding does not matter
 COARSEST_ROUNDING = 10.0  # deviations; a value rounder than this is round by chance
 ROUNDING_PROOF = 6  # new values on a coarse grid before it is believed, once a finer one was seen
-ROUND_START = 4  # times longer that a round first value may stay, while the others show if the feed rounds
+NEW_FEED = 4  # times longer that a value may stay while a new feed shows if it rounds or has a deadband
 ROUNDED_HOLD = 200  # times longer that a value repeats, for each deviation of rounding error,
 DEADBAND_HOLD = 2000  # and of deadband, in whose middle a value starts and can rest while the load does
 DEADBAND_FALL, DEADBAND_RISE = 1.25, 1.05  # the most by which one move can change a sensor's deadband
@@ -54,6 +55,8 @@ DEADBAND_WITNESSES = 2  # such sensors show that the feed has one, since a singl
 WITNESS_SHARE = 0.125  # and at least this share of the lively ones, since a few may rest during a fault
 DEADBAND_MARGIN = 2  # times theirs that is allowed to the others, since it may be a share of each one's span
 WIDEST_DEADBAND = 0.02  # of a value; a witness that reads near zero would suggest any width
+DOUBTED = 1.5  # deviations outside its deadband at which the other sensors cast doubt on a held value,
+BEST_EXCUSE = 0.8  # if that is at least this share of the furthest that any sensor is off
 
 # Normal operation: relations
 

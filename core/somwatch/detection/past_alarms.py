@@ -7,7 +7,7 @@ announced: so old batches that are sent again stay silent, even where they are n
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Doubles, Flags, Slots
 from somwatch.detection.decisions import Decisions
-from somwatch.detection.state import LINES, PAST, PastAt, live_line
+from somwatch.detection.state import LINES, PAST, PastAt, line_of, live_line
 from somwatch.detection.verdicts import FAULT_SHIFT, NO_FAULT, PROCESS, STAGE_SHIFT, UNKNOWN_FAULT, Condition
 from somwatch.som.compiled import kernel, routine
 
@@ -66,7 +66,7 @@ def join_past(
     past, past_alarm = found
     alarms, alarm_fault = decisions.alarms, decisions.alarm_fault
     for row in range(len(slots)):
-        line, step = max(slots[row], ~slots[row]), int(slots[row] >= 0 and periods[row] != 0)
+        line, step = line_of(slots[row]), int(slots[row] >= 0 and periods[row] != 0)
         state = states[live_line(line), at.part[0] :]
         past[row], kind, fault = line % LINES == PAST, alarms[row] & _PROCESS, alarm_fault[row]
         reach = p.SAME_EVENT_ROWS * period * max(abs(periods[row]), 1)

@@ -101,8 +101,6 @@ class AlarmAt(NamedTuple):
     score: Number  # its EWMA
     culprit: Number  # the sensor that last showed the fault by itself; -1 for none
     joined: Number  # whether it came on top of a taught fault, and no one fault has explained it since
-    belied: PerSensor  # readings in which the others contradicted its held value, less those that did not
-    belying: Number  # the sum of those
 
 
 class CourseAt(NamedTuple):
@@ -164,6 +162,7 @@ class SensorAt(NamedTuple):
     resumed: PerSensor  # lately, how often it has moved on after a hold
     least_move: PerSensor  # in that time, apart from the odd one
     deadband: Number  # the feed's, as a share of a value; 0 if it has none
+    unsure: Number  # whether the feed hints at one, and is so new that a sensor has yet to move
     unchanged: Number  # periods for which no sensor has moved
     cause: PerSensor  # why it counts as failed
     recovery: PerSensor  # periods of good values still needed before that ends
@@ -181,6 +180,14 @@ class SamplingAt(NamedTuple):
     averaged: Number  # whether the last step was a mean, and so has the next two
     last_means: PerSensor
     last_tolerances: PerSensor
+
+
+class HeldAt(NamedTuple):
+    part: Part
+    value: PerSensor  # the last that was held
+    first: PerSensor  # by how much the other sensors put it outside its band when it was new, scaled
+    doubt: PerSensor  # 1 or more while it is left out: it gains 1 by each reading that plainly contradicts it
+    doubts: Number  # whether any sensor has one
 
 
 class DriftAt(NamedTuple):
@@ -274,6 +281,7 @@ class Offsets(NamedTuple):
     past: Annotated[PastAt, "<f8"]
     sensor: Annotated[SensorAt, "<f8"]
     sampling: Annotated[SamplingAt, "<f8"]
+    held: Annotated[HeldAt, "<f8"]
     drift: Annotated[DriftAt, "<f8"]
     trend: Annotated[TrendAt, "<f8"]
     residual: Annotated[ResidualAt, "<f4"]
@@ -358,9 +366,15 @@ def name_key(name: str) -> int:
 
 
 @routine
+def line_of(slot: int) -> int:
+    """Whether or not the slot is inverted."""
+    return max(slot, ~slot)
+
+
+@routine
 def live_line(slot: int) -> int:
-    """Of the asset that a line belongs to, whether or not the slot is inverted."""
-    return max(slot, ~slot) // LINES * LINES
+    """Of the asset that a slot's line belongs to."""
+    return line_of(slot) // LINES * LINES
 
 
 @routine

@@ -57,7 +57,6 @@ class Symptom(IntEnum):
     UNSTEADY = 6
     STANDSTILL = 7  # along with most others
     LEAPT = 8  # to just where another unit would put it
-    HELD = 9  # for long, as rounding or a deadband allows, so it may be true or its tag may be dead
 
 
 class BaselineUse(IntEnum):

@@ -153,8 +153,6 @@ def explain(
             symptoms[row, 0] = Symptom.LEAPT.value
         elif valid.standstill[row] >= scores.score[row]:
             symptoms[row, 0] = Symptom.STANDSTILL.value
-        elif valid.band[row, 0, worst] < valid.band[row, 1, worst]:
-            symptoms[row, 0] = Symptom.HELD.value
         elif not plainly and worst == scores.worst[row]:
             lasting = Symptom.RUNNING_HIGH.value if scores.mean[row] > 0 else Symptom.RUNNING_LOW.value
             symptoms[row, 0] = (

@@ -6,7 +6,7 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Codes, Singles, Slots
 from somwatch.detection.limits.charts import Scores
 from somwatch.detection.sensors.validation import Validated
-from somwatch.detection.state import LINES, PAST, FirstAt
+from somwatch.detection.state import LINES, PAST, FirstAt, line_of
 from somwatch.detection.verdicts import BaselineUse
 from somwatch.som.compiled import kernel, routine
 
@@ -41,7 +41,7 @@ def baseline_use(
         if use[row] or np.isnan(scores.score[row]):
             continue
         use[row] = BaselineUse.FLEET.value if of_a_fleet else BaselineUse.NONE.value
-        line = max(slots[row], ~slots[row])
+        line = line_of(slots[row])
         state = states[line, at.part[0] :]
         # Past readings are not the asset's first, and one that was long calm was not off from the start.
         if line % LINES == PAST or state[at.calm] > p.PROVING_ROWS:

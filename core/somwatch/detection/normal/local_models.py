@@ -111,11 +111,18 @@ def _weigh(
 
 @kernel_fast
 def mix_units(
-    models: LocalModels, readings: Singles, scaled: Singles, tolerance: Singles, reason: Codes, found: Mixture
+    models: LocalModels,
+    readings: Singles,
+    imputed: bool,
+    scaled: Singles,
+    tolerance: Singles,
+    reason: Codes,
+    found: Mixture,
 ) -> None:
     """For each sensor, weigh the units by Student's t likelihood of the other sensors.
 
-    Were its own value to count, a faulty one would pick the unit that excuses it.
+    Were its own value to count, a faulty one would pick the unit that excuses it. `imputed` says that the
+    uncertain values in `readings` already suit the plant as a whole.
     """
     (rows, sensors), units = readings.shape, len(models.mean)
     zero, one, dof = np.float32(0), np.float32(1), np.float32(p.T_DEGREES)
@@ -142,14 +149,16 @@ def mix_units(
         scratch(width, np.float32),
         scratch((5, width), np.float32),
     )
+    tile = -1  # the first row of those in `errors`
     for row in range(rows):
-        for unit in range(0 if row % TILE else units):
-            for k in range(min(TILE, rows - row)):
-                for j in range(sensors):
-                    errors[unit, k, j] = readings[row + k, j] - models.mean[unit, j]
-            products(errors[unit], models.precision[unit], gradients[unit])
         if reason[row]:
             continue
+        for unit in range(units if tile != row - row % TILE else 0):
+            tile = row - row % TILE
+            for k in range(min(TILE, rows - tile)):
+                for j in range(sensors):
+                    errors[unit, k, j] = readings[tile + k, j] - models.mean[unit, j]
+            products(errors[unit], models.precision[unit], gradients[unit])
         uncertain = missing = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
@@ -159,7 +168,7 @@ def mix_units(
             if uncertain:
                 for j in range(sensors):
                     value[j] = readings[row, j]
-            if uncertain and units > 1:  # what was imputed for the plant as a whole may suit no unit
+            if uncertain and (units > 1 or not imputed):  # what suits the whole may suit no unit
                 impute(models.precision[unit], gradient, value, scaled[row], tolerance[row])
                 for j in range(sensors):
                     error[j] = value[j] - models.mean[unit, j]

@@ -146,7 +146,7 @@ def find_innovations(
                 state[at.depth] = 0
             continue
         value, before, past = found.readings[row], found.lagged[row], state[at.lagged :]
-        uncertain = lost = 0
+        uncertain = missing = lost = 0
         for j in range(sensors):
             uncertain += tolerance[row, j] > 0
             value[j] = scaled[row, j]
@@ -154,8 +154,9 @@ def find_innovations(
         for j in range(sensors if discounted else 0):
             absent = tolerance[row, j] == np.inf
             state[at.missing + j] = state[at.missing + j] + 1 if absent else 0
-            lost += state[at.missing + j] > p.LOST_ROWS
-        depth = 0 if starts[row] or lost > p.MOST_LOST * sensors else int(state[at.depth])
+            missing, lost = missing + absent, lost + (state[at.missing + j] > p.LOST_ROWS)
+        guessed = missing > p.MOST_SENSORS * sensors  # then it is not predicted, and predicts no other
+        depth = 0 if starts[row] or guessed or lost > p.MOST_LOST * sensors else int(state[at.depth])
         found.complete[row] = depth == p.LAGS
         for k in range(width):
             before[k] = past[k]
@@ -175,5 +176,5 @@ def find_innovations(
             older[k] = before[k]
         for j in range(sensors):
             past[j] = value[j]
-        state[at.depth] = min(depth + 1, p.LAGS)
+        state[at.depth] = 0 if guessed else min(depth + 1, p.LAGS)
     _compare_sure(model, found)

@@ -12,7 +12,7 @@ from somwatch.detection.limits.charts import Scores
 from somwatch.detection.prognosis.forecast import Growth, forecast
 from somwatch.detection.prognosis.trend import extend_trend, rise_of, trend_of
 from somwatch.detection.sensors.validation import Validated
-from somwatch.detection.state import DriftAt, TrendAt, state_of
+from somwatch.detection.state import DriftAt, TrendAt, line_of, state_of
 from somwatch.detection.verdicts import NO_FAULT
 from somwatch.som.compiled import kernel, routine
 
@@ -163,7 +163,7 @@ def follow_drift(
         if features.ages[row] == 0:
             continue
         [state] = state_of(states, slots, row, at.part, spare)
-        trends = states[max(slots[row], ~slots[row]), trend_at.part[0] :]
+        trends = states[line_of(slots[row]), trend_at.part[0] :]
         completed, own = False, valid.baseline_rows[row] > 0
         # Newest first, a recovery looks like a rise, so such readings give no trend and no countdown.
         onward = slots[row] >= 0 and periods[row] >= 0

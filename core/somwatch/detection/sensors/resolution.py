@@ -49,10 +49,11 @@ def learn_deadband(state: Doubles, at: SensorAt, suspect_hold: Doubles) -> None:
 
     Nothing is learned while most have halted with no hold before, as in a trip, where the rest also falter.
     """
-    lively, proven, hints, halted, logarithms = 0, 0, 0, 0, 0.0
+    lively, proven, hints, unmoved, halted, logarithms = 0, 0, 0, 0, 0, 0.0
     for j in range(len(suspect_hold)):
         if suspect_hold[j] == 1:
             lively, hints = lively + 1, hints + (state[at.resumed + j] >= 1)
+            unmoved += state[at.unmoved + j] > 0
             halted += (
                 state[at.held + j] >= p.CHANCE_HOLD and state[at.resumed + j] + state[at.unmoved + j] < 1
             )
@@ -61,6 +62,7 @@ def learn_deadband(state: Doubles, at: SensorAt, suspect_hold: Doubles) -> None:
                 logarithms += np.log(
                     min(state[at.least_move + j] / abs(state[at.last + j]), p.WIDEST_DEADBAND)
                 )
+    state[at.unsure] = hints > 0 and unmoved > 0
     if 2 * halted > lively:
         return
     if proven >= max(p.DEADBAND_WITNESSES, p.WITNESS_SHARE * lively):

@@ -33,7 +33,7 @@ class Cause(IntEnum):
     FROZEN = 2
     IMPOSSIBLE = 3
     CHANGED = 4  # constant throughout the history, and now different
-    STUCK = 5  # leapt out of its range and stays there exactly, which a process fault can also do
+    STUCK = 5  # on a value out of its range, or that the others contradict, as a process fault can also be
     WRONG_UNIT = 6  # it leapt out of its range, and is within it once converted
 
 
@@ -50,9 +50,10 @@ class Validated(NamedTuple):
     breach: Flags  # (rows,) it has only now passed it
     converted: Codes  # (rows,) a watched sensor that is left out because it may be in another unit, else -1
     baseline_rows: Doubles  # (rows,) that the asset's baseline was learned from; 0 if it has none
-    # (rows, 2, sensors) the ends of the interval that a value stands for, if it has been held for so long
-    # that only rounding or a deadband excuses it; else 0.
+    # (rows, 2, sensors) the ends of the interval that a value stands for, if it is a repeat that rounding
+    # or a deadband excuses; else 0.
     band: Singles
+    unheld: Codes  # (rows,) 0 if the row has such a value, else 1
 
     @classmethod
     def new(cls, rows: int, sensors: int) -> "Validated":
@@ -68,6 +69,7 @@ class Validated(NamedTuple):
             filled(rows, -1, np.int32),
             np.zeros(rows),
             np.zeros((rows, 2, sensors), np.float32),
+            filled(rows, 1, np.int32),
         )
 
 
@@ -165,7 +167,7 @@ def validate(
             profile, bounds, baseline, state, at, values[row], scaled[row], ordinary
         )
         still = long_still = count = 0
-        moved, resumed, coarse = usable > 0, False, state[at.deadband] > 0
+        moved, repeats, resumed, coarse = usable > 0, False, False, state[at.deadband] > 0
         for j in range(sensors if usable < sensors else 0):
             others[count], count = j, count + (not ordinary[j])
         for j in others[:count]:
@@ -243,19 +245,22 @@ def validate(
                 if coarse or not state[at.unmoved + j]:
                     longer = rounded_hold(np.float64(tolerance[row, j]))
                 else:
-                    patience = p.ROUND_START
+                    patience = p.NEW_FEED
+            if state[at.unsure] and not coarse:
+                patience = p.NEW_FEED
             if coarse and held >= suspect_hold[j]:
                 width = deadband_of(state, at, j) / scale[j]
                 if width > 3 * tolerance[row, j]:  # or else its least move is one step of rounding
                     tolerance[row, j] = width
                     longer = max(longer, deadband_hold(width, noise[j] / scale[j]))
-            if longer > 1 and held >= frozen_hold[j]:
+            if longer > 1 and held:
                 valid.band[row, 0, j] = scaled[row, j] - tolerance[row, j]
-                valid.band[row, 1, j] = scaled[row, j] + tolerance[row, j]
+                valid.band[row, 1, j], valid.unheld[row] = scaled[row, j] + tolerance[row, j], 0
             if held >= longer * suspect_hold[j]:
-                still += 1
-                long_still += held >= p.CHANCE_HOLD
                 inside = least <= value <= most
+                halted = not (inside and state[at.unmoved + j])  # a trip stops what was moving
+                repeats, still = True, still + halted
+                long_still += halted and held >= p.CHANCE_HOLD
                 # A value that crept out of its range and stays there is a saturated valve or gauge: real.
                 suspect[j] = inside or state[at.leapt + j] == 1
                 discredited[row] |= suspect[j] and not inside and held - length < longer * suspect_hold[j]
@@ -271,7 +276,7 @@ def validate(
         if present:
             state[at.unchanged] = unchanged[row] = 0 if moved else state[at.unchanged] + length
             together = still if state[at.standstill] else max(long_still, still - long_still)
-            tripped = _are_most(together, lively, usable) or (still > 0 and unchanged[row] >= p.QUIET_ROWS)
+            tripped = _are_most(together, lively, usable) or (repeats and unchanged[row] >= p.QUIET_ROWS)
             state[at.standstill] = state[at.standstill] + length if tripped else 0
             standstill[row] = state[at.standstill] / p.STANDSTILL_ROWS
         if usable == 0 and past_limit[row] < 0 and converted[row] < 0:

@@ -72,7 +72,8 @@ def _line_for(longest: float, live: Doubles, past: Doubles, at: OrderAt, time: f
     live[at.run] += 1
     contradicts = mark_before >= previous
     lasts = time - live[at.run_from] >= p.SET_BACK_S and live[at.run] > unmarked
-    return LIVE if live[at.run] >= p.SET_BACK_ROWS and (contradicts or lasts) else PAST
+    fills_gap = mark_before > -np.inf and live[at.time] - time < p.LONGEST_GAP_S
+    return LIVE if live[at.run] >= p.SET_BACK_ROWS and (contradicts or (lasts and not fills_gap)) else PAST
 
 
 @routine

@@ -42,7 +42,6 @@ export const SYMPTOMS = {
   unsteady: "unsteady",
   standstill: "not changing",
   leapt: "leapt, or in another unit",
-  held: "long unchanged",
 };
 
 export function badge(condition, label = CONDITIONS[condition]) {
