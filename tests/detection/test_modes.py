@@ -44,6 +44,21 @@ def test_a_rare_state_that_the_other_sensors_do_not_tell_from_the_next_is_normal
     assert model.score(later).abnormal[selector(4000) == 2].mean() > 0.9
 
 
+@pytest.mark.parametrize("offset", [8, 50])
+def test_two_modes_that_differ_in_one_sensor_alone_do_not_blind_it(offset):
+    other, shift, one_mode = (
+        offset * np.eye(8)[3],
+        1.5 * np.eye(8)[3],
+        somwatch.train(record(readings(3000, 23))),
+    )
+    model = somwatch.teach(one_mode, record(readings(600, 24) + other), "normal")
+    assert model.smallest_change["s3"] < 1.5 * one_mode.smallest_change["s3"]
+    for mode in (0, other):
+        later = readings(600, 25) + mode
+        later[300:] += shift
+        assert (model.score(record(later)).alarms > 0)[[299, -1]].tolist() == [False, True]
+
+
 def recycling(visits, hours, seed):
     """A year of the station, whose recycle valve is open for a few spells."""
     values, opened = station(YEAR, seed, recycling=0), station(YEAR, seed, recycling=1)

@@ -120,3 +120,16 @@ def test_a_sensor_that_nothing_explains_and_that_wanders_is_called_out():
     model = somwatch.train(record(values))
     assert model.unwatched == ("s7",)
     assert any("unwatched" in warning and "s7" in warning for warning in model.summary.warnings)
+
+    # Once its range is known to be wider, the warning no longer holds.
+    values[:, 7] += np.linspace(0, 300, 600)
+    taught = somwatch.teach(model, record(values), "normal")
+    assert not taught.unwatched
+    assert not any("unwatched" in warning for warning in taught.summary.warnings)
+
+
+def test_time_for_which_a_sensor_was_out_does_not_count_in_its_smallest_change():
+    values = readings(3000, 23)
+    whole = somwatch.train(record(values)).smallest_change["s2"]
+    values[1000:, 2] = np.nan
+    assert somwatch.train(record(values)).smallest_change["s2"] < 3 * whole

@@ -5,15 +5,17 @@ from math import ceil
 import numpy as np
 import pytest
 
+import somwatch
 from somwatch.detection import parameters as p
-from tests.kernels.steps import ROUNDING, assert_agree
+from tests.detection.plant import readings, record
+from tests.kernels.steps import ROUNDING, Feed, assert_agree, run
 from tests.kernels.test_innovations import LAST_MOVE
 from tests.kernels.textbook import units_of
 
 
 class Mixture:
     def __init__(self, models):
-        self.units = units_of(models)
+        self.units, self.taught = units_of(models), models.taught > 0
         log_determinants = np.array([np.linalg.slogdet(unit.covariance)[1] for unit in self.units])
         self.shares = np.exp(models.log_weight + log_determinants / 2)
 
@@ -42,10 +44,17 @@ class Mixture:
             residuals.append(np.where(missing, given, reading) - unit.conditional_mean(reading))
             distances.append(unit.t2(reading))
 
+        variances = np.array([unit.conditional_deviation**2 for unit in self.units])
+        weights, taught = np.array(weights), self.taught[:, None]
+        far = np.minimum(np.abs(residuals) / np.sqrt(variances) / p.OTHER_MODE, 100)
+        fit = (1 + far**4) ** -2
+        gain = fit / fit[(weights * ~taught).argmax(axis=0), range(sensors)]
+        counts = taught & ~missing & ((gain < 1) | (weights > p.RULED_OUT * weights.max(axis=0)))
+        weights = np.where(counts, weights * gain, weights)
+
         def mean(by_unit):
             return np.average(by_unit, axis=0, weights=weights)
 
-        variances = np.array([unit.conditional_deviation**2 for unit in self.units])
         residual = mean(residuals)
         between_units = mean((residuals - residual) ** 2)
         deviation = np.sqrt(between_units + mean(variances * misfits))
@@ -76,6 +85,15 @@ def of_present_sensors(twin, row):
 def test_the_mixture_equals_its_twin(scene, uncertain):
     twin, rows = Mixture(scene.detector.models), rows_with(scene, [uncertain])
     wanted = [of_present_sensors(twin, row) for row in rows]
+    assert_agree([row.local for row in rows], wanted, ROUNDING, ROUNDING)
+
+
+def test_a_taught_unit_is_weighed_as_its_twin_does():
+    other, model = 8 * np.eye(8)[3], somwatch.train(record(readings(1000, 0)))
+    detector = somwatch.teach(model, record(readings(300, 1) + other), "normal").detector
+    values = readings(90, 2) + np.outer(np.linspace(-0.5, 1.5, 90), other)
+    [rows] = run(detector, [Feed(record(values).times, values, None)])
+    wanted = list(map(Mixture(detector.models).read, rows))
     assert_agree([row.local for row in rows], wanted, ROUNDING, ROUNDING)
 
 

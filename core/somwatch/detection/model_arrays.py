@@ -129,6 +129,7 @@ def forms(counts: ModelSizes) -> dict[str, tuple[Any, ...]]:
         **dict.fromkeys(("models.mean", "models.variance"), ("<f4", max(states, 1), sensors)),
         "models.precision": ("<f4", states, sensors, wide),
         "models.log_weight": ("<f8", states),
+        "models.taught": ("<i4", states),
         "limits.statistic": ("<i4", charts),
         "limits.span": ("<f8", charts),
         **dict.fromkeys(("limits.centre", "limits.width"), ("<f4", charts, max(sensors, 2))),

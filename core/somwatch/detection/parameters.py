@@ -86,6 +86,8 @@ MAP_RADIUS = 0.3  # units, at the end of training: small, since each unit must f
 EM_STEPS = 15  # that turn round cells into ones that follow the plant's curves
 UNIT_SHRINKAGE = 3.0  # rows per sensor of the pooled covariance in each unit's own
 T_DEGREES = 5  # of freedom in weighing units; heavy tails keep one bad sensor from choosing a far unit
+RULED_OUT = 0.01  # of the best unit's weight: a sensor's own value cannot choose a taught unit with less
+OTHER_MODE = 3.0  # deviations from a sensor's value at which a unit gives way to one that fits it
 EXTRAPOLATION = 1.0  # limits widen by (1 + this * r)², where conditions are r deviations outside their range
 UNFAMILIAR = 1.5  # the widening from which an asset is shown to be in unfamiliar conditions
 

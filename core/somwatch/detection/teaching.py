@@ -16,7 +16,7 @@ from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
 from somwatch.detection.normal.fleet import learn_baseline, without_baselines
 from somwatch.detection.normal.learning import extend_normal
 from somwatch.detection.offline import Runs
-from somwatch.detection.remarks import fault_warnings
+from somwatch.detection.remarks import fault_warnings, unwatched_warnings
 from somwatch.detection.sensors.profile import Profile, Role
 from somwatch.detection.sensors.running import at_a_stop
 from somwatch.detection.verdicts import PROCESS, Condition, Verdicts
@@ -88,7 +88,6 @@ def teach(
         rows = {fault.name: fault.rows for fault in model.summary.faults}
         faults = try_faults(basis, detector, rows | {label: rows.get(label, 0) + count})
     old = model.summary
-    outdated = set(fault_warnings(old.faults))
     summary = replace(
         old,
         rows=old.rows + len(recording),
@@ -96,11 +95,13 @@ def teach(
         faults=faults,
         spans=old.spans + time_spans([recording], basis.sampling.gap),
         notes=(*old.notes, *episode.notes, f"Taught {count:,} rows as {label}."),
-        warnings=(*(text for text in old.warnings if text not in outdated), *fault_warnings(faults)),
     )
-    return Model(
-        basis, detector, legend, summary, model.units, {**model.advice, **({label: advice} if advice else {})}
-    )
+    advised = {**model.advice, **({label: advice} if advice else {})}
+    taught = Model(basis, detector, legend, summary, model.units, advised)
+    outdated = {*unwatched_warnings(model), *fault_warnings(old.faults)}
+    kept = (text for text in old.warnings if text not in outdated)
+    warnings = (*kept, *unwatched_warnings(taught), *fault_warnings(faults))
+    return replace(taught, summary=replace(summary, warnings=warnings))
 
 
 def known_label(model: Model, label: str) -> str:

@@ -40,4 +40,6 @@ def smallest_changes(normal: Normal, profile: Profile, healthy: Runs) -> Doubles
     enough = [
         sliding_window_view(needed[:, rows], delay, axis=1).max(axis=-1).min(axis=1) for rows in stretches
     ]
-    return np.where(profile.watched, np.median(np.concatenate(enough), axis=0) * profile.scale, np.nan)
+    shares = np.repeat([present[rows].mean(axis=0) for rows in stretches], 2, axis=0)
+    counted = np.where(2 * shares >= shares.max(axis=0), np.concatenate(enough), np.nan)  # not its outages
+    return np.where(profile.watched, np.nanmedian(counted, axis=0) * profile.scale, np.nan)

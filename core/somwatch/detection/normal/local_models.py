@@ -11,6 +11,7 @@ from somwatch.detection.normal.gaussian import Gaussian
 from somwatch.som.compiled import kernel_fast, routine_fast
 
 _VECTOR = 16  # numbers in the widest vector instructions
+_FARTHEST = 1e4  # whose fourth power single precision still holds, beside a weight
 
 
 class LocalModels(NamedTuple):
@@ -18,15 +19,17 @@ class LocalModels(NamedTuple):
     precision: Singles  # (units, sensors, sensors), padded
     variance: Singles  # (units, sensors) of each sensor, given the others
     log_weight: Doubles  # (units,) the logarithm of a unit's share of the history, plus half that of det P
+    taught: Codes  # (units,) 1 if it is of an episode that was taught as normal. Those come last
 
     @classmethod
-    def of(cls, shares: Doubles, means: Doubles, covariances: Doubles) -> "LocalModels":
+    def of(cls, shares: Doubles, means: Doubles, covariances: Doubles, taught: bool = False) -> "LocalModels":
         precision = np.linalg.inv(covariances)
         return cls(
             means.astype(np.float32),
             padded(precision),
             (1 / np.einsum("kjj->kj", precision)).astype(np.float32),
             np.log(shares) - 0.5 * np.linalg.slogdet(covariances)[1],
+            np.full(len(means), taught, np.int32),
         )
 
     @classmethod
@@ -34,7 +37,9 @@ class LocalModels(NamedTuple):
         """A map of one unit."""
         variance = gaussian.static_deviation[None] ** 2
         log_weight = -0.5 * np.linalg.slogdet(gaussian.covariance()[None])[1]
-        return cls(gaussian.mean[None], gaussian.static_precision[None], variance, log_weight)
+        return cls(
+            gaussian.mean[None], gaussian.static_precision[None], variance, log_weight, np.zeros(1, np.int32)
+        )
 
     def plus(self, other: "LocalModels") -> "LocalModels":
         pairs: Any = zip(self, other, strict=True)
@@ -109,6 +114,30 @@ def _weigh(
     _raise_to(ratio, exponent, weight)
 
 
+@routine_fast
+def _remoteness(offset: np.float32, variance: np.float32) -> np.float32:
+    """About 1 for a unit that fits a value, and steeply more for one that is of another mode."""
+    far = min(offset * offset / variance * np.float32(p.OTHER_MODE**-2), np.float32(_FARTHEST))
+    return np.float32((1 + far * far) ** 2)
+
+
+@routine_fast
+def _reweigh_taught(taught: Codes, offset: Singles, variance: Singles, j: int, weight: Singles) -> None:
+    """A taught state may differ from the history in one sensor alone, so that sensor's own value must count.
+
+    Or else the two would blur into one wide state, in which the sensor could do anything.
+    """
+    (units, width), best = offset.shape, 0
+    for unit in range(units):
+        if not taught[unit] and weight[unit * width + j] > weight[best * width + j]:
+            best = unit
+    usual = _remoteness(offset[best, j], variance[best, j])
+    for unit in range(units):
+        gain = usual / _remoteness(offset[unit, j], variance[unit, j]) if taught[unit] else np.float32(1)
+        if gain < 1 or weight[unit * width + j] > p.RULED_OUT:
+            weight[unit * width + j] *= gain
+
+
 @kernel_fast
 def mix_units(
     models: LocalModels,
@@ -144,11 +173,8 @@ def mix_units(
     gradients = scratch((units, TILE, models.precision.shape[2]), np.float32)
     offset, misfit = scratch((units, width), np.float32), scratch((units, width), np.float32)
     cost, ratio = scratch((units, width), np.float32), scratch(units * width, np.float32)
-    value, least, sums = (
-        scratch(sensors, np.float32),
-        scratch(width, np.float32),
-        scratch((5, width), np.float32),
-    )
+    value, least = scratch(sensors, np.float32), scratch(width, np.float32)
+    sums = scratch((5, width), np.float32)
     tile = -1  # the first row of those in `errors`
     for row in range(rows):
         if reason[row]:
@@ -190,6 +216,9 @@ def mix_units(
 
         if units > 1:
             _weigh(cost, faintest, exponent, least, ratio, weight)
+        for j in range(sensors if models.taught[-1] else 0):
+            if tolerance[row, j] != np.inf:
+                _reweigh_taught(models.taught, offset, variance, j, weight)
         for j in range(width):
             sums[0, j] = sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0
         for unit in range(units):

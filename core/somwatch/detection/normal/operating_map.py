@@ -101,7 +101,7 @@ def with_unit(models: LocalModels, readings: Singles, noise: Doubles) -> LocalMo
     borrowed = np.linalg.inv(models.precision[nearest, :, :sensors].astype(np.float64))
     own = (readings - mean).T @ (readings - mean) / len(readings) + np.diag(noise)
     share = np.array([p.TAUGHT_NORMAL_SHARE])
-    return models.plus(LocalModels.of(share, mean[None], (own + borrowed)[None] / 2))
+    return models.plus(LocalModels.of(share, mean[None], (own + borrowed)[None] / 2, taught=True))
 
 
 def responsibility(models: LocalModels, readings: Singles) -> Singles:
