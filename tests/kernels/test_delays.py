@@ -136,7 +136,8 @@ class Alarms:
         if outlier >= 0:
             self.on_delay, self.culprit = min(self.on_delay + 1 / p.OUTLIER_DELAY_ROWS, 1), outlier
         else:
-            self.on_delay = min(self.on_delay + 1 / p.ON_DELAY_ROWS, 1) if serious else 0
+            change = 1 / p.ON_DELAY_ROWS if serious else -1 / p.FORGETTING_ROWS
+            self.on_delay = np.clip(self.on_delay + change, 0, 1)
             self.culprit = self.culprit if self.kind else None
         losses = Cause.MISSING, Cause.IMPOSSIBLE, Cause.WRONG_UNIT
         lost = self.culprit is not None and row.valid.causes[self.culprit] in losses

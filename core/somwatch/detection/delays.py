@@ -53,7 +53,7 @@ def count_delays(
 ) -> None:
     """Count one judged row toward raising the process alarm or, if the asset is `sighted`, clearing it."""
     share = 1 / p.OUTLIER_DELAY_ROWS if outlier >= 0 else serious / p.ON_DELAY_ROWS
-    state[at.on_delay] = min(state[at.on_delay] + share, 1) if share else 0
+    state[at.on_delay] = min(max(state[at.on_delay] + (share or -1 / p.FORGETTING_ROWS), 0), 1)
     if outlier >= 0 or not state[at.kind]:
         state[at.culprit] = outlier
     # Losing the sensor that showed the fault is not the fault's end.

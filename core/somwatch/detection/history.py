@@ -12,7 +12,7 @@ from somwatch.detection.arrays import Doubles, Flags, Slots
 from somwatch.detection.matching import Numbering, align, union_of_sensors
 from somwatch.detection.state import Sizes, StateLayout
 from somwatch.detection.timing.order import Ordered
-from somwatch.detection.timing.run_condition import Alternatives
+from somwatch.detection.timing.run_condition import Alternatives, running
 from somwatch.detection.timing.sampling import Sampling, learn_sampling
 from somwatch.detection.timing.timeline import follow_time
 from somwatch.detection.verdicts import Reason
@@ -118,9 +118,7 @@ def gather(
         raise InputError(f"There are {len(sensors)} sensors; a model takes at most {MOST_SENSORS}.")
     aligned = [_in_order(align(recording, sensors)) for recording in recordings]
     notes = [note for recording in aligned for note in recording.notes]
-    sampling = (
-        like[1] if like else learn_sampling(np.concatenate([_steps(each) for each in aligned]), grace_s)
-    )
+    sampling = like[1] if like else _sampling(aligned, condition, grace_s)
     by_label: dict[str, list[_Stretch]] = {NORMAL: []}
     for recording in aligned:
         for stretch in _stretches(recording, sampling, condition, notes):
@@ -172,6 +170,18 @@ def _steps(recording: Recording) -> Doubles:
     slots = Numbering().slots(recording)
     order = np.argsort(slots, kind="stable")
     return np.asarray(np.diff(recording.times[order])[np.diff(slots[order]) == 0])
+
+
+def _run_lengths(recording: Recording, condition: Alternatives) -> Slots:
+    order = np.argsort(Numbering().slots(recording), kind="stable")
+    starts, stops = stretches(running(condition, recording.sensors, recording.values)[order] != 0)
+    return np.repeat(stops - starts, stops - starts)  # by row, so that a flickering condition counts little
+
+
+def _sampling(recordings: Sequence[Recording], condition: Alternatives, grace_s: float | None) -> Sampling:
+    runs = [_run_lengths(each, condition) for each in recordings if condition]
+    steps = np.concatenate(list(map(_steps, recordings)))
+    return learn_sampling(steps, np.concatenate([np.empty(0, np.int64), *runs]), grace_s)
 
 
 def _in_order(recording: Recording) -> Recording:

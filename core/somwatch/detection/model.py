@@ -97,7 +97,8 @@ class Model:
     def smallest_change(self) -> Mapping[str, float | None]:
         """By sensor, in its own unit: the lasting offset that raises an alarm about half the time."""
         with one_blas_thread():
-            changes = smallest_changes(self.basis.normal, self.basis.profile, self.basis.healthy_runs())
+            basis, stops = self.basis, bool(self.detector.run_condition)
+            changes = smallest_changes(basis.normal, basis.profile, basis.healthy_runs(), stops)
         rounded = (float(f"{change:.3g}") if change == change else None for change in changes)
         return dict(zip(self.sensors, rounded, strict=True))
 

@@ -8,7 +8,8 @@ A row is one reading at the model's sampling period, and a deviation is one stan
 GAP_PERIODS = 10  # a longer step begins a new run,
 GAP_LONG_STEPS = 3  # unless it is within this many times the history's 90th percentile, or the feed's median
 APART = 0.25  # of that gap: after a longer step, a row is judged without the ones before it
-GRACE_PERIODS = 10  # after a start, by default
+GRACE_PERIODS = 10  # after a start, by default,
+GRACE_SHARE = 0.25  # but no more than this share of the usual run, or a machine that cycles would go unjudged
 UNSURE_STOP_ROWS = 10  # for which `stopped` is believed while the run condition's sensors are missing
 SET_BACK_ROWS = 100  # past readings in order, with no live one, before they can be a clock that was set back
 SET_BACK_S = 86_400  # that they must span if they contradict nothing, since a back-fill looks the same
@@ -264,6 +265,7 @@ ALARM_MARGIN = 1.1  # the score that counts toward an alarm;
 SHORT_HISTORY_MARGIN = 4, 0.5  # plus the first over the root of the history's rows, up to the second
 OUTLIER_DELAY_ROWS = 2  # past a Shewhart limit that raise an alarm,
 ON_DELAY_ROWS = 25  # as do this many that are not, or that only drift; one spike can do neither
+FORGETTING_ROWS = 8  # other rows that undo all of those, so that a fault which only dips now and then counts
 DEADBAND_SCORE = 0.9  # below which a row is calm
 OFF_DELAY_ROWS = 20  # calm ones that end an alarm, or the following of a drift
 RENAMING_ROWS = 10  # before a standing alarm changes its name

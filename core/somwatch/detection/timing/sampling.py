@@ -24,14 +24,15 @@ class Steps(NamedTuple):
     apart: Flags  # the row cannot be predicted from the last step
 
 
-def learn_sampling(steps: Doubles, grace_s: float | None) -> Sampling:
-    """From the times between a history's successive readings."""
+def learn_sampling(steps: Doubles, runs: Slots, grace_s: float | None) -> Sampling:
+    """From the times between a history's successive readings, and the rows of each run between two stops."""
     steps = steps[steps > 0]
     period, gap = 1.0, np.inf
     if len(steps):
         period = float(np.median(steps))
         gap = max(p.GAP_PERIODS * period, p.GAP_LONG_STEPS * float(np.quantile(steps, 0.9)))
-    return Sampling(period, gap, p.GRACE_PERIODS * period if grace_s is None else float(grace_s))
+    grace = min(p.GRACE_PERIODS, np.floor(p.GRACE_SHARE * np.median(runs)) if len(runs) else np.inf)
+    return Sampling(period, gap, float(grace * period if grace_s is None else grace_s))
 
 
 @routine
