@@ -80,6 +80,35 @@ def test_visits_to_a_rare_mode_at_different_loads_are_no_upsets(sensors):
     assert model.score(logged(later)).abnormal[rows].mean() > 0.9
 
 
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_rare_mode_has_limits_of_its_own(seed):
+    model = somwatch.train(at_station(recycling(8, 16, seed)[0]))
+    later, rows = recycling(12, 40, 100 + seed)
+    assert not model.score(at_station(later)).alarms[rows].any()
+    later[rows, STATION.index("oil_temp")] += 4
+    assert model.score(at_station(later)).abnormal[rows].mean() > 0.9
+
+
+@pytest.mark.parametrize("first", [2100, 5200])
+def test_a_mode_of_one_long_visit_blinds_neither_itself_nor_the_rest(first):
+    values, other = readings(6000, 26), 4 * LEAK + 20
+    values[first : first + 800] += other
+    model = somwatch.train(record(values), settings={"keep": [first + 400]})
+    for mode in (0, other):
+        later = readings(600, 27) + mode
+        later[300:, 3] += 2
+        assert (model.score(record(later)).alarms > 0)[[299, -1]].tolist() == [False, True]
+
+
+def test_teaching_a_mode_as_normal_widens_no_limit_of_the_others():
+    model = somwatch.train(at_station(station(YEAR, 1, recycling=0)))
+    taught = somwatch.teach(model, at_station(station(400, 12, 2000, recycling=1)), "normal")
+    for j, sensor in enumerate(STATION[1:], start=1):
+        later = station(600, 32, 2000, recycling=0)
+        later[200:, j] += 2 * model.smallest_change[sensor]
+        assert raised(taught.score(at_station(later))), sensor
+
+
 def test_rows_midway_to_a_rare_mode_are_abnormal():
     model = somwatch.train(at_station(recycling(8, 16, 0)[0]))
     assert model.score(at_station(station(300, 3, 2000, recycling=0.5))).abnormal.mean() > 0.9

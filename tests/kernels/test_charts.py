@@ -68,7 +68,10 @@ class Charts:
             Statistic.CLIPPED_SQUARE: (dynamic / each) ** 2,
             Statistic.T2: np.array([temporal.t2 * temporal.complete, local.distance]) / overall**2,
         }
-        shewhart = np.abs(local.static) / each / limits.shewhart
+        for statistic, wider in zip(Statistic, limits.by_unit[local.unit], strict=True):
+            power = 2 if statistic >= Statistic.SQUARE else 1
+            inputs[statistic] = inputs[statistic] / wider[: len(inputs[statistic])] ** power
+        shewhart = np.abs(inputs[Statistic.RESIDUAL]) / limits.shewhart
         shares, t2_share = shewhart / p.SHEWHART_MARGIN, 0.0
         for chart in self.charts:
             if row.step.starts:

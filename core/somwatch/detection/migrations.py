@@ -8,7 +8,7 @@ from somwatch.detection import handover
 from somwatch.detection.arrays import Doubles, padded
 from somwatch.detection.detector import Detector
 from somwatch.detection.diagnosis.evidence import SIGNS, Discriminants
-from somwatch.detection.limits.charts import NO_LIMIT, Statistic
+from somwatch.detection.limits.charts import NO_LIMIT, Statistic, alike
 from somwatch.detection.model_arrays import Arrays, Outline, excerpts_of, group, named
 from somwatch.detection.normal.baselines import FleetSpread
 from somwatch.detection.normal.gaussian import Gaussian
@@ -67,6 +67,7 @@ def model_from_format_1(outline: Outline, stored: Arrays) -> Arrays:
             "statistic": np.array(list(_CHARTS_1), dtype=np.int32),
             "span": period * np.array(list(_CHARTS_1.values())),
             "held_out": np.zeros(sensors, dtype=np.float32),
+            "by_unit": alike(1, sensors),
             "familiar": np.tile(unlimited, sensors),
         },
         fleet=FleetSpread.of_one(sensors),

@@ -44,7 +44,7 @@ _MAY_HOLD_NAN = (
 )
 _POSITIVE = (
     "profile.scale", "normal.noise", "limits.width", "gaussian.static_deviation", "models.variance",
-    "fleet.looseness", "baselines.rows",
+    "limits.by_unit", "fleet.looseness", "baselines.rows",
 )  # fmt: skip
 
 
@@ -134,6 +134,7 @@ def forms(counts: ModelSizes) -> dict[str, tuple[Any, ...]]:
         "limits.span": ("<f8", charts),
         **dict.fromkeys(("limits.centre", "limits.width"), ("<f4", charts, max(sensors, 2))),
         **dict.fromkeys(("limits.shewhart", "limits.static_scale", "limits.held_out"), ("<f4", sensors)),
+        "limits.by_unit": ("<f4", states, len(Statistic), max(sensors, 2)),
         "limits.familiar": ("<f4", 2, sensors),
         "fleet.covariance": ("<f8", sensors, sensors),
         "fleet.looseness": ("<f4", sensors + 1),

@@ -147,6 +147,7 @@ SHEWHART_WIDTH = 4.5  # held-out deviations to the limit of one reading's residu
 SHEWHART_MARGIN = 1.2  # times that, at which one reading is abnormal whatever came before
 TAIL = 0.002  # share of held-out rows beyond the quantile from which a deviation is read
 ONE_BLOCK = 1.5  # a block whose extremes are this many times those of every other sets no limit
+STRANGE_BLOCK = 3  # times as far from the map as the median block is: it holds a mode that its fit lacked
 UNSEEN_WANDER = 3.25  # times a sensor's unseen wander that its limits allow for,
 STUDENTIZED_WANDER = 0.3  # and the share of that on the studentized charts, whose deviation holds the rest
 SHEWHART_WANDER = 2.275  # the same as UNSEEN_WANDER, for one reading
@@ -158,7 +159,8 @@ LEAST_CHANGE = 0.05  # deviations of a sensor's level; a smaller lasting change 
 SPIKE = 3.0  # limits; one reading adds no more to a clipped square
 WINDUP = 2.0  # limits; a chart remembers no more, so the score falls soon after a fault ends
 PLAIN_SCORE = 1.8  # above this the quick charts show a fault plainly, and the slow ones store none of it
-TAUGHT_NORMAL_MARGIN = 1.25  # times what an episode taught as normal reached, to which limits widen
+WELL_WITHIN = 0.6  # of a limit. Near a unit whose own held-out readings go further, the limit widens,
+UNIT_QUANTILE = 0.98  # going by this quantile of them
 LASTING_ROWS = 300  # for which a change lasts, in stating the smallest that is noticed
 
 # Blame

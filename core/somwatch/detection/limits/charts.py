@@ -40,6 +40,12 @@ class ControlLimits(NamedTuple):
         Singles  # (sensors,) the usual deviation of a studentized residual, in time that a fit did not see
     )
     familiar: Singles  # (2, sensors) the scaled range of each condition in the history; else NO_LIMIT
+    by_unit: Singles  # (units, statistics, max(sensors, 2)) what limits widen by, in readings nearest a unit
+
+
+def alike(units: int, sensors: int) -> Singles:
+    """The `by_unit` that widens no limit."""
+    return np.ones((units, len(Statistic), max(sensors, 2)), np.float32)
 
 
 class Scores(NamedTuple):
@@ -142,8 +148,7 @@ def score_charts(
             shrink[j] = by_conditions * by_sensor[j]
             inputs[Statistic.STUDENTIZED.value, j] = by_baseline * by_sensor[j] * local.studentized[row, j]
         for j in range(sensors):
-            inputs[Statistic.RESIDUAL.value, j] = static = shrink[j] * local.static[row, j]
-            shares[j] = abs(static) / (np.float32(p.SHEWHART_MARGIN) * limits.shewhart[j])
+            inputs[Statistic.RESIDUAL.value, j] = shrink[j] * local.static[row, j]
         for j in range(sensors):
             level = shrink[j] * reading[j]
             inputs[Statistic.LEVEL.value, j] = zero if tolerance[j] == np.float32(np.inf) else level
@@ -154,6 +159,13 @@ def score_charts(
         overall = by_conditions * by_sensor[sensors]
         inputs[Statistic.T2.value, 0] = overall * overall * temporal.t2[row] if warm else 0
         inputs[Statistic.T2.value, 1] = overall * overall * local.distance[row]
+        for statistic in range(len(inputs) if len(limits.by_unit) > 1 else 0):
+            wider, given = limits.by_unit[local.unit[row], statistic], inputs[statistic]
+            for j in range(columns):
+                given[j] /= wider[j] * wider[j] if statistic >= Statistic.SQUARE.value else wider[j]
+        for j in range(sensors):
+            static = inputs[Statistic.RESIDUAL.value, j]
+            shares[j] = abs(static) / (np.float32(p.SHEWHART_MARGIN) * limits.shewhart[j])
         past_shewhart = _largest(shares) * p.SHEWHART_MARGIN > 1
 
         # The charts.

@@ -7,7 +7,7 @@ import numpy as np
 
 from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags, Singles
-from somwatch.detection.limits.charts import NO_LIMIT, ControlLimits, Statistic
+from somwatch.detection.limits.charts import NO_LIMIT, ControlLimits, Statistic, alike
 from somwatch.detection.normal.gaussian import Gaussian
 from somwatch.detection.normal.residuals import Residuals
 from somwatch.detection.offline import Runs
@@ -41,7 +41,15 @@ def learn_limits(
     widths, ones = np.ones_like(centres), np.ones(sensors, dtype=np.float32)
     held_out = np.median(residuals.local.deviation[warm], axis=0)
     limits = ControlLimits(
-        kinds.astype(np.int32), spans, centres, widths, ones, ones, held_out, familiar_range(profile)
+        kinds.astype(np.int32),
+        spans,
+        centres,
+        widths,
+        ones,
+        ones,
+        held_out,
+        familiar_range(profile),
+        alike(1, sensors),
     )
     trace = chart_statistics(limits, runs, residuals)
 
@@ -132,20 +140,23 @@ def _spread(series: Singles) -> Doubles:
     return np.asarray(np.maximum(np.sqrt(np.mean(series**2, axis=0, dtype=np.float64)), from_tail))
 
 
-def widen_limits(limits: ControlLimits, episode: Runs, residuals: Residuals) -> ControlLimits:
-    """Limits that an episode stays within, and would if it went on until the slow charts had settled."""
-    unsmoothed = limits._replace(span=np.ones_like(limits.span))
-    inputs = chart_statistics(unsmoothed, episode, residuals)[episode.judged]
-    squares = (limits.statistic >= Statistic.SQUARE)[:, None]
-    settled = (
-        np.where(squares, np.sqrt(np.mean(inputs**2, axis=0)), np.abs(inputs.mean(axis=0))) - limits.centre
-    )
-    seen = np.abs(chart_statistics(limits, episode, residuals)[episode.judged])
-    shewhart = p.TAUGHT_NORMAL_MARGIN * np.quantile(np.abs(residuals.local.static), 0.99, axis=0)
-    width = p.TAUGHT_NORMAL_MARGIN * (np.quantile(seen, 0.99, axis=0) - limits.centre)
-    return limits._replace(
-        width=np.max([limits.width, width, settled + np.minimum(settled, limits.width)], axis=0).astype(
-            np.float32
-        ),
-        shewhart=np.maximum(limits.shewhart, shewhart).astype(np.float32),
-    )
+def widen_limits(
+    limits: ControlLimits, units: int, runs: Runs, held_out: Residuals, telling: Flags
+) -> ControlLimits:
+    """Widen the limits near each unit until its own `telling` readings stay well within them.
+
+    Limits for the history as a whole would not suit a mode that it seldom visits, or one that is taught.
+    """
+    sensors = len(limits.shewhart)
+    by_unit = np.concatenate([limits.by_unit, alike(units - len(limits.by_unit), sensors)])
+    if not telling.any():
+        return limits._replace(by_unit=by_unit)
+    needed = np.abs(chart_statistics(limits._replace(by_unit=alike(1, sensors)), runs, held_out))
+    needed /= limits.centre + p.WELL_WITHIN * limits.width
+    single = np.abs(held_out.local.static) / (p.WELL_WITHIN * limits.shewhart)
+    for unit in np.unique(held_out.local.unit[telling]):
+        rows, own = telling & (held_out.local.unit == unit), by_unit[unit]
+        np.maximum.at(own, limits.statistic, np.quantile(needed[rows], p.UNIT_QUANTILE, axis=0))
+        residual = own[Statistic.RESIDUAL, :sensors]
+        np.maximum(residual, np.quantile(single[rows], p.UNIT_QUANTILE, axis=0), out=residual)
+    return limits._replace(by_unit=by_unit)

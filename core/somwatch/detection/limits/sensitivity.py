@@ -29,15 +29,18 @@ def smallest_changes(normal: Normal, profile: Profile, healthy: Runs, stops: boo
     present, deviation = np.isfinite(runs.tolerance), residuals.local.deviation
     deviation *= np.maximum(limits.held_out / np.median(deviation, axis=0), 1)  # later readings fit less well
 
+    wider = limits.by_unit[:, :, :sensors]
     needed = np.full((2, len(runs), sensors), np.inf)  # upward and downward, to be past a limit at each row
     for chart in np.flatnonzero(limits.statistic < Statistic.SQUARE):
-        gain = present / (1 if limits.statistic[chart] == Statistic.LEVEL else deviation)
+        kind = limits.statistic[chart]
+        gain = present / (1 if kind == Statistic.LEVEL else deviation) / wider[residuals.local.unit, kind]
         response = ewma(gain, starts, limits.span[chart], settled=True) + 1e-12
         room = normal.margin * limits.width[chart, :sensors] - np.multiply.outer(
             [1, -1], statistics[:, chart]
         )
         needed = np.minimum(needed, np.maximum(room, 0) / response)
-    room = limits.shewhart - np.multiply.outer([1, -1], residuals.local.static)
+    shewhart = limits.shewhart * wider[residuals.local.unit, Statistic.RESIDUAL]
+    room = shewhart - np.multiply.outer([1, -1], residuals.local.static)
     lasting = np.minimum(
         _for_long_enough(needed, starts, p.ON_DELAY_ROWS),
         _for_long_enough(np.maximum(room, 0) * deviation / (present + 1e-12), starts, p.OUTLIER_DELAY_ROWS),

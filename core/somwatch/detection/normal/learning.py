@@ -88,11 +88,33 @@ def learn_normal(profile: Profile, runs: Runs, fit: Fit) -> tuple[Normal, float]
         pieces.append([column[lead:] for column in (*temporal, *local)])
     columns, split = list(map(np.concatenate, zip(*pieces, strict=True))), len(Innovations._fields)
     held_out = Residuals(Innovations._make(columns[:split]), Mixture._make(columns[split:]))
-    limits = learn_limits(profile, runs, held_out, gaussian, fit.wander)
+    limits = learn_limits(profile, *_without_strange_blocks(runs, held_out, fit.blocks), gaussian, fit.wander)
+    if (units := len(fit.map.models.mean)) > 1:
+        held_out.local.unit[:] = nearest = runs.mixture(fit.map.models, fit.readings).unit  # of the whole map
+        limits = widen_limits(limits, units, runs, held_out, _of_rare_units(runs, nearest, fit.blocks))
     flagged = float(np.mean(runs.scores(limits, held_out).score[runs.judged] > 1))
     return Normal(
         moments, fit.noise, gaussian, fit.map.models, limits, FleetSpread.of_one(len(fit.noise))
     ), flagged
+
+
+def _without_strange_blocks(runs: Runs, held_out: Residuals, blocks: Codes) -> tuple[Runs, Residuals]:
+    """A fit that lacked a whole mode does not show how the map does with it, and would blind every sensor."""
+    misfit = np.bincount(blocks, held_out.local.distance) / np.bincount(blocks, runs.judged)
+    usual = (misfit <= p.STRANGE_BLOCK**2 * np.median(misfit))[blocks]
+    if usual.all():
+        return runs, held_out
+    rows = np.flatnonzero(usual)
+    return replace(runs, starts=runs.starts | np.r_[False, ~usual[:-1]])[rows], held_out.take(rows)
+
+
+def _of_rare_units(runs: Runs, units: Codes, blocks: Codes) -> Flags:
+    """The rows of units that have too few, apart from those in a block that holds most of its unit's."""
+    counts = np.zeros((units.max() + 1, p.BLOCKS))
+    np.add.at(counts, (units, blocks), runs.judged)
+    totals = counts.sum(axis=1, keepdims=True)
+    rare = (totals < p.UNIT_ROWS * runs.scaled.shape[1]) & (2 * counts <= totals)
+    return np.asarray(runs.judged & rare[units, blocks])
 
 
 def _held_out_of(episode: Runs, gaussian: Gaussian, normal: Normal) -> Residuals:
@@ -105,6 +127,14 @@ def _held_out_of(episode: Runs, gaussian: Gaussian, normal: Normal) -> Residuals
     return Residuals(temporal, Mixture._make(map(np.concatenate, zip(*pieces, strict=True))))
 
 
+def _going_on(episode: Runs, gaussian: Gaussian, normal: Normal) -> tuple[Runs, Residuals]:
+    """The episode and its held-out residuals, repeated as one run until the slowest chart has settled."""
+    judged = np.flatnonzero(episode.judged)
+    rows = np.resize(judged, max(len(judged), int(2 * normal.limits.span.max())))
+    held_out = _held_out_of(episode, gaussian, normal).take(rows)
+    return replace(episode[rows], starts=np.arange(len(rows)) == 0), held_out
+
+
 def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
     """Normal operation with a new unit for an episode. The other units stay as sharp as they were."""
     temporal = episode.innovations(normal.gaussian)
@@ -115,7 +145,8 @@ def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
     gaussian = moments.solve(normal.noise)
     models = with_unit(normal.models, temporal.readings[episode.judged], normal.floor)
     limits = normal.limits._replace(familiar=familiar_range(profile))
-    limits = widen_limits(limits, episode, _held_out_of(episode, gaussian, normal))
+    longer, held_out = _going_on(episode, gaussian, normal)
+    limits = widen_limits(limits, len(models.mean), longer, held_out, longer.judged)
     return replace(normal, moments=moments, gaussian=gaussian, models=models, limits=limits)
 
 

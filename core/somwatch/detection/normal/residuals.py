@@ -45,6 +45,9 @@ class Residuals(NamedTuple):
     temporal: Innovations
     local: Mixture
 
+    def take(self, rows: slice | Slots) -> "Residuals":
+        return Residuals._make(part._make(column[rows] for column in part) for part in self)
+
 
 @routine_fast
 def _standardise(gradient: Singles, error: Singles, deviation: Singles, dynamic: Singles) -> np.float32:
