@@ -1,5 +1,7 @@
-"""The normal history without its upsets, and the fit to what is left."""
+"""The normal history without its upsets and its sensors' shifts of level, and the fit to what is left."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,14 +11,24 @@ from somwatch.detection import parameters as p
 from somwatch.detection.arrays import Doubles, Flags
 from somwatch.detection.history import History, asset_of, end_to_end, follows_on
 from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
-from somwatch.detection.normal.fleet import Baselines, learn_baselines, refine_baselines, without_baselines
+from somwatch.detection.normal.fleet import (
+    Baselines,
+    learn_baselines,
+    refine_baselines,
+    running_rows,
+    without_baselines,
+)
 from somwatch.detection.normal.learning import Fit, fit_normal
+from somwatch.detection.normal.level_shifts import LevelShift, find_level_shifts
 from somwatch.detection.normal.upsets import find_upsets
 from somwatch.detection.offline import Runs
-from somwatch.detection.sensors.profile import Profile, learn_profile
+from somwatch.detection.remarks import level_shifted
+from somwatch.detection.sensors.profile import Profile, Role, learn_profile
+from somwatch.detection.sensors.running import offset_at
 from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Upset
 from somwatch.recordings.notes import listed
+from somwatch.recordings.recording import DEFAULT_ASSET, Recording
 
 
 class Settled(NamedTuple):
@@ -27,23 +39,74 @@ class Settled(NamedTuple):
     baselines: Baselines
     upsets: tuple[Upset, ...]
     notes: list[str]
+    warnings: tuple[str, ...] = ()
 
 
 def settle_history(history: History, settings: Settings, worded: Flags) -> Settled:
-    """Fit, leave out the upsets, and fit again, since a large one hides the smaller.
+    """`worded` marks the sensors whose values stand for state words."""
+    settled = _fit_fleet(history, settings, worded)
+    shifts = [
+        (shift, _describe(history, shift.rows[0], shift.rows[-1], history.sensors[shift.sensor], settings))
+        for shift in _level_shifts(history, settled, worded)
+    ]
+    warnings = []
+    for shift, stretch in shifts:
+        if not stretch.kept:
+            offset = shift.offset * settled.profile.scale[shift.sensor]
+            history = _moved(history, shift, stretch, offset, settled.profile.zero[shift.sensor])
+            warnings.append(level_shifted(stretch, offset))
+    if warnings:
+        settled = _fit_fleet(history, settings, worded)
+    settled = _without_upsets(history, settled, settings, worded)
+    kept = (stretch for _, stretch in shifts if stretch.kept)
+    upsets = tuple(sorted({*settled.upsets, *kept}, key=lambda upset: upset.row))
+    return settled._replace(upsets=upsets, warnings=tuple(warnings))
 
-    `worded` marks the sensors whose values stand for state words.
-    """
+
+def _level_shifts(history: History, settled: Settled, worded: Flags) -> Iterator[LevelShift]:
+    profile, readings, runs = settled.profile, settled.fit.readings, history.normal
+    lively = profile.suspect_hold < p.SHIFT_ROWS  # as a set point or a switch is not
+    candidates = profile.watched & (profile.role == Role.MEASURED) & lively & ~worded
+    starts = np.repeat([0 if run.times is None else run.times[0] for run in runs], list(map(len, runs)))
+    for rows in running_rows(runs, profile).values():
+        rows = rows[settled.runs.judged[rows]]
+        yield from find_level_shifts(readings, rows[np.argsort(starts[rows], kind="stable")], candidates)
+
+
+def _moved(history: History, shift: LevelShift, stretch: Upset, offset: float, zero: float) -> History:
+    """The history with a shift taken off its sensor, also in the examples of faults from that time."""
+
+    def less(run: Recording, rows: Flags) -> Recording:
+        if not rows.any():
+            return run
+        values = run.values.copy()
+        column = values[:, shift.sensor]
+        column -= offset_at(np.array(zero), np.where(rows, offset, 0.0), column)
+        return replace(run, values=values)
+
+    def during(run: Recording) -> Flags:
+        if run.times is None or stretch.start is None or stretch.end is None:
+            return np.zeros(len(run), np.bool_)
+        own = asset_of(run) == (stretch.asset or DEFAULT_ASSET)
+        return np.asarray(own & (stretch.start <= run.times) & (run.times <= stretch.end))
+
+    ends = np.cumsum(list(map(len, history.normal)))
+    masks = np.split(np.isin(np.arange(ends[-1]), shift.rows), ends[:-1])
+    examples = tuple(less(run, during(run)) for run in history.faulty.examples)
+    return history._replace(
+        normal=list(map(less, history.normal, masks)), faulty=replace(history.faulty, examples=examples)
+    )
+
+
+def _without_upsets(history: History, settled: Settled, settings: Settings, worded: Flags) -> Settled:
+    """Leave out the upsets and fit again, since a large one hides the smaller."""
     sensors, whole = history.sensors, history
     left_out = np.zeros(sum(map(len, history.normal)), dtype=np.bool_)
     kept = left_out.copy()
     upsets: list[Upset] = []
-    for rounds_left in reversed(range(p.UPSET_ROUNDS)):
-        settled = _fit_fleet(history, settings, worded)
+    for _ in range(p.UPSET_ROUNDS - 1):
         profile, runs, fit = settled.profile, settled.runs, settled.fit
-        found = (
-            find_upsets(runs, fit.readings, fit.map.models, fit.floor, profile.watched) if rounds_left else []
-        )
+        found = find_upsets(runs, fit.readings, fit.map.models, fit.floor, profile.watched)
         remaining, before = np.flatnonzero(~left_out), left_out.sum()
         for part, sensor in found:
             rows = remaining[part]
@@ -52,8 +115,8 @@ def settle_history(history: History, settings: Settings, worded: Flags) -> Settl
                 (kept if upsets[-1].kept else left_out)[rows] = True
         if left_out.sum() == before:
             break
-        history = whole.without(left_out)
-    return settled._replace(upsets=tuple(sorted(upsets, key=lambda upset: upset.row)))
+        settled = _fit_fleet(whole.without(left_out), settings, worded)
+    return settled._replace(upsets=tuple(upsets))
 
 
 def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:

@@ -103,6 +103,10 @@ UPSET_ROUNDS = 3  # fits, since a large upset hides the smaller
 BRIEF_TWIN = 0.5  # of a segment: one other stretch as short as this does not make a state normal
 CLOSE_VISIT = 0.14  # of a stretch's squared distance from the bulk: nearer rows are visits to its mode
 MOST_UPSET = 0.15  # share of a history that may be left out
+SHIFT_ROWS = 32  # on each side of a step in one sensor's level, by whose means it is found,
+SHIFT_SPANS = 48  # or, for a smaller one, the history over this many,
+SHIFT_DEVIATIONS = 6.0  # if they differ by this many deviations of such differences
+SHIFT_SHARE = 0.8  # of a sensor's slow wander that its steps must make up to be taken off
 
 # Baselines
 

@@ -81,15 +81,29 @@ def fault_warnings(faults: Sequence[FaultSummary]) -> Iterator[str]:
         yield f"These faults mostly look normal; check their times and sensors: {listed(faint)}."
 
 
-def _left_out(upset: Upset) -> str:
-    if upset.start is None or upset.end is None:
-        when, middle = f"at normal row {upset.row:,}", str(upset.row + upset.rows // 2)
-    else:
-        when = f"from {iso_time(upset.start)} to {iso_time(upset.end)}"
-        middle = iso_time(np.round((upset.start + upset.end) / 2))
-    whose = f" on {quoted(upset.asset)}" if upset.asset else ""
+def level_shifted(stretch: Upset, offset: float) -> str:
+    when, middle = _when(stretch)
     return (
-        f"An upset{whose} {when} was left out ({counted(upset.rows, 'row')}, most of all in "
+        f"{quoted(stretch.sensor)} alone read {abs(offset):.3g} {'higher' if offset > 0 else 'lower'}{when} "
+        f"({counted(stretch.rows, 'row')}), as if it had another calibration. That was taken off, so such "
+        f"readings will raise an alarm. If they are right now, give the asset a baseline; if both levels are "
+        f"real, set keep = [{middle}]."
+    )
+
+
+def _left_out(upset: Upset) -> str:
+    when, middle = _when(upset)
+    return (
+        f"An upset{when} was left out ({counted(upset.rows, 'row')}, most of all in "
         f"{quoted(upset.sensor)}), and will raise an alarm if it comes again. If it is a real way of "
         f"running, set keep = [{middle}]."
     )
+
+
+def _when(upset: Upset) -> tuple[str, str]:
+    """Words for its asset and its time, and a value of `keep` that lies in it."""
+    whose = f" on {quoted(upset.asset)}" if upset.asset else ""
+    if upset.start is None or upset.end is None:
+        return f"{whose} at normal row {upset.row:,}", str(upset.row + upset.rows // 2)
+    middle = iso_time(np.round((upset.start + upset.end) / 2))
+    return f"{whose} from {iso_time(upset.start)} to {iso_time(upset.end)}", middle

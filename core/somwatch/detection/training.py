@@ -111,6 +111,6 @@ def train(
     )
     model = Model(basis, detector, legend, summary, units, advice)
     notes = dict.fromkeys([*history.notes, *settled.notes, *remarks.notes(model)])
-    summary = replace(summary, notes=tuple(notes), warnings=tuple(remarks.warnings(model)))
+    summary = replace(summary, notes=tuple(notes), warnings=(*settled.warnings, *remarks.warnings(model)))
     report("Done", 1.0)
     return replace(model, summary=summary)

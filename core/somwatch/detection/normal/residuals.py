@@ -46,7 +46,8 @@ class Residuals(NamedTuple):
     local: Mixture
 
     def take(self, rows: slice | Slots) -> "Residuals":
-        return Residuals._make(part._make(column[rows] for column in part) for part in self)
+        temporal, local = ([column[rows] for column in part] for part in self)
+        return Residuals(Innovations._make(temporal), Mixture._make(local))
 
 
 @routine_fast
