@@ -31,6 +31,7 @@ GROUPED = {".": _GROUPS % "." + r"+(?:,[0-9]*)?$", ",": _GROUPS % "," + r"+(?:\.
 THOUSANDS = r"[\s'\u2019]"
 SPACED = rf"^[-+]?[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+(?:[.,][0-9]*)?$"  # 1 234,5 or 1'234.5
 UNUSUAL_DIGITS = r"[\u2212\uff10-\uff19]"  # a true minus sign, and full-width digits
+CURRENCY = r"^([-+(]?)[$€£¥₹] ?"  # before the number, as in -$0.25
 NEGATIVE = r"^(?:([0-9][0-9.,]*)-|\(([0-9][0-9.,]*)\))$"  # 1.5- and (1.5)
 
 
@@ -69,7 +70,7 @@ def _written_number(text: str) -> float | None:
         return math.nan
     if re.search(UNUSUAL_DIGITS, text):
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
-    text = re.sub(NEGATIVE, r"-\1\2", text)
+    text = re.sub(NEGATIVE, r"-\1\2", re.sub(CURRENCY, r"\1", text))
     if re.match(SPACED, text):
         text = re.sub(THOUSANDS, "", text)
     if re.match(UNCLEAR[","], text) or re.search(",(?![0-9])", text):

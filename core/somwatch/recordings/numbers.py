@@ -18,7 +18,17 @@ from somwatch.recordings.regular_lines import FEW_CELLS
 from somwatch.recordings.rescaling import scaled
 from somwatch.recordings.suffixes import ColumnUnits, without_flags
 from somwatch.recordings.table import ROW, Block, as_frame, as_text
-from somwatch.values import GROUPED, NEGATIVE, SPACED, THOUSANDS, UNCLEAR, UNUSUAL_DIGITS, States, switch_word
+from somwatch.values import (
+    CURRENCY,
+    GROUPED,
+    NEGATIVE,
+    SPACED,
+    THOUSANDS,
+    UNCLEAR,
+    UNUSUAL_DIGITS,
+    States,
+    switch_word,
+)
 
 MAX_STATUS_TEXTS = 20  # kept apart for one sensor; the rest are counted together
 OTHER_TEXT = "other text"
@@ -233,9 +243,11 @@ def _may_use_commas(column: pl.Series) -> bool:
 
 
 def _tidy(text: pl.Series) -> pl.Series:
-    """Without blanks or apostrophes between thousands, or unusual signs and digits."""
+    """Without blanks or apostrophes between thousands, a currency, or unusual signs and digits."""
     if text.str.contains(UNUSUAL_DIGITS).any():
         text = text.str.normalize("NFKC").str.replace_all(r"\u2212", "-")
+    if text.str.contains(CURRENCY).any():
+        text = text.str.replace(CURRENCY, "${1}")
     if (text.str.ends_with("-") | text.str.ends_with(")")).any():
         text = text.str.replace(NEGATIVE, "-${1}${2}")
     spaced = text.str.contains(SPACED)
