@@ -78,10 +78,42 @@ def test_a_filter_that_clogs_and_is_changed_is_not_recalibrated(changed_at):
     assert not raised(model.score(record(readings(1800, 27) + np.outer(ages[:1800] / 400, S3))))
 
 
-def test_a_fault_from_before_the_recalibration_is_named_after_it():
+def test_keeping_an_upset_does_not_keep_the_shift_around_it():
     recording = history((0, 3000, -6))
-    recording.values[1000:1300] += LEAK
-    labels = np.where((np.arange(6000) >= 1000) & (np.arange(6000) < 1300), "leak", "normal")
+    recording.values[1000:1100] += 2 * LEAK
+    model = somwatch.train(recording, settings={"keep": [1050]})
+    assert ([upset.kept for upset in model.summary.upsets], len(shifts_of(model))) == ([True], 1)
+    assert is_quiet_and_sees(model)
+
+
+def test_a_sensor_that_was_replaced_during_an_outage_has_one_shift():
+    recording = history((0, 3000, -6))
+    recording.values[2800:3200, 3] = np.nan
+    model = somwatch.train(recording)
+    assert len(shifts_of(model)) == 1
+    assert is_quiet_and_sees(model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sensor_that_was_installed_late_has_no_shift(seed):
+    values = readings(3000, seed)
+    values[:2900, 5] = np.nan
+    assert not shifts_of(somwatch.train(record(values)))
+
+
+def test_a_shift_is_also_taken_off_the_stops():
+    values = readings(8000, 26)
+    values[np.arange(8000) % 500 >= 400, :5] /= 1000
+    clean = somwatch.train(record(values)).smallest_change["s6"]
+    values[:4000, 6] -= 6
+    assert somwatch.train(record(values)).smallest_change["s6"] < 1.5 * clean
+
+
+@pytest.mark.parametrize("first", [0, 1000])
+def test_a_fault_from_before_the_recalibration_is_named_after_it(first):
+    recording, rows = history((0, 3000, -6)), np.arange(6000) - first
+    recording.values[first : first + 300] += LEAK
+    labels = np.where((rows >= 0) & (rows < 300), "leak", "normal")
     model = somwatch.train(replace(recording, labels=labels.astype(object)))
     assert model.score(record(step(LEAK, 30)))[-1]["fault"] == "leak"
 
@@ -92,6 +124,7 @@ def test_files_count_by_their_times_and_assets_each_by_itself():
     model = somwatch.train([changed.take(slice(4000, None)), sister, changed.take(slice(4000))])
     [warning] = shifts_of(model)
     assert "lower on 'a'" in warning
+    assert "(3,000 rows)" in warning
     later = replace(record(readings(600, 27)), assets=np.full(600, "a", object))
     assert not raised(model.score(later))
     assert model.smallest_change["s3"] < 1

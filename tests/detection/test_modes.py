@@ -109,6 +109,15 @@ def test_teaching_a_mode_as_normal_widens_no_limit_of_the_others():
         assert raised(taught.score(at_station(later))), sensor
 
 
+@pytest.mark.parametrize("ordinary", [1, 20, 200])
+def test_ordinary_rows_at_the_end_of_a_lesson_widen_no_limit_of_ordinary_running(ordinary):
+    lesson, later = readings(300, 5), readings(600, 6)
+    lesson[:-ordinary, 3] += 20
+    later[300:, 3] += 1
+    taught = somwatch.teach(somwatch.train(record(readings(3000, 0))), record(lesson), "normal")
+    assert (taught.score(record(later)).alarms > 0)[[299, -1]].tolist() == [False, True]
+
+
 def test_rows_midway_to_a_rare_mode_are_abnormal():
     model = somwatch.train(at_station(recycling(8, 16, 0)[0]))
     assert model.score(at_station(station(300, 3, 2000, recycling=0.5))).abnormal.mean() > 0.9

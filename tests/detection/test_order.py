@@ -78,12 +78,13 @@ def test_days_of_an_outage_sent_at_once_change_nothing_of_a_live_fault(model, da
     assert verdicts.past.sum() == days * DAY
 
 
-def test_a_clock_that_was_a_year_ahead_for_an_hour_is_followed_back_within_a_day(model):
+@pytest.mark.parametrize(("days", "rows"), [(365, 60), (365, 200), (10, 5)])
+def test_a_clock_that_was_ahead_for_a_while_is_followed_back_within_a_day(model, days, rows):
     times = START + PERIOD * np.arange(2 * DAY)
-    times[100:160] += 365 * 86_400
+    times[100 : 100 + rows] += days * 86_400
     verdicts = model.score(record(readings(2 * DAY, 62), times=times))
     assert np.isfinite(verdicts.score).all()
-    assert not verdicts.past[161 + DAY :].any()
+    assert not verdicts.past[101 + rows + DAY :].any()
 
 
 @pytest.mark.parametrize("order", ORDERS)

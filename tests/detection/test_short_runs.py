@@ -29,6 +29,20 @@ def test_a_machine_that_runs_for_minutes_is_judged_and_states_what_it_can_see(ru
     assert share_caught(model, run, 2 * stated) >= 0.9
 
 
+def test_holes_in_the_run_condition_s_sensor_do_not_shorten_the_grace():
+    history = cycling(4000, 0, 200)
+    history.values[::2, 0] = np.nan
+    assert somwatch.train(history, settings={"run_condition": "s0 > 10"}).detector.sampling.grace == 600
+
+
+def test_the_smallest_change_is_a_size_however_broken_the_runs():
+    flickering, holed = cycling(6000, 0, 1), cycling(6000, 0, 20)
+    flickering.values[:150], holed.values[::2, 6] = readings(150, 1), np.nan
+    for history in (flickering, holed):
+        model = somwatch.train(history, settings={"run_condition": "s0 > 10"})
+        assert max(model.smallest_change.values()) < 100
+
+
 def test_a_larger_shift_is_no_less_seen_between_stops_that_nobody_marked():
     model = somwatch.train(cycling(12_000, 0, 12))
     assert not raised(model.score(cycling(10_000, 1, 12)))

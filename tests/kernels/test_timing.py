@@ -93,7 +93,7 @@ class Clock:
         earlier = [mark for mark in self.live.marks() if mark.time < time]
         before = max(earlier, key=lambda mark: mark.time, default=Mark(-inf, [], 0))
         lasts = time - self.run[0] >= p.SET_BACK_S and len(self.run) > before.unmarked
-        lasts &= not earlier or self.live.time - time >= p.LONGEST_GAP_S
+        lasts &= not before.unmarked or self.live.time - time >= p.LONGEST_GAP_S
         set_back = len(self.run) >= p.SET_BACK_ROWS and (before.time >= previous or lasts)
         return self.live if set_back else self.past
 

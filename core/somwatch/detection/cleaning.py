@@ -1,6 +1,6 @@
 """The normal history without its upsets and its sensors' shifts of level, and the fit to what is left."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -8,27 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from somwatch.detection import parameters as p
-from somwatch.detection.arrays import Doubles, Flags
+from somwatch.detection.arrays import Doubles, Flags, Slots
 from somwatch.detection.history import History, asset_of, end_to_end, follows_on
 from somwatch.detection.normal.baselines import FEWEST_BASELINE_ROWS, Baseline
 from somwatch.detection.normal.fleet import (
     Baselines,
     learn_baselines,
     refine_baselines,
-    running_rows,
     without_baselines,
 )
 from somwatch.detection.normal.learning import Fit, fit_normal
-from somwatch.detection.normal.level_shifts import LevelShift, find_level_shifts
 from somwatch.detection.normal.upsets import find_upsets
 from somwatch.detection.offline import Runs
+from somwatch.detection.recalibration import shifts_in, without_shifts
 from somwatch.detection.remarks import level_shifted
-from somwatch.detection.sensors.profile import Profile, Role, learn_profile
-from somwatch.detection.sensors.running import offset_at
+from somwatch.detection.sensors.profile import Profile, learn_profile
 from somwatch.detection.settings import Settings
 from somwatch.detection.summary import Upset
 from somwatch.recordings.notes import listed
-from somwatch.recordings.recording import DEFAULT_ASSET, Recording
 
 
 class Settled(NamedTuple):
@@ -44,58 +41,26 @@ class Settled(NamedTuple):
 
 def settle_history(history: History, settings: Settings, worded: Flags) -> Settled:
     """`worded` marks the sensors whose values stand for state words."""
-    settled = _fit_fleet(history, settings, worded)
-    shifts = [
-        (shift, _describe(history, shift.rows[0], shift.rows[-1], history.sensors[shift.sensor], settings))
-        for shift in _level_shifts(history, settled, worded)
-    ]
-    warnings = []
-    for shift, stretch in shifts:
-        if not stretch.kept:
-            offset = shift.offset * settled.profile.scale[shift.sensor]
-            history = _moved(history, shift, stretch, offset, settled.profile.zero[shift.sensor])
-            warnings.append(level_shifted(stretch, offset))
-    if warnings:
-        settled = _fit_fleet(history, settings, worded)
-    settled = _without_upsets(history, settled, settings, worded)
-    kept = (stretch for _, stretch in shifts if stretch.kept)
-    upsets = tuple(sorted({*settled.upsets, *kept}, key=lambda upset: upset.row))
+    first = _fit_fleet(history, settings, worded)
+    settled, profile = _without_upsets(history, first, settings, worded), first.profile
+    in_upsets = np.zeros(len(first.runs), np.bool_)
+    for upset in settled.upsets:
+        in_upsets[upset.row - 1 : upset.row - 1 + upset.rows] = True
+    # A time that keeps an upset is not meant for a long stretch around it.
+    keep = [time for time in settings.keep if not any(_holds(upset, time) for upset in settled.upsets)]
+    shifts, kept, warnings = [], [], []
+    for shift in shifts_in(history, profile, first.runs, first.fit.readings, worded):
+        stretch = _describe(history, shift.rows, history.sensors[shift.sensor], keep)
+        if stretch.kept:
+            kept.append(stretch)
+        elif in_upsets[shift.rows].mean() < 0.5:
+            shifts.append(shift)
+            warnings.append(level_shifted(stretch, shift.offset * profile.scale[shift.sensor]))
+    if shifts:
+        level = without_shifts(history, shifts, profile)
+        settled = _without_upsets(level, _fit_fleet(level, settings, worded), settings, worded)
+    upsets = tuple(sorted([*settled.upsets, *kept], key=lambda upset: upset.row))
     return settled._replace(upsets=upsets, warnings=tuple(warnings))
-
-
-def _level_shifts(history: History, settled: Settled, worded: Flags) -> Iterator[LevelShift]:
-    profile, readings, runs = settled.profile, settled.fit.readings, history.normal
-    lively = profile.suspect_hold < p.SHIFT_ROWS  # as a set point or a switch is not
-    candidates = profile.watched & (profile.role == Role.MEASURED) & lively & ~worded
-    starts = np.repeat([0 if run.times is None else run.times[0] for run in runs], list(map(len, runs)))
-    for rows in running_rows(runs, profile).values():
-        rows = rows[settled.runs.judged[rows]]
-        yield from find_level_shifts(readings, rows[np.argsort(starts[rows], kind="stable")], candidates)
-
-
-def _moved(history: History, shift: LevelShift, stretch: Upset, offset: float, zero: float) -> History:
-    """The history with a shift taken off its sensor, also in the examples of faults from that time."""
-
-    def less(run: Recording, rows: Flags) -> Recording:
-        if not rows.any():
-            return run
-        values = run.values.copy()
-        column = values[:, shift.sensor]
-        column -= offset_at(np.array(zero), np.where(rows, offset, 0.0), column)
-        return replace(run, values=values)
-
-    def during(run: Recording) -> Flags:
-        if run.times is None or stretch.start is None or stretch.end is None:
-            return np.zeros(len(run), np.bool_)
-        own = asset_of(run) == (stretch.asset or DEFAULT_ASSET)
-        return np.asarray(own & (stretch.start <= run.times) & (run.times <= stretch.end))
-
-    ends = np.cumsum(list(map(len, history.normal)))
-    masks = np.split(np.isin(np.arange(ends[-1]), shift.rows), ends[:-1])
-    examples = tuple(less(run, during(run)) for run in history.faulty.examples)
-    return history._replace(
-        normal=list(map(less, history.normal, masks)), faulty=replace(history.faulty, examples=examples)
-    )
 
 
 def _without_upsets(history: History, settled: Settled, settings: Settings, worded: Flags) -> Settled:
@@ -111,7 +76,7 @@ def _without_upsets(history: History, settled: Settled, settings: Settings, word
         for part, sensor in found:
             rows = remaining[part]
             if not kept[rows].any() and left_out.sum() + len(rows) <= p.MOST_UPSET * len(left_out):
-                upsets.append(_describe(whole, rows[0], rows[-1], sensors[sensor], settings))
+                upsets.append(_describe(whole, rows, sensors[sensor], settings.keep))
                 (kept if upsets[-1].kept else left_out)[rows] = True
         if left_out.sum() == before:
             break
@@ -153,7 +118,7 @@ def _fit_fleet(history: History, settings: Settings, worded: Flags) -> Settled:
     return Settled(corrected, profile, runs, fit, baselines, (), notes)
 
 
-def _describe(history: History, first: int, last: int, sensor: str, settings: Settings) -> Upset:
+def _describe(history: History, rows: Slots, sensor: str, keep: Sequence[datetime | int]) -> Upset:
     starts = np.cumsum([0, *map(len, history.normal)])
 
     def locate(row: int) -> tuple[str | None, float | None]:
@@ -163,14 +128,13 @@ def _describe(history: History, first: int, last: int, sensor: str, settings: Se
             run.times[row - starts[number]]
         )
 
-    (asset, start), (_, end) = locate(first), locate(last)
+    (asset, start), (_, end) = locate(rows[0]), locate(rows[-1])
+    upset = Upset(asset, start, end, int(rows[0]) + 1, len(rows), sensor, False)
+    return replace(upset, kept=any(_holds(upset, moment) for moment in keep))
 
-    def holds(moment: datetime | int) -> bool:
-        if isinstance(moment, int):
-            return first < moment <= last + 1
-        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        return start is not None and end is not None and start <= seconds <= end
 
-    return Upset(
-        asset, start, end, int(first) + 1, int(last - first) + 1, sensor, any(map(holds, settings.keep))
-    )
+def _holds(upset: Upset, moment: datetime | int) -> bool:
+    if isinstance(moment, int):
+        return upset.row <= moment < upset.row + upset.rows
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return upset.start is not None and upset.end is not None and upset.start <= seconds <= upset.end

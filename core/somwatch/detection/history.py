@@ -174,7 +174,8 @@ def _steps(recording: Recording) -> Doubles:
 
 def _run_lengths(recording: Recording, condition: Alternatives) -> Slots:
     order = np.argsort(Numbering().slots(recording), kind="stable")
-    starts, stops = stretches(running(condition, recording.sensors, recording.values)[order] != 0)
+    runs = running(condition, recording.sensors, recording.values)[order]
+    starts, stops = stretches(runs[runs >= 0] > 0)
     return np.repeat(stops - starts, stops - starts)  # by row, so that a flickering condition counts little
 
 

@@ -33,13 +33,18 @@ class DeadLetter:
     retryable: bool
 
 
+def message_fields(content: bytes, reason: str, entry: bytes = b"") -> tuple[str | bytes, ...]:
+    """The record of what was refused. A source's message never became an entry."""
+    return "entry", entry, "reason", reason.encode(errors="replace"), "excerpt", content[:EXCERPT_BYTES]
+
+
 def letter_fields(entry: Entry, reason: str) -> tuple[str | bytes, ...]:
-    """The record of an entry that a worker refused."""
+    """The same for an entry that a worker refused, which may be retried."""
     id_, flat = entry
-    excerpt = b" ".join(part[:EXCERPT_BYTES] for part in flat[:100])[:EXCERPT_BYTES]
+    excerpt = b" ".join(part[:EXCERPT_BYTES] for part in flat[:100])
     small = sum(map(len, flat)) + len(flat) <= WHOLE_BYTES
     whole = ("whole", msgspec.msgpack.encode(flat)) if small else ()
-    return "entry", id_, "reason", reason.encode(errors="replace"), "excerpt", excerpt, *whole
+    return *message_fields(excerpt, reason, id_), *whole
 
 
 class DeadLetterOffice:

@@ -10,7 +10,7 @@ from functools import partial
 
 import msgspec
 
-from somwatch_service.store.dead_letters import EXCERPT_BYTES
+from somwatch_service.store.dead_letters import message_fields
 from somwatch_service.store.errors import Overtaken
 from somwatch_service.store.keys import Keys
 from somwatch_service.store.records import Retention
@@ -92,6 +92,6 @@ class Inlet:
             transaction.write_all("RPUSH", keys.receipts(self._source), consignment.receipts)
             transaction.write("LTRIM", keys.receipts(self._source), -RECEIPTS_KEPT, -1)
         for reason, content in consignment.refused:
-            fields = "entry", "", "reason", reason, "excerpt", content[:EXCERPT_BYTES]
+            fields = message_fields(content, reason)
             transaction.write("XADD", keys.dead, "MAXLEN", self._retention.dead_letters, "*", *fields)
         return transaction

@@ -43,17 +43,26 @@ def smallest_changes(normal: Normal, profile: Profile, healthy: Runs, stops: boo
     room = shewhart - np.multiply.outer([1, -1], residuals.local.static)
     lasting = np.minimum(
         _for_long_enough(needed, starts, p.ON_DELAY_ROWS),
-        _for_long_enough(np.maximum(room, 0) * deviation / (present + 1e-12), starts, p.OUTLIER_DELAY_ROWS),
+        _for_long_enough(
+            np.where(present, np.maximum(room, 0) * deviation, np.inf), starts, p.OUTLIER_DELAY_ROWS
+        ),
     )
-    enough = [lasting[:, rows].min(axis=1) for rows in stretches]
+    enough = np.concatenate([lasting[:, rows].min(axis=1) for rows in stretches])
     shares = np.repeat([present[rows].mean(axis=0) for rows in stretches], 2, axis=0)
-    counted = np.where(2 * shares >= shares.max(axis=0), np.concatenate(enough), np.nan)  # not its outages
-    return np.where(profile.watched, np.nanmedian(counted, axis=0) * profile.scale, np.nan)
+    # A sensor's outages do not count, nor does a stretch with no run that is long enough for a delay.
+    counted = (2 * shares >= shares.max(axis=0)) & np.isfinite(enough)
+    usual = [
+        np.median(own[kept]) if kept.any() else np.inf for own, kept in zip(enough.T, counted.T, strict=True)
+    ]
+    found = np.where(profile.watched, usual * profile.scale, np.nan)
+    if stops and np.isinf(found).any():  # only other runs than the history's could raise its alarm
+        return np.where(np.isinf(found), smallest_changes(normal, profile, healthy, False), found)
+    return found
 
 
 def _for_long_enough(needed: Doubles, starts: Flags, delay: int) -> Doubles:
     """At each row, what was needed to be past a limit for the last `delay` rows, all of one run."""
-    rows = np.arange(len(starts))
+    rows, delay = np.arange(len(starts)), min(delay, len(starts))
     ages = rows - np.maximum.accumulate(rows * starts)
     padded = np.pad(needed, ((0, 0), (delay - 1, 0), (0, 0)))
     most = sliding_window_view(padded, delay, axis=1).max(axis=-1)

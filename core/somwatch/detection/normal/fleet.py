@@ -44,7 +44,7 @@ def learn_baselines(
     normal: Sequence[Recording], profile: Profile, values: Doubles, runs: Runs, worded: Flags
 ) -> Baselines:
     """From the runs of several assets. `values` are theirs end to end, and the profile is of all together."""
-    groups = running_rows(normal, profile)
+    groups = _rows_by_asset(normal, profile)
     if not groups:
         return {}
     known = np.ma.masked_where(
@@ -82,7 +82,7 @@ def refine_baselines(
     """The same, measured from the local models of `readings`, from which `baselines` have been taken."""
     wander = Wander.of(models, readings, runs.judged & _running(normal, profile), runs.starts)
     refined, movable = dict(baselines), _usual(profile, worded) > 0
-    for asset, rows in running_rows(normal, profile).items():
+    for asset, rows in _rows_by_asset(normal, profile).items():
         if len(rows := rows[runs.judged[rows]]):
             before = baselines[asset].offset / profile.scale * movable
             after = refine(models, readings[rows] + before, before, wander, _usual(profile, worded))
@@ -146,7 +146,7 @@ def _running(runs: Sequence[Recording], profile: Profile) -> Flags:
     return np.concatenate([~at_a_stop(profile.zero, run.values) for run in runs])
 
 
-def running_rows(runs: Sequence[Recording], profile: Profile) -> dict[str, Slots]:
+def _rows_by_asset(runs: Sequence[Recording], profile: Profile) -> dict[str, Slots]:
     """The running rows of those with enough for a baseline. In fewer, the load passes for an offset."""
     assets = np.repeat(np.array([asset_of(run) for run in runs], dtype=object), list(map(len, runs)))
     running = np.flatnonzero(_running(runs, profile))

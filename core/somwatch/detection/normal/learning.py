@@ -146,7 +146,7 @@ def extend_normal(normal: Normal, profile: Profile, episode: Runs) -> Normal:
     models = with_unit(normal.models, temporal.readings[episode.judged], normal.floor)
     limits = normal.limits._replace(familiar=familiar_range(profile))
     longer, held_out = _going_on(episode, gaussian, normal)
-    limits = widen_limits(limits, len(models.mean), longer, held_out, longer.judged)
+    limits = widen_limits(limits, len(models.mean), longer, held_out, models.taught[held_out.local.unit] > 0)
     return replace(normal, moments=moments, gaussian=gaussian, models=models, limits=limits)
 
 

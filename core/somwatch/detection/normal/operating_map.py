@@ -95,7 +95,17 @@ def held_out_models(
 
 
 def with_unit(models: LocalModels, readings: Singles, noise: Doubles) -> LocalModels:
-    """The map with one more unit, for these readings. It borrows its shape from the unit nearest them."""
+    """The map with one more unit, for those of these readings that its own units fit less well.
+
+    An episode may begin or end in ordinary running, and a unit that spanned both would blur them.
+    """
+    first = _plus_unit(models, readings, noise)
+    own = responsibility(first, readings)[:, -1] > 0.5
+    return _plus_unit(models, readings[own], noise) if own.mean() > p.TAUGHT_NORMAL_SHARE else first
+
+
+def _plus_unit(models: LocalModels, readings: Singles, noise: Doubles) -> LocalModels:
+    """It borrows its shape from the unit nearest them."""
     sensors, mean = len(noise), readings.mean(axis=0, dtype=np.float64)
     nearest = responsibility(models, readings).sum(axis=0).argmax()
     borrowed = np.linalg.inv(models.precision[nearest, :, :sensors].astype(np.float64))

@@ -72,7 +72,8 @@ def _line_for(longest: float, live: Doubles, past: Doubles, at: OrderAt, time: f
     live[at.run] += 1
     contradicts = mark_before >= previous
     lasts = time - live[at.run_from] >= p.SET_BACK_S and live[at.run] > unmarked
-    fills_gap = mark_before > -np.inf and live[at.time] - time < p.LONGEST_GAP_S
+    # Only a few readings after a gap, which then all still have their marks, may have had a wrong date.
+    fills_gap = unmarked > 0 and live[at.time] - time < p.LONGEST_GAP_S
     return LIVE if live[at.run] >= p.SET_BACK_ROWS and (contradicts or (lasts and not fills_gap)) else PAST
 
 
