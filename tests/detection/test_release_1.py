@@ -67,4 +67,4 @@ def test_its_model_can_be_taught_and_saved_again():
 
 def test_the_fields_of_a_state_do_not_change_unnoticed():
     """If a release wrote this key, describe its fields in migrations.py before changing it here."""
-    assert FORMAT_KEY == "7b1f7ffc"
+    assert FORMAT_KEY == "a69a8b1a"

@@ -163,6 +163,7 @@ class SensorAt(NamedTuple):
     least_move: PerSensor  # in that time, apart from the odd one
     deadband: Number  # the feed's, as a share of a value; 0 if it has none
     unsure: Number  # whether the feed hints at one, and is so new that a sensor has yet to move
+    has_held: Number  # whether rounding or a deadband has ever excused a repeat
     unchanged: Number  # periods for which no sensor has moved
     cause: PerSensor  # why it counts as failed
     recovery: PerSensor  # periods of good values still needed before that ends
@@ -187,7 +188,6 @@ class HeldAt(NamedTuple):
     value: PerSensor  # the last that was held
     first: PerSensor  # by how much the other sensors put it outside its band when it was new, scaled
     doubt: PerSensor  # 1 or more while it is left out: it gains 1 by each reading that plainly contradicts it
-    doubts: Number  # whether any sensor has one
 
 
 class DriftAt(NamedTuple):

@@ -12,7 +12,7 @@ from somwatch.detection.intrinsics import scratch
 from somwatch.detection.normal.local_models import Mixture
 from somwatch.detection.sensors.profile import Profile
 from somwatch.detection.sensors.validation import Cause, Validated
-from somwatch.detection.state import HeldAt, line_of, state_of
+from somwatch.detection.state import HeldAt, state_of
 from somwatch.som.compiled import kernel, routine
 
 
@@ -37,10 +37,10 @@ def find_dead_tags(
     """Adds to the `tolerance` and `causes` of `valid`. `as_sent` is of the rows that have a held value."""
     spare = scratch(at.part[1], np.float64)
     for row in range(len(slots)):
-        if valid.unheld[row] and not states[line_of(slots[row]), at.part[0] + at.doubts]:
+        if not valid.has_held[row]:
             continue
         [state] = state_of(states, slots, row, at.part, spare)
-        furthest, state[at.doubts] = np.float32(0), 0
+        furthest = np.float32(0)
         for j in range(len(shewhart)):
             furthest = max(furthest, abs(as_sent.studentized[row, j]))
         for j in range(len(shewhart)):
@@ -61,6 +61,6 @@ def find_dead_tags(
                 doubt = max(doubt + evidence, 1) if doubted else 0
             state[at.doubt + j] = doubt
             if doubt:
-                valid.tolerance[row, j], state[at.doubts] = np.inf, 1
+                valid.tolerance[row, j] = np.inf
             if doubt > p.FROZEN_ROWS and not valid.causes[row, j]:
                 valid.causes[row, j] = Cause.STUCK.value

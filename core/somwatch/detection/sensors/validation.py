@@ -54,6 +54,7 @@ class Validated(NamedTuple):
     # or a deadband excuses; else 0.
     band: Singles
     unheld: Codes  # (rows,) 0 if the row has such a value, else 1
+    has_held: Flags  # (rows,) this reading or an earlier one of its asset had
 
     @classmethod
     def new(cls, rows: int, sensors: int) -> "Validated":
@@ -70,6 +71,7 @@ class Validated(NamedTuple):
             np.zeros(rows),
             np.zeros((rows, 2, sensors), np.float32),
             filled(rows, 1, np.int32),
+            np.zeros(rows, np.bool_),
         )
 
 
@@ -256,6 +258,7 @@ def validate(
             if longer > 1 and held:
                 valid.band[row, 0, j] = scaled[row, j] - tolerance[row, j]
                 valid.band[row, 1, j], valid.unheld[row] = scaled[row, j] + tolerance[row, j], 0
+                state[at.has_held] = 1
             if held >= longer * suspect_hold[j]:
                 inside = least <= value <= most
                 halted = not (inside and state[at.unmoved + j])  # a trip stops what was moving
@@ -270,6 +273,7 @@ def validate(
             else:
                 lively += suspect_hold[j] == 1
 
+        valid.has_held[row] = state[at.has_held] > 0
         if resumed:
             learn_deadband(state, at, suspect_hold)
         tripped = False
