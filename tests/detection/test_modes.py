@@ -46,17 +46,16 @@ def test_a_rare_state_that_the_other_sensors_do_not_tell_from_the_next_is_normal
 
 @pytest.mark.parametrize("offset", [8, 50])
 def test_two_modes_that_differ_in_one_sensor_alone_do_not_blind_it(offset):
-    other, shift, one_mode = (
-        offset * np.eye(8)[3],
-        1.5 * np.eye(8)[3],
-        somwatch.train(record(readings(3000, 23))),
-    )
+    other, shift = offset * np.eye(8)[3], 1.5 * np.eye(8)[3]
+    one_mode = somwatch.train(record(readings(3000, 23)))
     model = somwatch.teach(one_mode, record(readings(600, 24) + other), "normal")
     assert model.smallest_change["s3"] < 1.5 * one_mode.smallest_change["s3"]
     for mode in (0, other):
         later = readings(600, 25) + mode
         later[300:] += shift
-        assert (model.score(record(later)).alarms > 0)[[299, -1]].tolist() == [False, True]
+        verdicts = model.score(record(later))
+        assert (verdicts.alarms > 0)[[299, -1]].tolist() == [False, True]
+        assert np.median(np.abs(verdicts.expected - later)[:300, 3]) < 1
 
 
 def recycling(visits, hours, seed):

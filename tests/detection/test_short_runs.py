@@ -29,6 +29,11 @@ def test_a_machine_that_runs_for_minutes_is_judged_and_states_what_it_can_see(ru
     assert share_caught(model, run, 2 * stated) >= 0.9
 
 
+def test_most_of_a_short_run_is_judged():
+    model = somwatch.train(cycling(4000, 0, 20), settings={"run_condition": "s0 > 10"})
+    assert np.isfinite(model.score(cycling(1000, 1, 20)).score).sum() > 0.7 * 500
+
+
 def test_holes_in_the_run_condition_s_sensor_do_not_shorten_the_grace():
     history = cycling(4000, 0, 200)
     history.values[::2, 0] = np.nan
